@@ -1,0 +1,23 @@
+"""The registry. Models are imported when asked for, so that a query loads only its own."""
+
+from __future__ import annotations
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, cast
+
+from twinbeat.errors import SettingsError
+
+if TYPE_CHECKING:
+    from twinbeat.models.base import Model
+
+REGISTRY = {
+    "popular": "twinbeat.models.popular:Popular",
+    "c5": "twinbeat.models.c5:C5",
+    "item-knn": "twinbeat.models.item_knn:ItemKnn",
+}
+
+
+def model_class(name: str) -> type[Model[Any]]:
+    if name not in REGISTRY:
+        raise SettingsError(f"There is no model {name!r}. Choose from: {', '.join(REGISTRY)}.")
+    return cast("type[Model[Any]]", resolve_name(REGISTRY[name]))

@@ -1,0 +1,94 @@
+"""What a model is: it fits, it places new arrivals, and it scores.
+
+A model is its settings and two sets of named arrays. `fitted` belongs to the model version and
+never changes; `placed` belongs to a release. The arrays may be memory-mapped and shared between
+threads, so nothing writes to them. Models never filter or build a list: `twinbeat.ranking` does.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from twinbeat.errors import SettingsError
+from twinbeat.query import Histories, Query
+from twinbeat.rows import Arrays, Doubles, Floats, Labels, Mask, Positions, Rows
+from twinbeat.schema import Kind, Section
+
+if TYPE_CHECKING:
+    from twinbeat.dataset import Dataset
+
+Need = Literal["users", "values", "visits", "features"]
+SettingsT = TypeVar("SettingsT", bound=Section)
+
+
+class Arrivals(NamedTuple):
+    """A later snapshot, and what it holds that the model's last placement, or its fit, did not."""
+
+    data: Dataset
+    fresh: Mask
+    """Over `data.events`. Events may also have been removed since."""
+
+
+class Predictions(NamedTuple):
+    values: Doubles
+    """Finite, and in model units."""
+    sources: Labels
+    """The model's name, with a suffix for a fallback, as in "c5:item-mean"."""
+
+
+@dataclass(frozen=True)
+class Model(ABC, Generic[SettingsT]):
+    name: ClassVar[str]
+    Settings: ClassVar[type[Section]]
+    needs: ClassVar[frozenset[Need]] = frozenset()
+    predicts_values: ClassVar[bool] = False
+
+    settings: SettingsT
+    kind: Kind
+    fitted: Arrays
+    placed: Arrays = field(default_factory=dict)
+    """Empty until the first placement. Scoring may rely on there having been one."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, data: Dataset, settings: SettingsT, seed: int) -> Arrays:
+        """The same events, settings and seed give the same arrays, on any number of threads."""
+
+    def place(self, arrivals: Arrivals) -> Arrays:
+        """The next `placed`, from this one. The work should follow the fresh events."""
+        return {}
+
+    @abstractmethod
+    def propose(self, query: Query, depth: int) -> Rows:
+        """For each row of the query, its `depth` best items with their scores, in any order.
+
+        More are welcome; fewer mean that the model has no more. No item occurs twice in a row.
+        """
+
+    @abstractmethod
+    def score(self, query: Query, candidates: Rows) -> Floats:
+        """What `propose` would give each candidate, and NaN for one it would never propose."""
+
+    def predict(self, histories: Histories, items: Positions) -> Predictions:
+        """The value of one item for each history. Items may be UNKNOWN or newer than the model."""
+        raise SettingsError(f"The model {self.name} makes lists but does not predict values.")
+
+    def sources(self, query: Query, chosen: Rows) -> Labels:
+        """A label for each chosen entry, as in `Predictions.sources`."""
+        return np.full(len(chosen.columns), self.name, object)
+
+    def evidence(self, history: Histories, items: Positions) -> Rows:
+        """For each item, the items of this one history that led to it, strongest first."""
+        return Rows.of_lengths(np.zeros(len(items), np.int64), np.empty(0), np.empty(0))
+
+    def describe_item(self, item: int) -> dict[str, Any]:
+        """What a person may want to know of an item, such as its cluster. Plain JSON values."""
+        return {}
+
+    def summary(self) -> dict[str, Any]:
+        """A few figures on the fit and the placement, for reports. Plain JSON values, no ids."""
+        return {}

@@ -1,0 +1,113 @@
+"""Array types, and the one ragged table that passes between the parts of the library."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Positions: TypeAlias = NDArray[np.int32]
+Offsets: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+Labels: TypeAlias = NDArray[np.object_]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+UNKNOWN = -1
+"""The position of an id that is not in the id map. Never index with it."""
+
+
+class Rows(NamedTuple):
+    """Compressed sparse rows: row r holds `columns[starts[r]:starts[r + 1]]`, with their values.
+
+    Unlike in a SciPy matrix, the order within a row is kept and a zero is a value like any other.
+    Kernels take it as it is.
+    """
+
+    starts: Offsets
+    columns: Positions
+    values: Floats
+
+    @staticmethod
+    def of_lengths(lengths: NDArray[Any], columns: NDArray[Any], values: NDArray[Any]) -> "Rows":
+        return Rows(
+            starts_of(lengths),
+            np.ascontiguousarray(columns, np.int32),
+            np.ascontiguousarray(values, np.float32),
+        )
+
+    @staticmethod
+    def of_table(columns: NDArray[Any], values: NDArray[Any]) -> "Rows":
+        """From two rectangular arrays. Negative columns are padding."""
+        real = columns >= 0
+        return Rows.of_lengths(real.sum(axis=1), columns[real], values[real])
+
+    @staticmethod
+    def repeating(columns: NDArray[Any], values: NDArray[Any], height: int) -> "Rows":
+        """The same row `height` times."""
+        lengths = np.full(height, len(columns))
+        return Rows.of_lengths(lengths, np.tile(columns, height), np.tile(values, height))
+
+    @staticmethod
+    def stack(parts: "list[Rows]") -> "Rows":
+        return Rows.of_lengths(
+            np.concatenate([part.lengths for part in parts]),
+            np.concatenate([part.columns for part in parts]),
+            np.concatenate([part.values for part in parts]),
+        )
+
+    @staticmethod
+    def unpack(arrays: Arrays, name: str) -> "Rows":
+        return Rows(*(arrays[f"{name}_{field}"] for field in Rows._fields))
+
+    def pack(self, name: str) -> Arrays:
+        return {f"{name}_{field}": getattr(self, field) for field in Rows._fields}
+
+    @property
+    def height(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> Offsets:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def owners(self) -> Positions:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.height, dtype=np.int32), self.lengths)
+
+    def span(self, row: int) -> slice:
+        return slice(self.starts[row], self.starts[row + 1])
+
+    def locate(self, rows: NDArray[Any]) -> tuple[Offsets, Offsets]:
+        """The lengths of these rows and the indices of their entries. A row out of range is empty."""
+        inside = (rows >= 0) & (rows < self.height)
+        first = self.starts[rows * inside]
+        lengths = self.starts[(rows + 1) * inside] - first
+        ends = np.cumsum(lengths)
+        return lengths, np.repeat(first - ends + lengths, lengths) + np.arange(lengths.sum())
+
+    def take(self, rows: NDArray[Any]) -> "Rows":
+        lengths, entries = self.locate(rows)
+        return Rows.of_lengths(lengths, self.columns[entries], self.values[entries])
+
+    def where(self, keep: Mask) -> "Rows":
+        """Only the entries marked in `keep`."""
+        return Rows(starts_of(keep)[self.starts], self.columns[keep], self.values[keep])
+
+    def with_values(self, values: NDArray[Any]) -> "Rows":
+        return self._replace(values=np.ascontiguousarray(values, np.float32))
+
+
+def starts_of(lengths: NDArray[Any]) -> Offsets:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def look_up(table: NDArray[Any], positions: NDArray[Any], otherwise: float) -> NDArray[Any]:
+    """`table[positions]`, with `otherwise` for a position that is unknown or newer than the table."""
+    found = np.full((*positions.shape, *table.shape[1:]), otherwise, table.dtype)
+    inside = (positions >= 0) & (positions < len(table))
+    found[inside] = table[positions[inside]]
+    return found

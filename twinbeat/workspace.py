@@ -1,0 +1,66 @@
+"""Where things are in a workspace. Nothing stored names these paths, so the folder can move."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+    from twinbeat.settings import Settings
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @staticmethod
+    def at(folder: Path | str) -> Workspace:
+        return Workspace(Path(folder).expanduser().resolve())
+
+    @property
+    def settings_file(self) -> Path:
+        return self.root / "twinbeat.toml"
+
+    @property
+    def expectations(self) -> Path:
+        return self.root / "expectations"
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".twinbeat"
+
+    @property
+    def warehouse(self) -> Path:
+        return self.state / "warehouse.duckdb"
+
+    @property
+    def snapshots(self) -> Path:
+        return self.state / "snapshots"
+
+    @property
+    def models(self) -> Path:
+        return self.state / "models"
+
+    @property
+    def releases(self) -> Path:
+        return self.state / "releases"
+
+    @property
+    def prefect_home(self) -> Path:
+        return self.state / "prefect"
+
+    # Imports are local because queries need neither settings nor locks, and must start quickly.
+
+    def settings(self) -> Settings:
+        from twinbeat.settings import load_settings
+
+        return load_settings(self.settings_file)
+
+    def lock(self, name: str) -> BaseFileLock:
+        """Held by one process at a time, and freed by the system if that process dies."""
+        from filelock import FileLock
+
+        return FileLock(self.state / "locks" / f"{name}.lock")
