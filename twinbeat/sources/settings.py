@@ -1,0 +1,131 @@
+"""The `[[events]]` and `[[items]]` tables of `twinbeat.toml`."""
+
+from typing import Annotated, Literal, Self, TypeAlias
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, StrictInt, field_validator, model_validator
+
+from twinbeat.schema import Section
+
+Column: TypeAlias = str | Annotated[StrictInt, Field(ge=1)]
+"""A name, or a position from 1."""
+
+ColumnType = Literal[
+    "text", "category", "tags", "number", "latitude", "longitude", "vector", "image"
+]
+Format = Literal["csv", "parquet", "jsonl", "xlsx", "duckdb"]
+DecimalMark = Literal[".", ","]
+Cell: TypeAlias = bool | int | float | str
+
+TIME_FORMATS = ("iso", "day-first", "month-first", "epoch-s", "epoch-ms", "epoch-us", "epoch-ns")
+
+
+class Condition(Section):
+    """A row is kept if its cell in `column` passes every test that is set."""
+
+    column: Column
+    equals: Cell | None = None
+    one_of: list[Cell] | None = None
+    none_of: list[Cell] | None = None
+    matching: str | None = None
+    not_matching: str | None = None
+    above: float | None = None
+    below: float | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+    present: bool | None = None
+
+    @model_validator(mode="after")
+    def _tests_something(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) == 1:
+            tests = ", ".join(list(type(self).model_fields)[1:])
+            raise ValueError(f"a condition needs one of: {tests}")
+        return self
+
+
+class Source(Section):
+    """Where the files are and how they are written."""
+
+    name: str = Field(min_length=1)
+    path: str = Field(min_length=1)
+    """A file, folder or glob, relative to the workspace."""
+    format: Format | None = None
+    """By default, each file's extension decides."""
+    delimiter: str | None = Field(None, pattern=r'^[^"\r\n]+$')
+    """By default a tab in `.tsv` files and a comma in others. A space means any run of blanks."""
+    quoted: bool = True
+    """False if a double quote is a character like any other."""
+    header: bool = True
+    encoding: str = "utf-8"
+    decimal: DecimalMark | None = None
+    """Once set, the other mark may group thousands. By default: a point, and no grouping."""
+    time_format: str = "iso"
+    """One of `TIME_FORMATS`, or a strftime pattern."""
+    timezone: str = "UTC"
+    """Of the times that carry no offset."""
+    sheet: str | None = None
+    table: str | None = None
+    keep: list[Condition] = Field(default_factory=list)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is not an encoding; try 'cp1252'") from None
+        return encoding
+
+    @field_validator("time_format")
+    @classmethod
+    def _known_time_format(cls, time_format: str) -> str:
+        if "%" not in time_format and time_format not in TIME_FORMATS:
+            raise ValueError(f"use one of {', '.join(TIME_FORMATS)}, or a pattern like '%Y%m%d'")
+        return time_format
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_timezone(cls, timezone: str) -> str:
+        try:
+            return timezone if timezone == "UTC" else ZoneInfo(timezone).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{timezone!r} is not a time zone like 'Europe/Paris'") from None
+
+
+class EventSource(Source):
+    name: str = Field("events", min_length=1)
+    user: Column | None = None
+    """May be left out if there is a `session`: every row is then an anonymous visit."""
+    item: Column
+    time: Column | None = None
+    value: Column | None = None
+    session: Column | None = None
+    type: Column | None = None
+    event_id: Column | None = None
+    constant_type: str | None = None
+    """The type of every event, where no column gives one."""
+    min_value: float | None = None
+    max_value: float | None = None
+    snapshot: bool = False
+    """Each reading replaces the last."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.user is None and self.session is None:
+            raise ValueError("name a `user` column, a `session` column or both")
+        if self.type is not None and self.constant_type is not None:
+            raise ValueError("set `type` or `constant_type`, not both")
+        low, high = self.min_value, self.max_value
+        if low is not None and high is not None and low > high:
+            raise ValueError("`min_value` is above `max_value`")
+        return self
+
+
+class ItemSource(Source):
+    name: str = Field("items", min_length=1)
+    item: Column
+    title: Column | None = None
+    created: Column | None = None
+    expires: Column | None = None
+    columns: dict[str, ColumnType] = Field(default_factory=dict)
+    """The attributes to keep. Without a header, their names are `column_1`, `column_2`, ..."""
