@@ -1,0 +1,1 @@
+"""Exact nearest neighbours among the columns of a sparse matrix, whatever they stand for."""
