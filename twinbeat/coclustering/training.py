@@ -1,0 +1,153 @@
+"""The training loop: compute the means, reassign the rows, reassign the columns, and again."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbeat.coclustering.statistics import Blocks, Costs, Side, costs, margins, terms
+from twinbeat.coclustering.tallies import move, pool, reassign, tally
+from twinbeat.grouping import transpose
+from twinbeat.kernels import in_threads
+from twinbeat.rows import UNKNOWN, Doubles, Mask, Positions, Rows
+
+SAME_OBJECTIVE = 1e-12
+"""The relative difference that is only rounding."""
+
+
+class Axis(NamedTuple):
+    """The matrix seen from one side, without the rows and columns that have no cell."""
+
+    terms: Rows
+    means: Doubles
+    filled: Mask
+    """Which of the original positions these are."""
+
+    def spread(self, clusters: Positions) -> Positions:
+        by_position = np.full(len(self.filled), UNKNOWN, np.int32)
+        by_position[self.filled] = clusters
+        return by_position
+
+
+class Run(NamedTuple):
+    """The best iterate of one restart. A row or column with no cell has the cluster UNKNOWN."""
+
+    row_clusters: Positions
+    column_clusters: Positions
+    blocks: Blocks
+    objectives: list[float]
+    """The mean squared error of the random start, and after each iteration."""
+
+
+class Clustering:
+    """One side's assignments during one restart, and its tallies by the other side's clusters."""
+
+    def __init__(self, axis: Axis, clusters: Positions, n_clusters: int) -> None:
+        self.axis, self.clusters, self.n_clusters = axis, clusters, n_clusters
+
+    def face(self, other: "Clustering") -> None:
+        self.tallies = np.zeros((len(self.clusters), 2 * other.n_clusters))
+        tally(self.axis.terms, other.clusters, self.tallies)
+
+    @property
+    def side(self) -> Side:
+        sizes = np.bincount(self.clusters, minlength=self.n_clusters).astype(np.float64)
+        return Side(self.clusters, self.axis.means, sizes)
+
+    def pooled(self) -> tuple[Doubles, Doubles, Doubles]:
+        """Over the cells of each block: their number, their terms, and this side's means."""
+        pooled = np.zeros((2, self.n_clusters, self.tallies.shape[1]))
+        pool(self.tallies, self.clusters, self.axis.means, pooled)
+        return pooled[0, :, ::2], pooled[0, :, 1::2], pooled[1, :, ::2]
+
+    def sweep(self, prices: Costs, other: "Clustering") -> bool:
+        """Put each member in its cheapest cluster. Tells whether any moved."""
+        before, self.clusters = self.clusters, np.empty_like(self.clusters)
+        reassign(self.tallies, *prices, self.clusters)
+        move(self.axis.terms, before, self.clusters, other.tallies)
+        return not np.array_equal(before, self.clusters)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A matrix made ready for C5 under squared error. Restarts share it, and never write to it."""
+
+    rows: Axis
+    columns: Axis
+    mean: float
+    whole: bool
+    plain_error: float
+    """The sum of the squared residuals, which is the error with no interactions."""
+
+    @staticmethod
+    def of(cells: Rows, width: int, whole: bool) -> "Problem":
+        across, down, mean = margins(cells, width, whole)
+        has_row, has_column = across.counts > 0, down.counts > 0
+        row_means, column_means = across.means[has_row], down.means[has_column]
+        starts, columns, values = terms(cells, across.means, down.means, mean, whole)
+        if not has_column.all():
+            columns = (np.cumsum(has_column, dtype=np.int32) - 1).take(columns)
+        by_row = Rows(starts[np.append(True, has_row)], columns, values)
+        height, width = len(row_means), len(column_means)
+        error = np.square(values, dtype=np.float64).sum()
+        if whole:
+            error -= width * np.sum(row_means**2) + height * np.sum((column_means - mean) ** 2)
+        by_column = Axis(transpose(by_row, width), column_means, has_column)
+        return Problem(Axis(by_row, row_means, has_row), by_column, mean, whole, float(error))
+
+    def measure(self, rows: Clustering, columns: Clustering) -> tuple[Blocks, float]:
+        """The blocks and the mean squared error, from the tallies alone."""
+        counts, tallied, row_means = rows.pooled()
+        if self.whole:
+            blocks = Blocks(np.outer(rows.side.sizes, columns.side.sizes), tallied)
+            residuals = blocks.counts * blocks.interactions
+        else:
+            column_means = columns.pooled()[2].T
+            blocks = Blocks(counts, tallied + row_means + column_means - counts * self.mean)
+            residuals = tallied
+        interactions = blocks.interactions
+        change = np.sum(interactions * (blocks.counts * interactions - 2 * residuals))
+        return blocks, float(max(self.plain_error + change, 0) / max(blocks.counts.sum(), 1))
+
+    def costs(self, interactions: Doubles, other: Clustering) -> Costs:
+        return costs(interactions, other.side, self.mean, self.whole)
+
+
+def descend(problem: Problem, rows: Clustering, columns: Clustering, iterations: int) -> Run:
+    """Iterate until nothing moves or an objective comes round again.
+
+    With missing cells the objective can rise and assignments can cycle, so the best is kept.
+    """
+    rows.face(columns)
+    columns.face(rows)
+    blocks, objective = problem.measure(rows, columns)
+    objectives = [objective]
+    best = rows.clusters, columns.clusters, blocks
+    for _ in range(iterations):
+        interactions = blocks.interactions
+        moved = rows.sweep(problem.costs(interactions, columns), columns)
+        moved |= columns.sweep(problem.costs(interactions.T, rows), rows)
+        blocks, objective = problem.measure(rows, columns)
+        if objective < min(objectives):
+            best = rows.clusters, columns.clusters, blocks
+        seen = any(abs(objective - old) <= SAME_OBJECTIVE * old for old in objectives)
+        objectives.append(objective)
+        if seen or not moved:
+            break
+    return Run(problem.rows.spread(best[0]), problem.columns.spread(best[1]), best[2], objectives)
+
+
+def train(
+    problem: Problem, shape: tuple[int, int], restarts: int, iterations: int, seed: int
+) -> list[Run]:
+    """Every restart's result, for `shape` row and column clusters. Restarts run side by side."""
+
+    def restart(number: int) -> Run:
+        random = np.random.default_rng([seed, number])
+        rows, columns = (
+            Clustering(axis, random.permutation(len(axis.means)).astype(np.int32) % count, count)
+            for axis, count in zip((problem.rows, problem.columns), shape, strict=True)
+        )
+        return descend(problem, rows, columns, iterations)
+
+    return in_threads(restart, range(restarts))
