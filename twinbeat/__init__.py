@@ -1,0 +1,24 @@
+"""Twinbeat: *similar items* and *for you* lists that stay fresh.
+
+`open` answers from a workspace; `fit` answers from Polars frames.
+"""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from twinbeat.errors import NotFoundError, TwinbeatError
+
+if TYPE_CHECKING:
+    from twinbeat.fitting import fit
+    from twinbeat.releases.live import open_workspace as open
+
+__all__ = ["NotFoundError", "TwinbeatError", "fit", "open"]
+
+# Loaded on first use, so that a command imports only what it needs.
+_LAZY = {"fit": "twinbeat.fitting:fit", "open": "twinbeat.releases.live:open_workspace"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'twinbeat' has no attribute {name!r}")
+    return resolve_name(_LAZY[name])

@@ -76,6 +76,11 @@ class Rows(NamedTuple):
         """The row of each entry."""
         return np.repeat(np.arange(self.height, dtype=np.int32), self.lengths)
 
+    @property
+    def places(self) -> Offsets:
+        """The place of each entry in its row, from 0."""
+        return np.arange(len(self.columns)) - np.repeat(self.starts[:-1], self.lengths)
+
     def span(self, row: int) -> slice:
         return slice(self.starts[row], self.starts[row + 1])
 
@@ -94,6 +99,12 @@ class Rows(NamedTuple):
     def where(self, keep: Mask) -> "Rows":
         """Only the entries marked in `keep`."""
         return Rows(starts_of(keep)[self.starts], self.columns[keep], self.values[keep])
+
+    def beside(self, other: "Rows") -> "Rows":
+        """Each row followed by the same row of `other`."""
+        interleaved = np.arange(2 * self.height).reshape(2, -1).T.ravel()
+        both = Rows.stack([self, other]).take(interleaved)
+        return both._replace(starts=self.starts + other.starts)
 
     def with_values(self, values: NDArray[Any]) -> "Rows":
         return self._replace(values=np.ascontiguousarray(values, np.float32))

@@ -11,10 +11,11 @@ if TYPE_CHECKING:
     from twinbeat.models.base import Model
 
 REGISTRY = {
-    "popular": "twinbeat.models.popular:Popular",
-    "c5": "twinbeat.models.c5:C5",
     "item-knn": "twinbeat.models.item_knn:ItemKnn",
+    "c5": "twinbeat.models.c5:C5",
+    "popular": "twinbeat.models.popular:Popular",
 }
+"""A question that names no model goes to the first of these that is live and can answer it."""
 
 
 def model_class(name: str) -> type[Model[Any]]:

@@ -46,6 +46,8 @@ class Model(ABC, Generic[SettingsT]):
     Settings: ClassVar[type[Section]]
     needs: ClassVar[frozenset[Need]] = frozenset()
     predicts_values: ClassVar[bool] = False
+    may_tie: ClassVar[bool] = False
+    """Whether equal scores for everything can be the truth, rather than a failed fit."""
 
     settings: SettingsT
     kind: Kind

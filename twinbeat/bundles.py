@@ -1,0 +1,65 @@
+"""Named arrays on disk: a folder of `.npy` files, and an index of their sizes and digests."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twinbeat.errors import DamagedError
+from twinbeat.rows import Arrays
+from twinbeat.storage import read_json
+
+INDEX = "index.json"
+
+
+def write_bundle(folder: Path, arrays: Arrays, earlier: Path | None = None) -> None:
+    """An array that the `earlier` bundle holds too is shared with it by a hard link."""
+    folder.mkdir(parents=True)
+    shareable = _index(earlier) if earlier and is_whole(earlier) else {}
+    index = {}
+    for name, array in arrays.items():
+        file, digest = folder / f"{name}.npy", digest_of(array)
+        if earlier and shareable.get(name, {}).get("sha256") == digest:
+            with suppress(OSError):  # Not every file system has hard links.
+                file.hardlink_to(earlier / file.name)
+        if not file.exists():
+            np.save(file, array, allow_pickle=False)
+        index[name] = {"bytes": file.stat().st_size, "sha256": digest}
+    (folder / INDEX).write_text(json.dumps(index))
+
+
+def map_bundle(folder: Path, verify: bool = False) -> Arrays:
+    """Sizes are always checked; `verify` also reads every byte."""
+    if not is_whole(folder):
+        raise DamagedError(f"A file in {folder} is missing or cut short.")
+    index = _index(folder)
+    try:
+        # Copy-on-write maps count as writable, so kernels compile once for stored and fresh arrays.
+        arrays = {name: np.asarray(np.load(folder / f"{name}.npy", "c")) for name in index}
+    except ValueError as error:
+        raise DamagedError(f"A file in {folder} is not an array: {error}") from error
+    if verify and any(digest_of(arrays[name]) != index[name]["sha256"] for name in index):
+        raise DamagedError(f"A file in {folder} has changed since it was written.")
+    return arrays
+
+
+def is_whole(folder: Path) -> bool:
+    try:
+        sizes = ((folder / f"{name}.npy", entry["bytes"]) for name, entry in _index(folder).items())
+        return all(file.stat().st_size == size for file, size in sizes)
+    except (FileNotFoundError, DamagedError):
+        return False
+
+
+def digest_of(array: NDArray[Any]) -> str:
+    digest = hashlib.sha256(f"{array.dtype}{array.shape}".encode())
+    digest.update(array.ravel().view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def _index(folder: Path) -> dict[str, dict[str, Any]]:
+    return dict(read_json(folder / INDEX))

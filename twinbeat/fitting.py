@@ -1,0 +1,69 @@
+"""Fitting a model and placing arrivals, in memory."""
+
+import time
+from dataclasses import replace
+from typing import Any, get_args
+
+import numpy as np
+import polars as pl
+
+from twinbeat.dataset import Dataset
+from twinbeat.directory import Directory
+from twinbeat.eligibility import closing_times
+from twinbeat.errors import SettingsError
+from twinbeat.frames import from_frames
+from twinbeat.models import model_class
+from twinbeat.models.base import Arrivals, Model, Need
+from twinbeat.models.popular import PopularSettings, popularity
+from twinbeat.recommender import Recommender
+from twinbeat.schema import Kind, Section
+from twinbeat.settings import validate
+
+
+def fit(
+    model: str,
+    events: pl.DataFrame,
+    items: pl.DataFrame | None = None,
+    kind: Kind = "clicks",
+    seed: int = 0,
+    **settings: Any,
+) -> Recommender:
+    """Fit one model on Polars frames, with no workspace. `settings` are the model's own."""
+    if kind not in get_args(Kind):
+        raise SettingsError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}.")
+    checked = validate(model_class(model).Settings, settings)
+    data, user_ids, item_ids = from_frames(events, items, kind)
+    if reason := unmet_need(model, data):
+        raise SettingsError(f"{model} cannot be fitted: {reason}.")
+    eligible = closing_times(data) > time.time()
+    directory = Directory.of(data, user_ids, item_ids, eligible, popularity(data, PopularSettings()))
+    return Recommender("in-memory", kind, directory, {model: fit_model(model, data, checked, seed)})
+
+
+def fit_model(name: str, data: Dataset, settings: Section, seed: int) -> Model[Any]:
+    """A model that is ready to score."""
+    cls = model_class(name)
+    model = cls(settings, data.kind, cls.fit(data, settings, seed))
+    return place(model, data, data.last_serial)
+
+
+def place(model: Model[Any], data: Dataset, last_serial_seen: int) -> Model[Any]:
+    return replace(model, placed=model.place(Arrivals(data, data.events.serial > last_serial_seen)))
+
+
+def unmet_need(name: str, data: Dataset) -> str | None:
+    """Why this data is of no use to the model, if it is not."""
+    return next(filter(None, (_lack(need, data) for need in sorted(model_class(name).needs))), None)
+
+
+def _lack(need: Need, data: Dataset) -> str | None:
+    events = data.events
+    if need == "users" and not np.any(events.user >= 0):
+        return "no event has a user"
+    if need == "values" and data.kind == "clicks":
+        return "clicks have no values"
+    if need == "visits" and data.newest_time is None and not np.any(events.session >= 0):
+        return "events have neither times nor sessions"
+    if need == "features" and not data.catalogue.column_types:
+        return "there is no catalogue with feature columns"
+    return None

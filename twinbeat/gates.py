@@ -1,0 +1,160 @@
+"""Judging a stage with its Great Expectations suite.
+
+Each stage measures all of its data itself, and the suite judges those measures as a one-row table:
+that is as thorough as showing it every row, and takes no longer for ten million.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from importlib.resources import files
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from twinbeat.errors import GateError, SettingsError
+from twinbeat.storage import read_json
+from twinbeat.workspace import Workspace
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+Expectation = dict[str, Any]
+
+
+class Check(BaseModel):
+    description: str
+    expectation: str
+    observed: str
+    passed: bool
+    critical: bool
+
+    def __str__(self) -> str:
+        return f'"{self.description}" ({self.expectation}) observed {self.observed}'
+
+
+class Verdict(BaseModel):
+    gate: str
+    subject: str
+    checks: list[Check]
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if check.critical and not check.passed]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    @property
+    def reason(self) -> str:
+        failures = "; ".join(map(str, self.failures))
+        return f"The {self.gate} gate refused {self.subject}: {failures}." if failures else ""
+
+    def enforce(self) -> Verdict:
+        if not self.passed:
+            raise GateError(self.reason)
+        return self
+
+
+def judge(
+    workspace: Workspace,
+    gate: str,
+    subject: str,
+    measures: Mapping[str, float],
+    rows: Callable[[], pl.DataFrame] | None = None,
+) -> Verdict:
+    """Expectations on a measure see the measures. Any others, from the workspace, see `rows()`."""
+    import pandas as pd
+
+    suite = load_suite(workspace, gate)
+    on_rows = [entry for entry in suite if _column(entry) not in measures]
+    on_measures = [entry for entry in suite if entry not in on_rows]
+    checks = [
+        _check(entry, bool(outcome.success), measures[entry["kwargs"]["column"]])
+        for entry, outcome in _validate(on_measures, pd.DataFrame([measures]))
+    ]
+    if on_rows:
+        table = rows().to_pandas() if rows else pd.DataFrame()
+        for entry in on_rows:
+            if not rows or _column(entry) not in (None, *table.columns):
+                raise SettingsError(
+                    f"expectations/{gate}.json names the column {_column(entry)!r}, which the "
+                    f"{gate} gate does not have. It has: {', '.join([*measures, *table.columns])}."
+                )
+        for entry, outcome in _validate(on_rows, table):
+            # Counts only: the values themselves may be user ids, and verdicts go into artifacts.
+            observed = outcome.result.get("observed_value")
+            if not isinstance(observed, Real):
+                observed = f"{outcome.result.get('unexpected_count', 'some')} unexpected values"
+            checks.append(_check(entry, bool(outcome.success), observed))
+    return Verdict(gate=gate, subject=subject, checks=checks)
+
+
+def load_suite(workspace: Workspace, gate: str) -> list[Expectation]:
+    """A workspace's expectation replaces the built-in one of the same type and column, or adds."""
+    built_in = files("twinbeat").joinpath("expectations", f"{gate}.json").read_bytes()
+    suite: list[Expectation] = json.loads(built_in)["expectations"]
+    own_file = workspace.expectations / f"{gate}.json"
+    if not own_file.exists():
+        return suite
+    try:
+        own = list(read_json(own_file)["expectations"])
+        replaced = {(entry["type"], _column(entry)) for entry in own}
+    except (KeyError, TypeError, AttributeError) as error:
+        raise SettingsError(
+            f'{own_file} must hold {{"expectations": [{{"type": ..., "kwargs": {{...}}}}]}}.'
+        ) from error
+    return [entry for entry in suite if (entry["type"], _column(entry)) not in replaced] + own
+
+
+def suite_digest(workspace: Workspace, gate: str) -> str:
+    return hashlib.sha256(json.dumps(load_suite(workspace, gate)).encode()).hexdigest()[:16]
+
+
+def _column(entry: Expectation) -> str | None:
+    column: str | None = entry.get("kwargs", {}).get("column")
+    return column
+
+
+def _validate(suite: list[Expectation], table: pd.DataFrame) -> list[tuple[Expectation, Any]]:
+    import great_expectations as gx
+    from great_expectations.data_context.types import base as config
+
+    # A context for each call: one shared between threads mixes up their batches.
+    context = gx.get_context(
+        mode="ephemeral",
+        project_config=config.DataContextConfig(
+            store_backend_defaults=config.InMemoryStoreBackendDefaults(init_temp_docs_sites=False),
+            progress_bars=config.ProgressBarsConfig(globally=False),
+            analytics_enabled=False,
+        ),
+    )
+    batch = context.data_sources.pandas_default.read_dataframe(table)
+    return [(entry, batch.validate(_expectation(entry))) for entry in suite]
+
+
+def _expectation(entry: Expectation) -> Any:
+    """Built one by one, because a suite drops a misspelt expectation without failing."""
+    from great_expectations.exceptions import GreatExpectationsError
+    from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
+
+    try:
+        return ExpectationConfiguration(**entry).to_domain_obj()
+    except (GreatExpectationsError, TypeError, ValueError) as error:
+        raise SettingsError(f"The expectation {entry['type']!r} is not valid: {error}") from error
+
+
+def _check(entry: Expectation, passed: bool, observed: object) -> Check:
+    bounds = ", ".join(f"{key}={value}" for key, value in entry.get("kwargs", {}).items())
+    return Check(
+        description=entry.get("description") or _column(entry) or entry["type"],
+        expectation=f"{entry['type']}: {bounds}",
+        observed=f"{observed:.6g}" if isinstance(observed, float) else str(observed),
+        passed=passed,
+        critical=entry.get("severity", "critical") == "critical",
+    )

@@ -1,0 +1,91 @@
+"""`twinbeat.toml`, validated."""
+
+import difflib
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import Field, ValidationError, model_validator
+
+from twinbeat.errors import SettingsError
+from twinbeat.models import REGISTRY, model_class
+from twinbeat.schema import Kind, Section
+from twinbeat.sources.settings import EventSource, ItemSource
+
+SectionT = TypeVar("SectionT", bound=Section)
+
+
+class Lists(Section):
+    max_age_days: float | None = Field(None, gt=0)
+
+
+class Keep(Section):
+    releases: int = Field(5, ge=2)
+    retrains: int = Field(3, ge=1)
+
+
+class Settings(Section):
+    kind: Kind = "clicks"
+    events: list[EventSource] = Field(min_length=1)
+    items: list[ItemSource] = []
+    consumed: list[str] | None = None
+    seed: int = Field(0, ge=0, lt=2**31)
+    use: list[str] = Field(default_factory=lambda: list(REGISTRY), min_length=1)
+    models: dict[str, dict[str, Any]] = {}
+    lists: Lists = Lists()
+    keep: Keep = Keep()
+
+    @model_validator(mode="after")
+    def _check_models(self) -> Self:
+        for name in (*self.use, *self.models):
+            if name not in REGISTRY:
+                model_class(name)
+        for name in self.models:
+            self.of_model(name)
+        return self
+
+    @model_validator(mode="after")
+    def _check_source_names(self) -> Self:
+        for role, sources in (("events", self.events), ("items", self.items)):
+            if len({source.name for source in sources}) < len(sources):
+                raise ValueError(f"give each [[{role}]] source a `name` of its own")
+        return self
+
+    def of_model(self, name: str) -> Section:
+        return validate(model_class(name).Settings, self.models.get(name, {}), f"models.{name}.")
+
+
+def load_settings(file: Path) -> Settings:
+    try:
+        return validate(Settings, tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except FileNotFoundError:
+        raise SettingsError(
+            f"{file.parent} has no {file.name}. Start with `twinbeat init --events PATH`, "
+            "or name the workspace with -w."
+        ) from None
+    except (SettingsError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise SettingsError(f"{file}: {error}") from error
+
+
+def validate(section: type[SectionT], values: Mapping[str, Any], prefix: str = "") -> SectionT:
+    try:
+        return section.model_validate(values)
+    except ValidationError as error:
+        problems = (_describe(section, problem, prefix) for problem in error.errors())
+        raise SettingsError(" ".join(problems)) from error
+
+
+def _describe(section: type[Section], problem: Mapping[str, Any], prefix: str) -> str:
+    key = prefix + ".".join(part for part in problem["loc"] if isinstance(part, str))
+    if problem["type"] == "extra_forbidden":
+        close = difflib.get_close_matches(problem["loc"][-1], _known_keys(section), n=1)
+        return f"Unknown key `{key}`." + (f" Did you mean `{close[0]}`?" if close else "")
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"`{key}`: {message}." if key else f"{message}."
+
+
+def _known_keys(section: type[Section]) -> Iterable[str]:
+    schema = section.model_json_schema()
+    tables = (schema, *schema.get("$defs", {}).values())
+    return sorted({key for table in tables for key in table.get("properties", {})})

@@ -1,0 +1,102 @@
+"""Writing files so that a killed process leaves either the old state or the new."""
+
+import fcntl
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from twinbeat.errors import DamagedError
+
+PARTIAL = ".partial"
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise DamagedError(f"{path} is not valid JSON: {error}.") from error
+
+
+def write_json(path: Path, data: Any) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(data, indent=1))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file that takes the place of `path` if the block succeeds."""
+    scratch = _scratch_beside(path)
+    try:
+        yield scratch
+        _flush(scratch)
+        scratch.replace(path)
+        _flush(path.parent)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[Path]:
+    """A scratch folder that becomes `folder` if the block succeeds and nobody built it meanwhile."""
+    scratch = _scratch_beside(folder)
+    scratch.mkdir()
+    try:
+        with pinned(scratch):
+            yield scratch
+            try:
+                move_folder(scratch, folder)
+            except OSError:
+                if not folder.is_dir():
+                    raise
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def move_folder(folder: Path, destination: Path) -> None:
+    """Rename once the content is on disk, so that a power cut cannot leave empty files."""
+    for path in (*folder.rglob("*"), folder):
+        _flush(path)
+    folder.rename(destination)
+    _flush(destination.parent)
+
+
+@contextmanager
+def pinned(folder: Path) -> Iterator[Path]:
+    """Keep `discard` away from a folder. The pin goes with the process that holds it."""
+    with _opened(folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        yield folder
+
+
+def discard(folder: Path) -> None:
+    """Delete a folder, unless it is pinned. It loses its name first, so it is never seen in part."""
+    with suppress(BlockingIOError, FileNotFoundError), _opened(folder) as descriptor:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        shutil.rmtree(folder.rename(_scratch_beside(folder)), ignore_errors=True)
+
+
+def finished_folders(parent: Path) -> list[Path]:
+    return sorted(path for path in parent.glob("[!.]*") if path.is_dir())
+
+
+def _scratch_beside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{os.urandom(8).hex()}{PARTIAL}")
+
+
+def _flush(path: Path) -> None:
+    with _opened(path) as descriptor:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
