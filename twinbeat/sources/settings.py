@@ -17,7 +17,16 @@ Format = Literal["csv", "parquet", "jsonl", "xlsx", "duckdb"]
 DecimalMark = Literal[".", ","]
 Cell: TypeAlias = bool | int | float | str
 
-TIME_FORMATS = ("iso", "day-first", "month-first", "epoch-s", "epoch-ms", "epoch-us", "epoch-ns")
+TIME_FORMATS = (
+    "iso",
+    "day-first",
+    "month-first",
+    "epoch-s",
+    "epoch-ms",
+    "epoch-us",
+    "epoch-ns",
+    "spreadsheet-days",
+)
 
 
 class Condition(Section):

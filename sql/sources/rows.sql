@@ -1,0 +1,1 @@
+SELECT * FROM query_table($table)

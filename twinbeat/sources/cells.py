@@ -1,0 +1,100 @@
+"""Cells as text, ids and numbers. What cannot be read becomes null."""
+
+from typing import overload
+
+import polars as pl
+
+from twinbeat.errors import SourceError
+from twinbeat.sources.settings import DecimalMark
+
+MISSING = [
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NaT",
+    "NULL",
+    "null",
+    "None",
+    r"\N",
+    "(null)",
+    "undefined",
+    "-",
+]
+"""How programs write that there is no value."""
+
+_EXACT_FLOATS = {pl.Float32(): 2.0**24, pl.Float64(): 2.0**53}
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """Without padding, and null if blank. A whole number has no point, whatever its type."""
+    if cells.dtype.is_nested():
+        if not isinstance(cells.dtype, pl.List | pl.Array):
+            return cells.struct.json_encode().set(cells.is_null(), None)
+        return cells.cast(pl.List(pl.String)).list.join("|").replace("", None)
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String)
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype.is_decimal():
+        return cells.cast(pl.String).str.replace(r"\.0*$", "")
+    text = cells.cast(pl.String).str.strip_chars()
+    return only(text, text != "")
+
+
+def only(cells: pl.Series, where: pl.Series) -> pl.Series:
+    """`cells`, with null elsewhere."""
+    return pl.select(pl.when(where).then(cells)).to_series()
+
+
+def known_text(cells: pl.Series) -> pl.Series:
+    """As text, and null for `NA` and its like."""
+    text = as_text(cells)
+    return only(text, ~text.is_in(MISSING))
+
+
+@overload
+def id_text(ids: pl.Series) -> pl.Series: ...
+@overload
+def id_text(ids: pl.Expr) -> pl.Expr: ...
+def id_text(ids: pl.Series | pl.Expr) -> pl.Series | pl.Expr:
+    """The integer 196, the float 196.0 and the text `196` are one id; `007` is another than `7`."""
+    if isinstance(ids, pl.Expr):
+        return ids.map_batches(id_text, pl.String, is_elementwise=True)
+    if (
+        ids.dtype in _EXACT_FLOATS
+        and (ids.is_finite() & (ids.abs() > _EXACT_FLOATS[ids.dtype])).any()
+    ):
+        raise SourceError("ids stored as floats this large have lost digits; store them as text")
+    return as_text(ids)
+
+
+def as_numbers(
+    cells: pl.Series, decimal: DecimalMark | None = None, native: bool = False
+) -> pl.Series:
+    """Finite numbers. If `native`, text that is a plain number is that number under any `decimal`."""
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        numbers = cells.cast(pl.Float64)
+    else:
+        text = cells if cells.dtype == pl.String else as_text(cells)
+        plain = (
+            text if native or decimal != "," else only(text, ~text.str.contains(".", literal=True))
+        )
+        numbers = plain.cast(pl.Float64, strict=False)
+        if numbers.null_count() > text.null_count():
+            numbers = numbers.fill_null(_spelt_numbers(only(text, numbers.is_null()), decimal))
+    return only(numbers, numbers.is_finite())
+
+
+def _spelt_numbers(text: pl.Series, decimal: DecimalMark | None) -> pl.Series:
+    """Numbers with a currency sign, grouped thousands or a decimal comma."""
+    point = decimal or "."
+    groups = r"\s'\u2019" + {".": ",", ",": ".", None: ""}[decimal]
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:[{groups}]\d{{2,3}})*[{groups}]\d{{3}}"
+    text = text.str.replace(r"\s*\p{Sc}\s*", "").str.strip_chars().str.replace("\u2212", "-")
+    text = only(text, text.str.contains(rf"^[+-]?(?:{whole})(?:[{point}]\d*)?(?:[eE][+-]?\d+)?$"))
+    digits = text.str.replace_all(f"[{groups}]", "").str.replace(point, ".", literal=True)
+    return digits.cast(pl.Float64, strict=False)

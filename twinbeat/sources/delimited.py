@@ -1,0 +1,105 @@
+"""Delimited text.
+
+Rows are split by Polars' string functions, because CSV readers either stop at a malformed row or
+drop it without its place, and few take a delimiter such as `::`.
+"""
+
+from collections.abc import Collection
+from statistics import multimode
+
+import polars as pl
+
+from twinbeat.sources.settings import Source
+from twinbeat.sources.table import TOP_ROWS, Table, column_names, find_header, refuse_many_columns
+from twinbeat.sources.text import refuse_long_fields
+
+_LINE = pl.col("line")
+_QUOTED = r' *"(?:[^"]|"")*"'
+
+
+class Dialect:
+    def __init__(self, delimiter: str, quoted: bool) -> None:
+        self.delimiter = delimiter
+        self.quoted = quoted
+        self.escaped = "".join(rf"\x{{{ord(character):x}}}" for character in delimiter)
+        self.gap = r"[ \t]+" if delimiter == " " else self.escaped
+
+    def records(self, lines: pl.Series) -> pl.DataFrame:
+        """One `line` for each row that is not empty, and whether it leaves a quote `unclosed`."""
+        rows = lines.to_frame().with_columns(unclosed=False)
+        if self.quoted and len(self.delimiter) == 1:
+            rows = self._join_quoted_lines(lines)
+        filled = _LINE.str.contains(rf'[^\s"\x1a{self.escaped}]')
+        rows = rows.lazy().filter(filled).collect(engine="streaming")
+        return rows.with_columns(_LINE.str.strip_chars()) if self.delimiter == " " else rows
+
+    def _join_quoted_lines(self, lines: pl.Series) -> pl.DataFrame:
+        other = rf"[^\n{self.escaped}]"
+        plain = rf' *(?:[^ "\n{self.escaped}]{other}*)?'
+        lenient = rf"(?:{_QUOTED}{other}*|{plain})"
+        unclosed = ~_LINE.str.contains(rf"^{lenient}(?:{self.gap}{lenient})*$")
+        rows = lines.to_frame().lazy().with_columns(unclosed=unclosed).collect(engine="streaming")
+        if not rows["unclosed"].any():
+            return rows
+        # Only a well-formed row may span lines, so a stray quote costs one row and not the rest.
+        strict = rf"(?:{_QUOTED} *|{plain})"
+        record = rf"(?m)^{strict}(?:{self.gap}{strict})*$|^.+$"
+        records = lines.str.join("\n").str.extract_all(record)[0].alias("line")
+        refuse_long_fields(records)
+        return records.to_frame().with_columns(unclosed=unclosed)
+
+    def fields(self) -> pl.Expr:
+        """Each line as a list of fields, still in their quotes."""
+        blanks = self.delimiter == " "
+        split = _LINE.str.split(self.gap if blanks else self.delimiter, literal=not blanks)
+        if not self.quoted:
+            return split
+        hides_delimiter = _LINE.str.contains(rf'(?:^|{self.gap}) *"(?:[^"]|"")*{self.gap}')
+        careful = (
+            (pl.when(hides_delimiter).then(_LINE) + self.delimiter)
+            .str.extract_all(rf"(?s)(?:{_QUOTED})?.*?{self.gap}")
+            .list.eval(pl.element().str.replace(f"{self.gap}$", ""))
+        )
+        return pl.coalesce(careful, split)
+
+    def unquote(self, field: pl.Expr) -> pl.Expr:
+        if not self.quoted:
+            return field
+        inner = field.str.strip_chars(" ").str.strip_prefix('"').str.strip_suffix('"')
+        unescaped = inner.str.replace_all('""', '"', literal=True)
+        return pl.when(field.str.contains(f"^{_QUOTED} *$")).then(unescaped).otherwise(field)
+
+    def top(self, records: pl.DataFrame) -> list[list[str]]:
+        fields = records.head(TOP_ROWS).select(self.fields()).to_series()
+        refuse_many_columns(max(fields.list.len(), default=0))
+        return fields.list.eval(self.unquote(pl.element())).to_list()
+
+
+def split_lines(
+    lines: pl.Series, delimiter: str, source: Source, expected: Collection[str]
+) -> Table:
+    dialect = Dialect(delimiter, source.quoted and lines.str.contains('"', literal=True).any())
+    records = dialect.records(lines)
+    if records.is_empty():
+        return Table.empty()
+    top = dialect.top(records)
+    start = find_header(top, expected) + 1 if source.header else 0
+    usual_width = max(multimode(map(len, top[start:])), default=0)
+    names = column_names(top[start - 1] if source.header else [None] * usual_width)
+
+    fields = pl.col("fields")
+    malformed = pl.col("unclosed") | (fields.list.len() > max(len(names), usual_width))
+    for place in range(len(names), usual_width):  # Rows may all end in a delimiter.
+        malformed |= (
+            fields.list.get(place, null_on_oob=True).str.contains(r'[^\s"]').fill_null(False)
+        )
+    if source.header:  # Files that were joined end to end repeat it.
+        malformed |= _LINE.eq(records["line"][start - 1])
+    cells = {
+        str(place): dialect.unquote(fields.list.get(place, null_on_oob=True))
+        for place in range(len(names))
+    }
+    rows = records.slice(start).lazy().with_columns(fields=dialect.fields())
+    return Table(
+        names, rows.select(_LINE, **cells, malformed=malformed), _LINE, native_numbers=False
+    )

@@ -1,0 +1,81 @@
+"""A file of events, as typed records."""
+
+import math
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import polars as pl
+
+from twinbeat.schema import Kind
+from twinbeat.sources.formats import reading
+from twinbeat.sources.records import (
+    FAULTS,
+    FUTURE_TIME,
+    MALFORMED_ROW,
+    MISSING_ID,
+    UNREADABLE_TIME,
+    UNREADABLE_VALUE,
+    VALUE_OUT_OF_RANGE,
+    Records,
+    overlong,
+)
+from twinbeat.sources.settings import EventSource
+from twinbeat.sources.times import TIME
+
+__all__ = ["EVENTS", "FAULTS", "read_events"]
+
+EVENTS = pl.Schema(
+    {
+        "record": pl.Int64,
+        "user": pl.String,
+        "item": pl.String,
+        "session": pl.String,
+        "type": pl.String,
+        "event_id": pl.String,
+        "time": TIME,
+        "value": pl.Float64,
+        "filtered": pl.Boolean,
+        "fault": pl.String,
+        "raw": pl.String,
+    }
+)
+
+_CLOCK_SLACK = timedelta(days=1)
+"""Enough for local times that were taken for UTC."""
+
+
+def read_events(file: Path, source: EventSource, kind: Kind) -> pl.DataFrame:
+    """One row of `EVENTS` for each data record. A filtered row has no fault."""
+    named = (source.user, source.item, source.time, source.value, source.session, source.type)
+    with reading(file):
+        records = Records(file, source, (*named, source.event_id))
+        if not records.table.names:
+            return EVENTS.to_frame()
+        constant_type = pl.lit(source.constant_type, pl.String)
+        columns = {
+            "user": records.known_ids(source.user),
+            "item": records.ids(source.item),
+            "session": records.known_ids(source.session),
+            "type": constant_type if source.type is None else records.text(source.type),
+            "event_id": records.known_ids(source.event_id),
+            "time": records.times(source.time),
+            "value": pl.lit(1.0, pl.Float64)
+            if source.value is None
+            else records.numbers(source.value),
+        }
+        return records.collect(columns, _faults(source, kind))
+
+
+def _faults(source: EventSource, kind: Kind) -> list[tuple[str, pl.Expr]]:
+    time, value = pl.col("time"), pl.col("value")
+    nobody = pl.col("user").is_null() & pl.col("session").is_null()
+    low = -math.inf if source.min_value is None else source.min_value
+    high = math.inf if source.max_value is None else source.max_value
+    return [
+        (MALFORMED_ROW, overlong("user", "item", "session", "type", "event_id")),
+        (MISSING_ID, nobody | pl.col("item").is_null()),
+        (UNREADABLE_TIME, time.is_null() & (source.time is not None)),
+        (FUTURE_TIME, time > datetime.now(UTC).replace(tzinfo=None) + _CLOCK_SLACK),
+        (UNREADABLE_VALUE, value.is_null()),
+        (VALUE_OUT_OF_RANGE, ~value.is_between(max(low, 0) if kind == "counts" else low, high)),
+    ]

@@ -1,0 +1,82 @@
+"""A catalogue file, as typed records."""
+
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from twinbeat.errors import SourceError
+from twinbeat.sources.attributes import DTYPES, as_attribute, attribute_schema
+from twinbeat.sources.formats import reading
+from twinbeat.sources.records import MALFORMED_ROW, MISSING_ID, UNREADABLE_TIME, Records, overlong
+from twinbeat.sources.settings import Column, ItemSource
+from twinbeat.sources.times import TIME
+
+__all__ = ["ITEMS", "attribute_schema", "read_items"]
+
+ITEMS = pl.Schema(
+    {
+        "record": pl.Int64,
+        "item": pl.String,
+        "title": pl.String,
+        "created": TIME,
+        "expires": TIME,
+        "attributes": pl.String,
+        "filtered": pl.Boolean,
+        "fault": pl.String,
+        "raw": pl.String,
+    }
+)
+
+
+def read_items(file: Path, source: ItemSource) -> pl.DataFrame:
+    """One row of `ITEMS` for each data record. `attributes` is a JSON object with sorted keys."""
+    named = (source.item, source.title, source.created, source.expires, *source.columns)
+    with reading(file):
+        records = Records(file, source, named)
+        if not records.table.names:
+            return ITEMS.to_frame()
+        _refuse_other_decimal_mark(records, source)
+        columns = {
+            "item": records.ids(source.item),
+            "title": records.text(source.title),
+            "created": records.times(source.created),
+            "expires": records.times(source.expires),
+            "attributes": _attributes(records, source, file.parent),
+            "unreadable": _unreadable(records, source.created)
+            | _unreadable(records, source.expires),
+        }
+        faults = [
+            (MALFORMED_ROW, overlong("item")),
+            (MISSING_ID, pl.col("item").is_null()),
+            (UNREADABLE_TIME, pl.col("unreadable")),
+        ]
+        return records.collect(columns, faults).drop("unreadable")
+
+
+def _attributes(records: Records, source: ItemSource, folder: Path) -> pl.Expr:
+    cast = partial(
+        as_attribute, decimal=source.decimal, native=records.table.native_numbers, folder=folder
+    )
+    fields = [
+        records.cast(name, partial(cast, column_type=column_type), DTYPES[column_type]).alias(name)
+        for name, column_type in sorted(source.columns.items())
+    ]
+    return pl.struct(fields).struct.json_encode() if fields else pl.lit("{}")
+
+
+def _unreadable(records: Records, column: Column | None) -> pl.Expr:
+    written = ~records.known_text(column).str.starts_with("0000-00-00")  # MySQL's "no date".
+    return written & records.times(column).is_null()
+
+
+def _refuse_other_decimal_mark(records: Records, source: ItemSource) -> None:
+    """A bad price is only a missing price, so a file of them would otherwise pass unseen."""
+    for name, column_type in source.columns.items():
+        if DTYPES[column_type] != pl.Float64:
+            continue
+        cells = records.table.rows.select(text=records.text(name), number=records.numbers(name))
+        marked = cells.filter(pl.col("text").str.contains(r"^\W*\d+[.,][\d.,]+\W*$")).collect()
+        unread = marked.filter(pl.col("number").is_null())["text"]
+        if len(unread) > max(2, len(marked) / 2):
+            raise SourceError(f"column {name!r} holds numbers like {unread[0]!r}; set `decimal`")

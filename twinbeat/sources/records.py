@@ -1,0 +1,146 @@
+"""What reading events and reading items share: casts, the user's filter, and faults."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from twinbeat.sources.cells import as_numbers, as_text, id_text, known_text
+from twinbeat.sources.formats import read_table
+from twinbeat.sources.settings import Cell, Column, Condition, Source
+from twinbeat.sources.table import Table
+from twinbeat.sources.text import refuse_long_fields
+from twinbeat.sources.times import TIME, as_times
+
+MISSING_ID = "missing_id"
+UNREADABLE_TIME = "unreadable_time"
+FUTURE_TIME = "future_time"
+UNREADABLE_VALUE = "unreadable_value"
+VALUE_OUT_OF_RANGE = "value_out_of_range"
+MALFORMED_ROW = "malformed_row"
+FAULTS = (
+    MISSING_ID,
+    UNREADABLE_TIME,
+    FUTURE_TIME,
+    UNREADABLE_VALUE,
+    VALUE_OUT_OF_RANGE,
+    MALFORMED_ROW,
+)
+
+MAX_ID_BYTES = 4_096
+_RAW_CHARACTERS = 2_000
+
+
+class Records:
+    """A file's rows, with expressions that cast its columns as its source says."""
+
+    def __init__(self, file: Path, source: Source, columns: Iterable[Column | None]) -> None:
+        named = [*columns, *(condition.column for condition in source.keep)]
+        self.source = source
+        self.table: Table = read_table(file, source, [c for c in named if isinstance(c, str)])
+
+    def cast(
+        self, column: Column | None, cast: Callable[[pl.Series], pl.Series], dtype: pl.DataType
+    ) -> pl.Expr:
+        if column is None:
+            return pl.lit(None, dtype)
+
+        def checked(cells: pl.Series) -> pl.Series:
+            if cells.dtype == pl.String:
+                refuse_long_fields(cells)
+            return cast(cells)
+
+        return pl.col(self.table.locate(column)).map_batches(checked, dtype, is_elementwise=True)
+
+    def text(self, column: Column | None) -> pl.Expr:
+        return self.cast(column, as_text, pl.String())
+
+    def known_text(self, column: Column | None) -> pl.Expr:
+        return self.cast(column, known_text, pl.String())
+
+    def ids(self, column: Column | None) -> pl.Expr:
+        return self.cast(column, id_text, pl.String())
+
+    def known_ids(self, column: Column | None) -> pl.Expr:
+        return self.cast(column, lambda cells: known_text(id_text(cells)), pl.String())
+
+    def numbers(self, column: Column | None) -> pl.Expr:
+        cast = partial(as_numbers, decimal=self.source.decimal, native=self.table.native_numbers)
+        return self.cast(column, cast, pl.Float64())
+
+    def times(self, column: Column | None) -> pl.Expr:
+        cast = partial(as_times, time_format=self.source.time_format, timezone=self.source.timezone)
+        return self.cast(column, cast, TIME)
+
+    def collect(
+        self, columns: dict[str, pl.Expr], faults: list[tuple[str, pl.Expr]]
+    ) -> pl.DataFrame:
+        """`record`, the `columns`, `filtered`, the first of the `faults` that holds, and `raw`."""
+        # The filter cannot judge a row whose cells may have slipped, or a number it cannot read.
+        kept = pl.all_horizontal(True, *map(self._passes, self.source.keep))
+        filtered = ~pl.col("malformed") & ~pl.col("kept").fill_null(True)
+        faults = [
+            (MALFORMED_ROW, pl.col("malformed")),
+            *faults,
+            (UNREADABLE_VALUE, pl.col("kept").is_null()),
+        ]
+        fault = pl.coalesce(pl.when(holds).then(pl.lit(name)) for name, holds in faults)
+        records = (
+            self.table.rows.select("malformed", **columns, kept=kept)
+            .select(*columns, filtered=filtered, fault=pl.when(~filtered).then(fault))
+            .collect(engine="streaming")
+        )
+        faulty = records["fault"].is_not_null().arg_true()
+        raw = pl.Series("raw", dtype=pl.String).clear(len(records))
+        if len(faulty):
+            rows = self.table.rows.with_row_index().filter(pl.col("index").is_in(faulty.implode()))
+            texts = rows.select(self.table.raw.str.head(_RAW_CHARACTERS)).collect().to_series()
+            raw = raw.scatter(faulty, texts)
+        return records.select(
+            pl.int_range(1, pl.len() + 1, dtype=pl.Int64).alias("record"), pl.all(), raw
+        )
+
+    def _passes(self, condition: Condition) -> pl.Expr:
+        """Null where a number is needed and the cell holds something else."""
+        column = condition.column
+        text, number = self.text(column).fill_null(""), self.numbers(column)
+        present = self.known_text(column).is_not_null()
+        tests = []
+        if condition.equals is not None:
+            tests.append(self._is_among(column, [condition.equals]))
+        if condition.one_of is not None:
+            tests.append(self._is_among(column, condition.one_of))
+        if condition.none_of is not None:
+            tests.append(~self._is_among(column, condition.none_of))
+        if condition.matching is not None:
+            tests.append(text.str.contains(condition.matching))
+        if condition.not_matching is not None:
+            tests.append(~text.str.contains(condition.not_matching))
+        if condition.present is not None:
+            tests.append(present == condition.present)
+        bounds = [
+            (number.gt, condition.above),
+            (number.lt, condition.below),
+            (number.ge, condition.at_least),
+            (number.le, condition.at_most),
+        ]
+        tests += [present & compare(bound) for compare, bound in bounds if bound is not None]
+        return pl.all_horizontal(tests)
+
+    def _is_among(self, column: Column, choices: list[Cell]) -> pl.Expr:
+        text = self.text(column).fill_null("")
+        tests = [text.is_in([choice for choice in choices if isinstance(choice, str)])]
+        for choice in choices:
+            if isinstance(choice, bool):
+                spellings = (
+                    ["true", "t", "yes", "y", "1"] if choice else ["false", "f", "no", "n", "0"]
+                )
+                tests.append(text.str.to_lowercase().is_in(spellings))
+            elif not isinstance(choice, str):
+                tests.append(self.numbers(column).eq_missing(choice))
+        return pl.any_horizontal(tests)
+
+
+def overlong(*ids: str) -> pl.Expr:
+    return pl.any_horizontal(pl.col(ids).str.len_bytes() > MAX_ID_BYTES)
