@@ -36,7 +36,7 @@ def profiles_of(placement: Placement, cells: Rows) -> Floats:
         profiles = (shapes + (rows.means - blocks.mean)[:, None]) * np.sqrt(shares)
     # On this grid distances are exact, so ties fall the same way in a batch of any size.
     step = 2.0 ** (np.frexp(np.abs(profiles).max(initial=0))[1] - PROFILE_BITS)
-    return (np.rint(profiles / step) * step).astype(np.float32)
+    return np.ascontiguousarray(np.rint(profiles / step) * step, np.float32)
 
 
 class Cohorts(NamedTuple):

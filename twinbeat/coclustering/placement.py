@@ -41,6 +41,7 @@ class Placement:
         return Placement(rows, columns, Blocks(arrays["block_counts"], arrays["block_sums"]), whole)
 
     def pack(self) -> Arrays:
+        parts: dict[str, Side | Blocks]
         parts = {"row": self.rows, "column": self.columns, "block": self.blocks}
         return {
             f"{name}_{field}": array
