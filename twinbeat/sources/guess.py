@@ -1,0 +1,105 @@
+"""Settings for files that nobody has described yet."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pydantic import ValidationError
+
+from twinbeat.errors import SettingsError, SourceError
+from twinbeat.schema import Kind
+from twinbeat.sources import names
+from twinbeat.sources.attributes import typed_attributes
+from twinbeat.sources.cells import id_text
+from twinbeat.sources.events import read_events
+from twinbeat.sources.files import find_files
+from twinbeat.sources.guess_events import guess_events
+from twinbeat.sources.guess_items import guess_items
+from twinbeat.sources.guess_types import guess_column_types
+from twinbeat.sources.sample import Sample, take_sample
+from twinbeat.sources.settings import Column, EventSource, ItemSource, Source
+from twinbeat.sources.table import fold
+
+__all__ = ["Guess", "guess", "guess_column_types", "id_text", "read_pairs", "typed_attributes"]
+
+
+@dataclass(frozen=True)
+class Guess:
+    kind: Kind
+    events: EventSource
+    items: ItemSource | None
+    notes: list[str]
+    """What the user should check."""
+
+
+def guess(
+    root: Path,
+    events: str,
+    items: str | None = None,
+    *,
+    user: Column | None = None,
+    item: Column | None = None,
+    time: Column | None = None,
+    value: Column | None = None,
+    session: Column | None = None,
+    kind: Kind | None = None,
+    items_table: str | None = None,
+    items_sheet: str | None = None,
+    **options: Any,
+) -> Guess:
+    """Relative paths start at the workspace `root`.
+
+    `options` are fields of `Source`, such as `time_format`, that need no guessing; None is the same
+    as absent. `encoding`, `decimal`, `time_format` and `timezone` hold for the items too.
+    """
+    notes: list[str] = []
+    given = {"user": user, "item": item, "time": time, "value": value, "session": session}
+    named = {
+        fold(column)
+        for column in given.values()
+        if isinstance(column, str) and not column.isdecimal()
+    }
+    log = _sample(root, events, options, names.EVENT_COLUMNS | named)
+    event_source, kind = guess_events(log, given, kind, notes)
+    if items is None:
+        return Guess(kind, event_source, None, notes)
+    shared = {key: options.get(key) for key in ("encoding", "decimal", "time_format", "timezone")}
+    catalogue = _sample(
+        root, items, shared | {"table": items_table, "sheet": items_sheet}, names.ITEM_COLUMNS
+    )
+    item_source = guess_items(catalogue, event_source.item, log[event_source.item], notes)
+    return Guess(kind, event_source, item_source, notes)
+
+
+def read_pairs(file: Path) -> pl.DataFrame:
+    """`user` and `item` of each row. In a file of just two unnamed columns, the user is first."""
+    sample = _sample(file.parent, file.name, {}, names.EVENT_COLUMNS)
+    user, item = sample.named([*names.USER, *names.SESSION]), sample.named(names.ITEM)
+    if not sample.source.header and len(sample.names) == 2:
+        user, item = 1, 2
+    if user is None or item is None:
+        raise SourceError(f"{file.name} needs columns called user and item.")
+    pairs = read_events(file, EventSource(**sample.settings(), user=user, item=item), "clicks")
+    if len(faulty := pairs.drop_nulls("fault")):
+        record, raw = faulty.select("record", "raw").row(0)
+        raise SourceError(f"Record {record} of {file.name} is not a user and an item: {raw[:80]!r}")
+    return pairs.select("user", "item")
+
+
+def _sample(root: Path, path: str, options: dict[str, Any], common: Collection[str]) -> Sample:
+    chosen = {key: option for key, option in options.items() if option is not None}
+    try:
+        source = Source(name="sample", path=_portable(root, path), **chosen)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise SettingsError(f"`{problem['loc'][0]}`: {problem['msg']}") from None
+    return take_sample(find_files(root, source), source, common)
+
+
+def _portable(root: Path, path: str) -> str:
+    """Relative inside the workspace, so that the two can move together; else absolute."""
+    root, target = root.resolve(), root / Path(path).expanduser()
+    target = target.parent.resolve() / target.name if target.name != ".." else target.resolve()
+    return (target.relative_to(root) if target.is_relative_to(root) else target).as_posix()

@@ -1,0 +1,128 @@
+"""Which column of a log is which, and what kind its values are."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from twinbeat.errors import SettingsError
+from twinbeat.schema import Kind
+from twinbeat.sources import names
+from twinbeat.sources.cells import as_numbers, as_text, known_text
+from twinbeat.sources.guess_formats import guess_decimal, guess_time_format
+from twinbeat.sources.sample import Sample
+from twinbeat.sources.settings import Column, Condition, EventSource
+from twinbeat.sources.table import fold
+
+_NAMES = {
+    "item": names.ITEM,
+    "user": names.USER,
+    "session": names.SESSION,
+    "time": names.TIME,
+    "value": names.VALUE,
+    "type": names.TYPE,
+    "event_id": names.EVENT_ID,
+}
+_LOOKS_LIKE_TIME = r"^(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[7-9]\d{8}$|1\d{9}(?:\d{3}|\.\d+)?$)"
+_TOP_RATING = 10
+
+
+def guess_events(
+    sample: Sample, given: Mapping[str, Column | None], kind: Kind | None, notes: list[str]
+) -> tuple[EventSource, Kind]:
+    columns = _columns(sample, given, wants_values=kind != "clicks", notes=notes)
+    settings = sample.settings() | columns
+    if (time := columns["time"]) is None:
+        notes.append("No time column was found; if there is one, give --time.")
+    elif "time_format" not in sample.source.model_fields_set:
+        settings["time_format"] = guess_time_format(sample[time], time)
+        if settings["time_format"] is None:
+            raise SettingsError(
+                f"Cannot read times like {known_text(sample[time]).drop_nulls()[0]!r} in column {time!r}. "
+                "Set `time_format` (--time-format) to a strftime pattern, or give another --time."
+            )
+    if (value := columns["value"]) is None:
+        if kind == "ratings":
+            raise sample.unsure("the ratings", "--value")
+        return EventSource(**settings), kind or "clicks"
+
+    settings["decimal"] = guess_decimal(sample, [value])
+    values = as_numbers(sample[value], settings["decimal"], sample.native_numbers).drop_nulls()
+    if values.is_empty() and len(sample[value]):
+        raise SettingsError(
+            f"Column {value!r} holds no numbers. Give another --value, or --kind clicks to use none."
+        )
+    kind = kind or _kind_of(values, fold(str(value)))
+    if kind == "counts" and (values < 0).any() and fold(str(value)) in ("quantity", "qty"):
+        settings["keep"] = [Condition(column=value, at_least=0)]
+        notes.append(f"Rows with a negative {value} look like returns; `keep` leaves them out.")
+    return EventSource(**settings), kind
+
+
+def _columns(
+    sample: Sample, given: Mapping[str, Column | None], wants_values: bool, notes: list[str]
+) -> dict[str, Column | None]:
+    columns = {role: sample.chosen(given.get(role), f"--{role}") for role in _NAMES}
+    for role, common in _NAMES.items():
+        if columns[role] is None and (role != "value" or wants_values):
+            columns[role] = sample.named(common, but=columns.values())
+    if columns["user"] is None and columns["session"] is not None:
+        columns["user"] = columns["session"]
+        notes.append(
+            "No user column was found, so each session is a user; if there is one, give --user."
+        )
+    if missing := [role for role in ("user", "item") if columns[role] is None]:
+        raise sample.unsure(
+            " and ".join(f"the {role}" for role in missing),
+            " and ".join(f"--{role}" for role in missing),
+        )
+    if columns["user"] == columns["item"]:
+        raise SettingsError("--user and --item are the same column.")
+    if (event_id := columns["event_id"]) is not None:
+        events = pl.DataFrame({role: as_text(sample[c]) for role, c in columns.items() if c})
+        if events.drop_nulls("event_id").unique()["event_id"].is_duplicated().any():
+            columns["event_id"] = None
+            notes.append(f"Different events share one {event_id}, so it cannot identify them.")
+
+    spare = [
+        c for c in map(sample.column_at, range(len(sample.names))) if c not in columns.values()
+    ]
+    if columns["time"] is None:
+        columns["time"] = next((column for column in spare if _holds_times(sample, column)), None)
+    spare = [column for column in spare if column != columns["time"]]
+    if wants_values and columns["value"] is None and not sample.source.header and len(spare) == 1:
+        if known_text(sample[spare[0]]).str.contains(r"^-?[\d.,]+$").all():
+            columns["value"] = spare.pop()
+            notes.append(
+                f"Column {columns['value']} is taken for values; if it is not, give --kind clicks."
+            )
+    if spare:
+        notes.append(f"Columns of the events that are not used: {', '.join(map(str, spare[:20]))}.")
+    if (
+        columns["time"] is not None
+        and as_text(sample[columns["time"]]).str.contains(r"^\d\d?:\d\d").any()
+    ):
+        columns["time"] = sample.named(names.TIME, but=columns.values()) or columns["time"]
+        notes.append("A column with only the time of day is not used.")
+    return columns
+
+
+def _holds_times(sample: Sample, column: Column) -> bool:
+    if isinstance(column, str) and not fold(column).endswith(names.TIME_ENDINGS):
+        return False  # A birthday or a long id is no event time.
+    text = known_text(sample[column]).drop_nulls()
+    return text.str.contains(_LOOKS_LIKE_TIME).sum() > 0.9 * len(text)
+
+
+def _kind_of(values: pl.Series, name: str) -> Kind:
+    if name in names.RATING:
+        return "ratings"
+    if name in names.COUNT:
+        return "counts"
+    if (values == 1).all():
+        return "clicks"
+    if name == "score" or (values < 0).any():
+        return "ratings"
+    # Counts are whole, and most are the smallest; ratings keep to a short scale.
+    are_whole = (values == values.round()).all()
+    mostly_least = (values <= 1).sum() > len(values) / 2 and (values > 1).any()
+    return "counts" if (values > _TOP_RATING).any() or (are_whole and mostly_least) else "ratings"

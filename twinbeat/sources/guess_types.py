@@ -1,0 +1,78 @@
+"""What each column of a catalogue is."""
+
+import polars as pl
+
+from twinbeat.sources import names
+from twinbeat.sources.attributes import as_vectors
+from twinbeat.sources.cells import as_numbers, known_text
+from twinbeat.sources.settings import ColumnType
+from twinbeat.sources.table import fold
+
+_ROWS = 5_000
+_MOST = 0.8
+_SHORTEST_VECTOR = 4
+
+
+def guess_column_types(frame: pl.DataFrame) -> dict[str, str]:
+    """Times, links, unique codes and empty columns say nothing of likeness, and are left out."""
+    types = {cells.name: guess_column_type(cells.name, cells) for cells in frame}
+    return {name: found for name, found in types.items() if found is not None}
+
+
+def guess_column_type(name: str, cells: pl.Series) -> ColumnType | None:
+    cells = cells.drop_nulls()
+    cells = cells.gather_every(len(cells) // _ROWS + 1)
+    if isinstance(cells.dtype, pl.List | pl.Array):
+        inner = cells.dtype.inner
+        if inner.is_nested():
+            return None
+        has_one_length = cells.cast(pl.List(inner)).list.len().n_unique() == 1
+        is_vector = inner.is_float() or (inner.is_numeric() and has_one_length)
+        return "vector" if is_vector and fold(name) not in names.TAGS else "tags"
+    if cells.dtype.is_temporal() or cells.dtype in (pl.Struct, pl.Binary, pl.Object):
+        return None
+    text = known_text(cells).drop_nulls()
+    if text.is_empty():
+        return None
+    if fold(name) in names.TITLE:
+        return "text"
+    if fold(name) in names.TAGS:
+        return "tags"
+    if max(as_numbers(text, mark).count() for mark in (".", ",")) >= _MOST * len(text):
+        return _type_of_numbers(name, text)
+    return _type_of_text(name, text)
+
+
+def _share(text: pl.Series, pattern: str) -> float:
+    return text.str.contains(pattern).sum() / len(text)
+
+
+def _type_of_numbers(name: str, text: pl.Series) -> ColumnType | None:
+    if fold(name) in names.LATITUDE:
+        return "latitude"
+    if fold(name) in names.LONGITUDE:
+        return "longitude"
+    is_id = _share(pl.Series([name]), r"(?:\b|_)(?i:id|code)$|[a-z](?:Id|ID|Code)$")
+    if is_id and text.is_unique().all():
+        return None
+    is_code = is_id or fold(name) in names.CATEGORY or _share(text, r"^0\d+$")
+    return "category" if is_code else "number"
+
+
+def _type_of_text(name: str, text: pl.Series) -> ColumnType | None:
+    if _share(text, r"^(?:https?://|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b)") >= _MOST:
+        return None
+    if _share(text, r"(?i)\.(?:jpe?g|png|webp|gif|bmp|tiff?)$") >= _MOST:
+        return "image"
+    lengths = as_vectors(text).list.len().drop_nulls()
+    if len(lengths) >= _MOST * len(text) and lengths.n_unique() == 1:
+        if lengths[0] >= _SHORTEST_VECTOR or _share(text, r"^\[.*\.") >= _MOST:
+            return "vector"
+    if _share(text, r"\S\|\S|^\[.*\]$") >= 0.1:
+        return "tags"
+    repeats = text.n_unique() <= len(text) / 2
+    if fold(name) in names.CATEGORY or (repeats and _share(text, r"(?s).{60}") < 0.5):
+        return "category"
+    if _share(text, r"\w\s+\S") >= 0.3:
+        return "text"
+    return None if text.is_unique().all() and _share(text, r"\d") >= _MOST else "category"

@@ -1,0 +1,140 @@
+"""A look at a source's files: how they are laid out, and some of their rows."""
+
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import mode
+from typing import Any
+
+import polars as pl
+
+from twinbeat.errors import SettingsError, SourceError
+from twinbeat.sources.cells import as_text
+from twinbeat.sources.delimited import Dialect
+from twinbeat.sources.files import format_of
+from twinbeat.sources.formats import read_table, reading
+from twinbeat.sources.settings import Column, Source
+from twinbeat.sources.table import TOP_ROWS, Table, fold, listing, places_of
+from twinbeat.sources.text import read_lines
+
+_DELIMITERS = ("\t", "::", ";", ",", "|", "\x01", " ")
+_ROWS = 100_000
+_FILES = 40
+
+
+@dataclass(frozen=True)
+class Sample:
+    source: Source
+    """With its delimiter and header as found."""
+    names: list[str]
+    cells: list[pl.Series]
+    """Of rows spread over the files."""
+    native_numbers: bool
+
+    def __getitem__(self, column: Column) -> pl.Series:
+        return self.cells[places_of(column, self.names)[0]]
+
+    def column_at(self, place: int) -> Column:
+        """By name, if the name is the file's own and no other column has it."""
+        name = self.names[place]
+        is_own = name != f"column_{place + 1}" and self.names.count(name) == 1
+        return name if is_own else place + 1
+
+    def named(self, common: Iterable[str], but: Collection[Column | None] = ()) -> Column | None:
+        """The column with the first of these folded names, unless it is taken."""
+        folded = [fold(name) for name in self.names]
+        found = (self.column_at(folded.index(name)) for name in common if name in folded)
+        return next((column for column in found if column not in but), None)
+
+    def chosen(self, column: Column | None, option: str) -> Column | None:
+        """The column that the user named. Digits are a position, unless a column is called so."""
+        if column is None:
+            return None
+        places = places_of(column, self.names)
+        if not places and isinstance(column, str) and column.isdecimal():
+            places = places_of(int(column), self.names)
+        if len(places) != 1:
+            raise SettingsError(
+                f"{option} {column} is not the name or position of one column among {listing(self.names)}."
+            )
+        return self.column_at(places[0])
+
+    def unsure(self, what: str, options: str) -> SettingsError:
+        return SettingsError(
+            f"Cannot tell which column of {self.source.path} holds {what}. "
+            f"Give {options} a name, or a position from 1. The columns are {listing(self.names)}."
+        )
+
+    def settings(self) -> dict[str, Any]:
+        return self.source.model_dump(exclude_defaults=True, exclude={"name"})
+
+
+def take_sample(files: list[Path], source: Source, common: Collection[str]) -> Sample:
+    """The first file with rows decides the layout. `common` are folded names that mark a header."""
+    for first in files:
+        with reading(first):
+            laid_out, table = _lay_out(first, source, common)
+            if table.names:
+                parts = [_some_rows(table, _ROWS)]
+                if len(parts[0]) or first == files[-1]:
+                    break
+    else:
+        raise SettingsError(f"There is no file with data at {source.path}.")
+    # One day's file cannot show whether the day or the month comes first.
+    later = files[files.index(first) + 1 :]
+    for file in later[:: len(later) // _FILES + 1]:
+        if sum(map(len, parts)) > 10 * _ROWS:
+            break
+        with suppress(SourceError), reading(file):  # Ingest reports it.
+            other = read_table(file, laid_out, table.names)
+            if other.names == table.names:
+                rows = _some_rows(other, _ROWS // 10)
+                parts += [rows] if rows.schema == parts[0].schema else []
+    return Sample(laid_out, table.names, pl.concat(parts).get_columns(), table.native_numbers)
+
+
+def _some_rows(table: Table, most: int) -> pl.DataFrame:
+    step = table.rows.select(pl.len()).collect().item() // most + 1
+    rows = table.rows.gather_every(step).filter(~pl.col("malformed"))
+    return rows.select(map(str, range(len(table.names)))).collect(engine="streaming")
+
+
+def _lay_out(file: Path, source: Source, common: Collection[str]) -> tuple[Source, Table]:
+    file_format = format_of(file, source)
+    if file_format == "csv" and source.delimiter is None:
+        lines = read_lines(file, source.encoding).head(10 * TOP_ROWS)
+        delimiter = max(_DELIMITERS, key=lambda delimiter: _fit(lines, delimiter, common))
+        source = source.model_copy(update={"delimiter": delimiter})
+    table = read_table(file, source, common)
+    is_open = file_format in ("csv", "xlsx") and "header" not in source.model_fields_set
+    if is_open and table.names and _names_are_data(table, common):
+        source = source.model_copy(update={"header": False})
+        table = read_table(file, source, common)
+    return source, table
+
+
+def _fit(lines: pl.Series, delimiter: str, common: Collection[str]) -> tuple[float, ...]:
+    """How well a delimiter explains the first lines, the weightiest evidence first."""
+    dialect = Dialect(delimiter, quoted=True)
+    top = dialect.top(dialect.records(lines))
+    widths = [len(row) for row in top[len(top) // 2 :]] or [1]  # Any title is above these.
+    width = mode(widths)
+    regular = widths.count(width) / len(widths)
+    if width == 1 or (delimiter == " " and regular < 0.8):
+        return (False, delimiter == ",")
+    names = max(sum(fold(cell) in common for cell in row) for row in top if len(row) >= width)
+    return (True, names > 1, delimiter != " ", names, regular, width)
+
+
+def _names_are_data(table: Table, common: Collection[str]) -> bool:
+    """Whether the supposed header has few known names, and a cell like those below it."""
+    if sum(fold(name) in common for name in table.names) > 1:
+        return False
+    below = table.rows.head(100 * TOP_ROWS).collect()
+    for place, name in enumerate(table.names):
+        shapes = as_text(below[str(place)]).str.replace_all(r"\d+", "0")
+        if re.fullmatch(r"[\d.,]+", name) or re.sub(r"\d+", "0", name) in shapes:
+            return True
+    return False

@@ -1,0 +1,67 @@
+"""A guess, as the commented top of `twinbeat.toml`."""
+
+from typing import Any
+
+import tomli_w
+
+from twinbeat.sources.guess import Guess
+from twinbeat.sources.settings import EventSource, ItemSource
+
+_REMARKS = {
+    "path": "a file, folder or glob",
+    "header": "so columns go by position, from 1",
+    "decimal": "the other mark may group thousands",
+    "time_format": "iso, day-first, month-first, epoch-s, epoch-ms or a strftime pattern",
+    "timezone": "of times without an offset",
+    "keep": "other rows are left out",
+}
+_EVENT_EXAMPLES = {
+    "type": '"action"  # tells views from purchases',
+    "event_id": '"event_id"  # rows that share one are one event',
+    "keep": '[{ column = "quantity", above = 0 }]',
+    "snapshot": "true  # each reading replaces the last",
+}
+_ITEM_EXAMPLES = {
+    "expires": '"expires_at"',
+    "keep": '[{ column = "status", none_of = ["sold"] }]',
+}
+
+
+def sources_toml(guess: Guess) -> str:
+    """It ends inside a table, so other top-level keys go before it and other tables after."""
+    lines = [
+        "# How values are read: clicks (presence), ratings (the newest counts) or counts (summed).",
+        _assignment("kind", guess.kind),
+        "",
+        "[[events]]",
+        *_settings(guess.events, _EVENT_EXAMPLES, timed=guess.events.time is not None),
+    ]
+    if (items := guess.items) is not None:
+        lines += [
+            "",
+            "[[items]]",
+            *_settings(items, _ITEM_EXAMPLES, timed=bool(items.created or items.expires)),
+            "",
+            "# Attributes: text, category, tags, number, latitude, longitude, vector or image.",
+            "[items.columns]",
+            *(_assignment(name, column_type) for name, column_type in items.columns.items()),
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _settings(source: EventSource | ItemSource, examples: dict[str, str], timed: bool) -> list[str]:
+    chosen = source.model_dump(exclude_defaults=True, exclude={"columns"})
+    if timed:
+        chosen |= {"time_format": source.time_format, "timezone": source.timezone}
+    lines = [
+        _assignment(key, value) + (f"  # {_REMARKS[key]}" if key in _REMARKS else "")
+        for key, value in chosen.items()
+    ]
+    return lines + [f"# {key} = {value}" for key, value in examples.items() if key not in chosen]
+
+
+def _assignment(key: str, value: Any) -> str:
+    if key == "keep" and isinstance(value, list):  # tomli_w might start a table of its own.
+        tests = (", ".join(_assignment(*test) for test in condition.items()) for condition in value)
+        return "keep = [" + ", ".join(f"{{ {test} }}" for test in tests) + "]"
+    return tomli_w.dumps({key: value}).strip().replace("\t", r"\t")
