@@ -1,0 +1,1 @@
+DELETE FROM listings WHERE list_contains($files::INTEGER[], file)

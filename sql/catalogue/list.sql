@@ -1,0 +1,1 @@
+INSERT INTO listings BY NAME SELECT $file AS file, * FROM incoming

@@ -1,0 +1,1 @@
+UPDATE events SET reading = $reading WHERE serial IN (SELECT serial FROM confirmed)

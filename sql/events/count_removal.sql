@@ -1,0 +1,1 @@
+INSERT INTO removals (reading, reason, events) VALUES ($reading, $reason, $events)

@@ -1,0 +1,1 @@
+DELETE FROM events WHERE serial IN (SELECT serial FROM doomed)

@@ -1,0 +1,1 @@
+UPDATE files SET dropped = true WHERE list_contains($files::INTEGER[], file)

@@ -1,0 +1,1 @@
+SELECT * EXCLUDE (read_at) FROM latest_readings WHERE file = $file

@@ -1,0 +1,1 @@
+UPDATE files SET stat = $stat WHERE file = $file AND digest = $digest

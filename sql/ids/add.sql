@@ -1,0 +1,1 @@
+INSERT INTO ids SELECT $side, position, id FROM arrivals

@@ -1,0 +1,1 @@
+SELECT id FROM ids WHERE side = $side ORDER BY position

@@ -1,0 +1,1 @@
+INSERT INTO quarantine BY NAME SELECT $file AS file, * FROM faulty

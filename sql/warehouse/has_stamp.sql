@@ -1,0 +1,1 @@
+SELECT count(*) > 0 FROM revisions WHERE stamp = $stamp

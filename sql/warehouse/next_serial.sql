@@ -1,0 +1,1 @@
+SELECT max(next_serial) FROM revisions

@@ -1,0 +1,11 @@
+import pytest
+
+from twinbeat.gates import Verdict
+from twinbeat.warehouse import intake
+
+
+@pytest.fixture
+def open_gate(monkeypatch):
+    """For tests of matching, which take in many files. test_screening.py runs the real suites."""
+    verdict = Verdict(gate="events", subject="file", checks=[])
+    monkeypatch.setattr(intake, "screen", lambda *_: verdict)

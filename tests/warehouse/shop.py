@@ -1,0 +1,63 @@
+"""A small workspace for the warehouse tests to write files into."""
+
+from datetime import UTC, datetime
+
+import tomli_w
+
+from twinbeat.snapshot import Snapshot
+from twinbeat.warehouse.export import take_snapshot
+from twinbeat.warehouse.intake import pending_files, take_in
+from twinbeat.workspace import Workspace
+
+START = int(datetime(2020, 1, 1, tzinfo=UTC).timestamp())
+LOG = {"path": "log/*.csv", "user": "u", "item": "i", "time": "t", "time_format": "epoch-s"}
+TOTALS = {"path": "log/*.csv", "user": "u", "item": "i", "value": "v"}
+CATALOGUE = {"path": "items/*.csv", "item": "i", "title": "title"}
+
+
+class Shop:
+    def __init__(self, root, *events, **settings):
+        self.workspace = Workspace.at(root)
+        self.root = self.workspace.root
+        self.root.mkdir(exist_ok=True)
+        self.configure(*events, **settings)
+
+    def configure(self, *events, kind="clicks", **settings):
+        document = {"kind": kind, "events": list(events), **settings}
+        self.workspace.settings_file.write_text(tomli_w.dumps(document))
+
+    def write(self, name, *lines, end="\n"):
+        path = self.root / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("\n".join(lines) + end)
+        return path
+
+    def log(self, name, *rows, header="u,i,t"):
+        """Rows are (user, item, seconds after START, anything else)."""
+        lines = (",".join(map(str, (u, i, START + t, *rest))) for u, i, t, *rest in rows)
+        return self.write(f"log/{name}.csv", header, *lines)
+
+    def ingest(self):
+        reports = [take_in(self.workspace, file) for file in pending_files(self.workspace)]
+        for r in reports:
+            assert r.rows == r.stored + r.duplicate + r.filtered + r.quarantined
+            assert r.duplicate >= 0
+        return reports
+
+    def snapshot(self):
+        return Snapshot(take_snapshot(self.workspace))
+
+    def events(self, column="time"):
+        """(user, item, seconds after START or value), in the snapshot's order."""
+        snapshot = self.snapshot()
+        events = snapshot.dataset().events
+        users, items = [*snapshot.user_ids(), None], snapshot.item_ids().to_list()
+        third = events.time - START if column == "time" else getattr(events, column)
+        rows = zip(events.user, events.item, third.tolist(), strict=True)
+        return [(users[user], items[item], value) for user, item, value in rows]
+
+    def versions(self):
+        snapshot = self.snapshot()
+        ids = snapshot.item_ids()
+        versions = snapshot.dataset().catalogue.versions.select("item", "listed", "title")
+        return [(ids[item], listed, title) for item, listed, title in versions.rows()]

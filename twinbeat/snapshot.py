@@ -1,0 +1,63 @@
+"""The warehouse as it was at one revision, in files that any number of processes can read."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from twinbeat.catalogue import Catalogue
+from twinbeat.dataset import Dataset, Events
+from twinbeat.schema import Kind
+from twinbeat.storage import read_json
+
+FORMAT = 1
+"""Part of what a snapshot's name derives from, so one in another format is never picked up."""
+
+
+class SnapshotInfo(BaseModel, frozen=True):
+    warehouse: str
+    """Snapshots with the same value share one id map."""
+    revision: int
+    stamp: str
+    """Tells this revision from one with the same number in a restored warehouse."""
+    kind: Kind
+    column_types: dict[str, str]
+    events: int
+    users: int
+    items: int
+    removed: int
+    """Events removed since the warehouse was made."""
+    last_serial: int
+    newest_time: float | None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @cached_property
+    def info(self) -> SnapshotInfo:
+        return SnapshotInfo.model_validate(read_json(self.folder / "info.json"))
+
+    def dataset(self) -> Dataset:
+        info = self.info
+        events = Events(*(np.load(self.folder / f"{field.name}.npy") for field in fields(Events)))
+        attributes = self._table("attributes") if info.column_types else pl.DataFrame()
+        catalogue = Catalogue(self._table("versions"), attributes, info.column_types)
+        return Dataset(info.kind, info.users, info.items, events, catalogue)
+
+    def user_ids(self) -> pl.Series:
+        return self._table("users")["id"]
+
+    def item_ids(self) -> pl.Series:
+        return self._table("items")["id"]
+
+    def _table(self, name: str) -> pl.DataFrame:
+        return pl.read_parquet(self.folder / f"{name}.parquet", glob=False)

@@ -1,0 +1,80 @@
+"""Short connections to the warehouse, and the ways to run a statement on one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import duckdb
+import polars as pl
+
+from twinbeat.errors import DamagedError
+from twinbeat.warehouse.statements import SQL_FOLDER, statement
+from twinbeat.workspace import Workspace
+
+Connection: TypeAlias = duckdb.DuckDBPyConnection
+
+
+@contextmanager
+def connect(workspace: Workspace) -> Iterator[Connection]:
+    """DuckDB admits one process at a time, so others wait here. Do slow work outside."""
+    workspace.state.mkdir(parents=True, exist_ok=True)
+    with workspace.lock("warehouse"), _open(workspace) as db:
+        run(db, "warehouse/use_utc")
+        _migrate(db, workspace)
+        yield db
+
+
+@contextmanager
+def transaction(db: Connection) -> Iterator[None]:
+    db.begin()
+    try:
+        yield
+    except BaseException:
+        db.rollback()
+        raise
+    db.commit()
+
+
+def run(db: Connection, name: str, /, **arguments: object) -> pl.DataFrame:
+    """The result of sql/NAME.sql. A frame is passed as a table, anything else as a parameter."""
+    tables = {key: value for key, value in arguments.items() if isinstance(value, pl.DataFrame)}
+    parameters = {key: value for key, value in arguments.items() if key not in tables}
+    for key, table in tables.items():
+        db.register(key, table.to_arrow())
+    result = pl.DataFrame(db.execute(statement(name), parameters).to_arrow_table())
+    for key in tables:
+        db.unregister(key)
+    return result
+
+
+def scalar(db: Connection, name: str, /, **arguments: object) -> Any:
+    return run(db, name, **arguments).item()
+
+
+def advance_revision(db: Connection, serials_used: int = 0) -> None:
+    """Call in every transaction that changes what a snapshot would hold."""
+    run(db, "warehouse/advance", serials_used=serials_used)
+
+
+def _open(workspace: Workspace) -> Connection:
+    try:
+        return duckdb.connect(workspace.warehouse, config={"autoinstall_known_extensions": False})
+    except (duckdb.IOException, duckdb.SerializationException) as error:
+        raise DamagedError(
+            f"Cannot open {workspace.warehouse}. Close any program that has it open, "
+            f"or restore it from a backup. DuckDB says: {error}"
+        ) from error
+
+
+def _migrate(db: Connection, workspace: Workspace) -> None:
+    migrations = sorted(path.stem for path in (SQL_FOLDER / "migrations").glob("*.sql"))
+    found = scalar(db, "warehouse/format") if scalar(db, "warehouse/has_format") else 0
+    if found > len(migrations):
+        raise DamagedError(
+            f"{workspace.warehouse} has format {found}, and this Twinbeat knows formats up to "
+            f"{len(migrations)}. Upgrade Twinbeat."
+        )
+    for version, name in enumerate(migrations[found:], start=found + 1):
+        with transaction(db):
+            db.execute(statement(f"migrations/{name}"))
+            run(db, "warehouse/set_format", version=version)

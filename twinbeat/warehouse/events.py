@@ -1,0 +1,148 @@
+"""Which of a file's events are new, and which stored events it replaces. See docs/data.md."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from twinbeat.warehouse.connection import Connection, advance_revision, run, scalar
+from twinbeat.warehouse.ids import assign_positions, find_positions
+
+CONTENT = ["user", "item", "session", "type", "event_id", "time", "value"]
+USABLE = ~pl.col("filtered") & pl.col("fault").is_null()
+
+
+@dataclass(frozen=True)
+class Replaced:
+    """What a reading takes the place of, besides its own file's untimed pairs."""
+
+    whole_file: bool = False
+    vanished_files: list[int] = field(default_factory=list)
+    last_event: int | None = None
+    """The event from what was the last line, before the file grew."""
+    outdated_readings: list[int] = field(default_factory=list)
+    """The source's readings under other settings."""
+    outdated_rows: list[pl.DataFrame] = field(default_factory=list)
+    """The file's events as those settings would give them."""
+
+
+def events_of(rows: pl.DataFrame) -> pl.DataFrame:
+    """The usable rows, each event id once, with the `occurrence` that tells repeats apart."""
+    events = rows.lazy().filter(USABLE).select("record", *CONTENT).collect()
+    if events["event_id"].count():
+        events = events.filter(
+            pl.col("event_id").is_null() | pl.col("event_id").is_first_distinct()
+        )
+    events = events.with_columns(pl.col("value").fill_null(1.0))
+    visit = pl.when(pl.col("user").is_null()).then("session").alias("visit")
+    key = events.select(CONTENT if events["time"].count() else ["user", "item", visit])
+    return events.with_columns(occurrence=_count_earlier_equals(key))
+
+
+def _count_earlier_equals(key: pl.DataFrame) -> pl.Series:
+    # Few rows repeat, and hashes find the suspects much faster than grouping every row would.
+    hashes = key.hash_rows()
+    ordered = hashes.sort()
+    suspects = hashes.is_in(ordered.filter(ordered == ordered.shift()).implode()).arg_true()
+    counts = pl.zeros(key.height, pl.Int32, eager=True)
+    if suspects.is_empty():
+        return counts
+    earlier = key[suspects].select(pl.int_range(pl.len(), dtype=pl.Int32).over(key.columns))
+    return counts.scatter(suspects, earlier.to_series())
+
+
+def time_range(events: pl.DataFrame) -> dict[str, object]:
+    return {"first": events["time"].min(), "last": events["time"].max()}
+
+
+@dataclass(frozen=True)
+class EventWriter:
+    """Stores one reading of one file, inside the caller's transaction."""
+
+    db: Connection
+    source: str
+    file: int
+    reading: int
+
+    def store(self, events: pl.DataFrame, replaced: Replaced) -> pl.DataFrame:
+        """Returns the `record` and `serial` of each event that was added."""
+        removed = self._remove(self._serials_of(replaced.vanished_files), "file_vanished")
+        located = self._locate(events)
+        matched = self._match(located)
+        for reason, doomed in self._displaced(located, matched, replaced).items():
+            removed += self._remove(doomed, reason)
+            matched = matched.join(doomed, on="serial", how="anti")
+        confirmed = matched.filter(pl.col("reading").is_in(replaced.outdated_readings))
+        if confirmed.height:
+            run(self.db, "events/confirm", reading=self.reading, confirmed=confirmed)
+        repeats = pl.concat([matched["record"], self._match_ids(events)])
+        is_new = ~events["record"].is_in(repeats.implode())
+        added = self._add(events.filter(is_new), located.filter(is_new))
+        if removed or added.height:
+            advance_revision(self.db, serials_used=added.height)
+        return added
+
+    def _displaced(
+        self, located: pl.DataFrame, matched: pl.DataFrame, replaced: Replaced
+    ) -> dict[str, pl.DataFrame]:
+        """The serials to remove, by reason."""
+        suspects = {}
+        if replaced.outdated_rows:
+            given = pl.concat(self._match(self._locate(rows)) for rows in replaced.outdated_rows)
+            outdated = pl.col("reading").is_in(replaced.outdated_readings)
+            suspects["settings_changed"] = given.filter(outdated).select("serial")
+        if replaced.last_event is not None:
+            suspects["cut_off"] = pl.DataFrame({"serial": [replaced.last_event]})
+        if replaced.whole_file:
+            suspects["replaced"] = self._serials_of([self.file])
+        displaced = {
+            reason: serials.join(matched, on="serial", how="anti")
+            for reason, serials in suspects.items()
+        }
+        if located["time"].has_nulls():
+            displaced["rewritten"] = run(
+                self.db, "events/rewritten", file=self.file, incoming=located, matched=matched
+            )
+        return displaced
+
+    def _locate(self, events: pl.DataFrame) -> pl.DataFrame:
+        return events.with_columns(
+            find_positions(self.db, "user", events["user"]),
+            find_positions(self.db, "item", events["item"]),
+        )
+
+    def _match(self, located: pl.DataFrame) -> pl.DataFrame:
+        known = located.drop_nulls(["user", "item"])
+        return run(self.db, "events/match", file=self.file, incoming=known, **time_range(known))
+
+    def _match_ids(self, events: pl.DataFrame) -> pl.Series:
+        named = events.select("record", "event_id", "time").drop_nulls()
+        if named.is_empty():
+            return named["record"]
+        return run(self.db, "events/match_ids", source=self.source, incoming=named)["record"]
+
+    def _serials_of(self, files: list[int]) -> pl.DataFrame:
+        return run(self.db, "events/of_files", files=files)
+
+    def _remove(self, doomed: pl.DataFrame, reason: str) -> int:
+        if doomed.is_empty():
+            return 0
+        run(self.db, "files/reopen", file=self.file, doomed=doomed)
+        return remove_events(self.db, doomed, reason, self.reading)
+
+    def _add(self, events: pl.DataFrame, located: pl.DataFrame) -> pl.DataFrame:
+        first = scalar(self.db, "warehouse/next_serial")
+        added = located.with_columns(
+            assign_positions(self.db, "user", events["user"], located["user"]),
+            assign_positions(self.db, "item", events["item"], located["item"]),
+            serial=pl.int_range(first, first + events.height, dtype=pl.Int64),
+        )
+        run(self.db, "events/add", reading=self.reading, incoming=added.drop("record"))
+        return added.select("record", "serial")
+
+
+def remove_events(db: Connection, doomed: pl.DataFrame, reason: str, reading: int | None) -> int:
+    """Delete the events with these serials, and count them so that the snapshot gate knows why."""
+    count: int = scalar(db, "events/remove", doomed=doomed)
+    if count:
+        run(db, "events/count_removal", reading=reading, reason=reason, events=count)
+    return count

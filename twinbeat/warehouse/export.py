@@ -1,0 +1,109 @@
+"""Copying a snapshot out of the warehouse, and the gate that it must pass."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from twinbeat.dataset import Events
+from twinbeat.gates import Verdict, judge
+from twinbeat.rows import UNKNOWN
+from twinbeat.snapshot import FORMAT, Snapshot, SnapshotInfo
+from twinbeat.sources.items import attribute_schema
+from twinbeat.storage import building, read_json, write_json
+from twinbeat.warehouse.connection import Connection, connect, run, scalar
+from twinbeat.workspace import Workspace
+
+
+def take_snapshot(workspace: Workspace) -> Path:
+    """The folder of a snapshot of the warehouse as it is now. One that exists is not made again."""
+    settings = workspace.settings()
+    column_types = {
+        key: type_ for source in settings.items for key, type_ in source.columns.items()
+    }
+    with connect(workspace) as db:
+        revision = run(db, "warehouse/revision").row(0, named=True)
+        shape = [FORMAT, revision["stamp"], settings.kind, settings.consumed, column_types]
+        digest = hashlib.sha256(json.dumps(shape).encode()).hexdigest()
+        folder = workspace.snapshots / f"{revision['revision']:06}-{digest[:12]}"
+        if folder.is_dir():
+            return folder
+        events = run(db, "snapshot/events", consumed=settings.consumed)
+        versions = run(db, "snapshot/versions")
+        tables = {"attributes": _attributes(db, column_types)} if column_types else {}
+        users, items = (run(db, "ids/all", side=side) for side in ("user", "item"))
+        removed = scalar(db, "events/removed")
+
+    events = _number_sessions(events.sort("time", "serial"))
+    info = SnapshotInfo(
+        **revision,
+        kind=settings.kind,
+        column_types=dict(column_types),
+        events=events.height,
+        users=users.height,
+        items=items.height,
+        removed=removed,
+        last_serial=events.select(pl.max("serial").fill_null(-1)).item(),
+        newest_time=events.select(pl.max("time")).item(),
+    )
+    tables |= {"users": users, "items": items, "versions": versions}
+    with building(folder) as scratch:
+        for field in fields(Events):
+            np.save(scratch / f"{field.name}.npy", events[field.name].to_numpy())
+        for name, table in tables.items():
+            table.write_parquet(scratch / f"{name}.parquet", compression="lz4")
+        write_json(scratch / "info.json", info.model_dump())
+    return folder
+
+
+def _number_sessions(events: pl.DataFrame) -> pl.DataFrame:
+    """Each distinct (user, session) gets a number, in order of first appearance."""
+    if not events["session"].count():
+        return events.with_columns(session=pl.lit(UNKNOWN, pl.Int32))
+    first_row = pl.col("row").min().over("user", "session")
+    in_session = pl.col("session").is_not_null()
+    number = ((pl.col("first") == pl.col("row")) & in_session).cum_sum().cast(pl.Int32) - 1
+    return (
+        events.with_row_index("row")
+        .with_columns(first=first_row)
+        .with_columns(session=pl.when(in_session).then(number.gather("first")).otherwise(UNKNOWN))
+    )
+
+
+def _attributes(db: Connection, column_types: Mapping[str, str]) -> pl.DataFrame:
+    structure = {name: _json_type(dtype) for name, dtype in attribute_schema(column_types).items()}
+    return run(db, "snapshot/attributes", structure=json.dumps(structure)).unnest("attributes")
+
+
+def _json_type(dtype: object) -> object:
+    if isinstance(dtype, pl.List):
+        return [_json_type(dtype.inner)]
+    return "DOUBLE" if dtype == pl.Float64 else "VARCHAR"
+
+
+def check_snapshot(workspace: Workspace, folder: Path) -> Verdict:
+    """Compare with the last snapshot that passed, which is remembered outside the warehouse."""
+    snapshot, memory = Snapshot(folder), workspace.state / "last-snapshot.json"
+    info = snapshot.info
+    with workspace.lock("snapshot-gate"):
+        last = SnapshotInfo.model_validate(read_json(memory)) if memory.exists() else info
+        with connect(workspace) as db:
+            related = all(scalar(db, "warehouse/has_stamp", stamp=s.stamp) for s in (info, last))
+        # A retrain may bring its snapshot after a refresh has passed a later one.
+        late = related and info.revision < last.revision
+        older, newer = (info, last) if late else (last, info)
+        explained = max(newer.removed - older.removed, 0)
+        measures = {
+            "events": info.events,
+            "unexplained_loss": max(older.events - explained - newer.events, 0),
+            "warehouse_replaced": int(info.warehouse != last.warehouse),
+            "warehouse_rolled_back": int(info.warehouse == last.warehouse and not related),
+        }
+        verdict = judge(workspace, "snapshot", f"snapshot {snapshot.name}", measures)
+        if verdict.passed and not late:
+            write_json(memory, info.model_dump())
+    return verdict

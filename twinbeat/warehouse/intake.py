@@ -1,0 +1,158 @@
+"""Taking source files into the warehouse, each row once."""
+
+import polars as pl
+from pydantic import BaseModel
+
+from twinbeat.errors import SourceError
+from twinbeat.gates import Verdict
+from twinbeat.sources.events import read_events
+from twinbeat.sources.items import read_items
+from twinbeat.sources.settings import EventSource
+from twinbeat.warehouse.connection import connect, run, transaction
+from twinbeat.warehouse.ledger import Entry, Ledger, digests_of, stat_of
+from twinbeat.warehouse.ledger import SourceFile as SourceFile
+from twinbeat.warehouse.readings import Delivery, Reading, latest_reading, settle_catalogue
+from twinbeat.warehouse.screening import refusal, screen
+from twinbeat.workspace import Workspace
+
+
+class FileReport(BaseModel):
+    """`rows` is the sum of the other counts. All are 0 for a refused or postponed file."""
+
+    source: str
+    path: str
+    rows: int = 0
+    stored: int = 0
+    duplicate: int = 0
+    filtered: int = 0
+    quarantined: int = 0
+    refused: str | None = None
+    postponed: bool = False
+    """The file changed or vanished while it was being read, and is left for next time."""
+    verdict: Verdict | None = None
+
+
+def pending_files(workspace: Workspace) -> list[SourceFile]:
+    """What `take_in` has work to do on, catalogues first. A source with no file is listed too."""
+    ledger = _ledger(workspace)
+    pending = {file for file in ledger.present if not _up_to_date(ledger, file)}
+    # Rows of vanished files go when another file is accepted, so one is read for the purpose.
+    accepted = {
+        (file.role, file.source): file
+        for file in ledger.present
+        if file not in pending and not ledger.entries[file].refused
+    }
+    pending |= {file for file in accepted.values() if ledger.vanished(file)}
+    return [file for file in ledger.present if file in pending]
+
+
+def take_in(workspace: Workspace, file: SourceFile) -> FileReport:
+    """Read, gate and store one file. The warehouse is locked only for the storing."""
+    if file.missing:
+        return FileReport(source=file.source, path=file.path, refused=file.missing)
+    with workspace.lock("intake"):
+        ledger = _ledger(workspace)
+        settled = [other for other in ledger.present if ledger.stands(other)]
+        report = _take_in(ledger, file)
+        # What was removed for this file may be in another too, which then gives it back at once.
+        for other in _reopened(workspace, settled):
+            if ledger.untouched(other):
+                _take_in(_ledger(workspace), other)
+        return report
+
+
+def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
+    workspace, location = ledger.workspace, ledger.location(file)
+    postponed = FileReport(source=file.source, path=file.path, postponed=True)
+    if file not in ledger.present:
+        return postponed
+    stat = stat_of(location)
+    _, digest, size = digests_of(location)
+    entry = ledger.entry_for(file, digest)
+    with connect(workspace) as db:
+        before = latest_reading(db, entry)
+    if ledger.untouched(file) and (entry.refused or not ledger.vanished(file)):
+        return _repeat(entry, before)  # Another process came first.
+
+    rows, verdict, refused = _read(ledger, file)
+    entry = Entry(
+        **file.model_dump(),
+        file=entry.file,
+        stat=stat,
+        digest=digest,
+        settings=ledger.settings(file),
+        suite=ledger.suites[file.role],
+        refused=refused,
+    )
+    delivery = None
+    if not refused:
+        grown = before is not None and digests_of(location, before.size)[0] == before.digest
+        delivery = Delivery(ledger, entry, rows, size, continues=before if grown else None)
+        delivery.prepare()
+    if stat_of(location) != stat:
+        return postponed
+
+    with connect(workspace) as db, transaction(db):
+        run(db, "files/save", **entry.model_dump())
+        reading = delivery.store(db) if delivery else None
+        if refused and file.role == "items":
+            settle_catalogue(db, ledger, entry)
+    return _report(entry, reading, verdict)
+
+
+def _read(ledger: Ledger, file: SourceFile) -> tuple[pl.DataFrame, Verdict | None, str | None]:
+    """The rows, the gate's verdict on them, and the reason if the file is refused."""
+    source, location = ledger.source(file), ledger.location(file)
+    try:
+        if isinstance(source, EventSource):
+            rows = read_events(location, source, ledger.kind)
+        else:
+            rows = read_items(location, source)
+    except SourceError as error:
+        return pl.DataFrame(), None, str(error)
+    verdict = screen(ledger.workspace, file, rows)
+    return rows, verdict, None if verdict.passed else refusal(verdict, rows)
+
+
+def _ledger(workspace: Workspace) -> Ledger:
+    settings = workspace.settings()
+    with connect(workspace) as db:
+        return Ledger(workspace, settings, db)
+
+
+def _up_to_date(ledger: Ledger, file: SourceFile) -> bool:
+    entry = ledger.stands(file)
+    if entry is None:
+        return False
+    stat = stat_of(ledger.location(file))
+    if stat == entry.stat:
+        return True
+    if digests_of(ledger.location(file))[1] != entry.digest:
+        return False
+    with connect(ledger.workspace) as db:
+        run(db, "files/touch", file=entry.file, stat=stat, digest=entry.digest)
+    return True
+
+
+def _reopened(workspace: Workspace, among: list[SourceFile]) -> list[SourceFile]:
+    with connect(workspace) as db:
+        entries = run(db, "files/all").filter("reopened").to_dicts()
+    return [place for row in entries if (place := Entry(**row).place) in among]
+
+
+def _repeat(entry: Entry, reading: Reading | None) -> FileReport:
+    report = _report(entry, None if entry.refused else reading, None)
+    return report.model_copy(update={"stored": 0, "duplicate": report.stored + report.duplicate})
+
+
+def _report(entry: Entry, reading: Reading | None, verdict: Verdict | None) -> FileReport:
+    names = {"stored", "duplicate", "filtered", "quarantined"}
+    counts = reading.model_dump(include=names) if reading else {}
+    return FileReport(
+        source=entry.source,
+        path=entry.path,
+        rows=sum(counts.values()),
+        refused=entry.refused,
+        verdict=verdict,
+        **counts,
+    )

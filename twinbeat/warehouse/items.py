@@ -1,0 +1,37 @@
+"""The catalogue: what each file lists now, and the versions that follow from it."""
+
+import polars as pl
+
+from twinbeat.warehouse.connection import Connection, advance_revision, run
+from twinbeat.warehouse.ids import assign_positions, find_positions
+
+
+def replace_listings(db: Connection, file: int, rows: pl.DataFrame) -> pl.Series:
+    """Make `rows` all that the file lists. Returns the items that are not filtered out."""
+    speaks = pl.col("item").is_not_null() & (pl.col("filtered") | pl.col("fault").is_null())
+    spoken = rows.filter(speaks)
+    found = find_positions(db, "item", spoken["item"])
+    listings = spoken.select(
+        assign_positions(db, "item", spoken["item"], found),
+        "title",
+        *(_seconds(spoken[name]) for name in ("created", "expires")),
+        pl.col("attributes").fill_null("{}"),
+        listed=~pl.col("filtered"),
+    ).filter(pl.col("item").is_last_distinct())
+    held = find_positions(db, "item", rows.filter(~speaks)["item"]).to_frame()
+    run(db, "catalogue/clear", files=[file])
+    run(db, "catalogue/list", file=file, incoming=listings)
+    run(db, "catalogue/hold", file=file, held=held)
+    return listings.filter("listed")["item"]
+
+
+def add_versions(db: Connection, withdraw: bool) -> pl.Series:
+    """Bring the versions up to date with the listings. Returns the items that changed."""
+    changed = run(db, "catalogue/add_versions", withdraw=withdraw)["item"]
+    if len(changed):
+        advance_revision(db)
+    return changed
+
+
+def _seconds(times: pl.Series) -> pl.Series:
+    return times.dt.epoch("us") / 1e6

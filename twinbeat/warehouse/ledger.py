@@ -1,0 +1,150 @@
+"""Which source files exist, and what the warehouse remembers of each."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from twinbeat.errors import SourceError
+from twinbeat.gates import suite_digest
+from twinbeat.settings import Settings
+from twinbeat.sources.files import find_files
+from twinbeat.sources.settings import EventSource, ItemSource
+from twinbeat.warehouse.connection import Connection, run
+from twinbeat.workspace import Workspace
+
+Role = Literal["events", "items"]
+
+NO_FILE = "No file matches this path. Put one there, or correct `path` in twinbeat.toml."
+
+
+class SourceFile(BaseModel, frozen=True):
+    role: Role
+    source: str
+    path: str
+    """Relative to the workspace, if the file is inside it."""
+    missing: str | None = None
+    """Why the source has no file. `path` is then the source's own."""
+
+
+class Entry(BaseModel):
+    """A row of the `files` table."""
+
+    file: int
+    role: Role
+    source: str
+    path: str
+    stat: str = ""
+    digest: str = ""
+    settings: str = ""
+    suite: str = ""
+    refused: str | None = None
+    reopened: bool = False
+    dropped: bool = False
+
+    @property
+    def place(self) -> SourceFile:
+        return SourceFile(role=self.role, source=self.source, path=self.path)
+
+
+class Ledger:
+    """The files on disk beside those in the warehouse, as both were when it was made."""
+
+    def __init__(self, workspace: Workspace, settings: Settings, db: Connection) -> None:
+        self.workspace = workspace
+        self.kind = settings.kind
+        self.sources: dict[tuple[Role, str], EventSource | ItemSource] = {}
+        self.sources |= {("items", source.name): source for source in settings.items}
+        self.sources |= {("events", source.name): source for source in settings.events}
+        self.suites = {role: suite_digest(workspace, role) for role in ("events", "items")}
+        self.present = dict.fromkeys(file for key in self.sources for file in self._find(*key))
+        entries = (Entry(**row) for row in run(db, "files/all").iter_rows(named=True))
+        self.entries = {entry.place: entry for entry in entries}
+
+    def source(self, file: SourceFile) -> EventSource | ItemSource:
+        return self.sources[file.role, file.source]
+
+    def settings(self, file: SourceFile) -> str:
+        """All that decides how the file is read. Without defaults, so new options change nothing."""
+        options = self.source(file).model_dump(exclude={"name", "path"}, exclude_defaults=True)
+        kind = self.kind if file.role == "events" else None
+        return json.dumps({"kind": kind, "source": options}, sort_keys=True)
+
+    def location(self, file: SourceFile) -> Path:
+        return self.workspace.root / file.path
+
+    def stands(self, file: SourceFile) -> Entry | None:
+        """The file's entry, if its outcome holds for as long as the content is the same."""
+        entry = self.entries.get(file)
+        if not entry or entry.reopened or entry.dropped or entry.settings != self.settings(file):
+            return None
+        return None if entry.refused and entry.suite != self.suites[file.role] else entry
+
+    def untouched(self, file: SourceFile) -> bool:
+        entry = self.stands(file)
+        return entry is not None and entry.stat == stat_of(self.location(file))
+
+    def entry_for(self, file: SourceFile, digest: str) -> Entry:
+        """The file's own entry, else the one it had before it or its source was renamed."""
+        if file in self.entries:
+            return self.entries[file]
+        for old in self._absent(file.role):
+            renamed = (old.role, old.source) not in self.sources
+            same_content = old.digest == digest and (renamed or old.source == file.source)
+            if same_content or (renamed and old.path == file.path):
+                return old.model_copy(update={"source": file.source, "path": file.path})
+        return Entry(file=len(self.entries), role=file.role, source=file.source, path=file.path)
+
+    def vanished(self, file: SourceFile) -> list[Entry]:
+        """The files whose rows go once `file` is accepted. A log never loses any."""
+        source = self.source(file)
+        if isinstance(source, EventSource) and not source.snapshot:
+            return []
+        return [
+            old
+            for old in self._absent(file.role)
+            if not old.dropped
+            and (
+                old.source == file.source
+                or (file.role == "items" and (old.role, old.source) not in self.sources)
+            )
+        ]
+
+    def _absent(self, role: Role) -> list[Entry]:
+        return [
+            entry
+            for place, entry in self.entries.items()
+            if entry.role == role and place not in self.present
+        ]
+
+    def _find(self, role: Role, name: str) -> list[SourceFile]:
+        root, source = self.workspace.root, self.sources[role, name]
+        try:
+            paths, reason = find_files(root, source), NO_FILE
+        except SourceError as error:
+            paths, reason = [], str(error)
+        shown = (path.relative_to(root) if path.is_relative_to(root) else path for path in paths)
+        found = [SourceFile(role=role, source=name, path=str(path)) for path in shown]
+        return found or [SourceFile(role=role, source=name, path=source.path, missing=reason)]
+
+
+def stat_of(path: Path) -> str:
+    """Changes with any write, even one that keeps the size and restores the modification time."""
+    with suppress(OSError):
+        status = path.stat()
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    return ""
+
+
+def digests_of(path: Path, start_size: int = 0) -> tuple[str, str, int]:
+    """The digest of the first `start_size` bytes, that of the whole file, and its size."""
+    with suppress(OSError), path.open("rb") as stream:
+        digest = hashlib.sha256()
+        while block := stream.read(min(1 << 20, start_size - stream.tell())):
+            digest.update(block)
+        start = digest.hexdigest()
+        return start, hashlib.file_digest(stream, lambda: digest).hexdigest(), stream.tell()
+    return "", "", 0  # The reader will say what is wrong with it.

@@ -1,0 +1,133 @@
+"""Storing an accepted file: its rows, its quarantine and the record of the reading."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from twinbeat.errors import SourceError
+from twinbeat.sources.events import read_events
+from twinbeat.sources.settings import EventSource
+from twinbeat.warehouse.connection import Connection, connect, run, scalar
+from twinbeat.warehouse.events import EventWriter, Replaced, events_of, time_range
+from twinbeat.warehouse.items import add_versions, replace_listings
+from twinbeat.warehouse.ledger import Entry, Ledger
+from twinbeat.warehouse.screening import FAULTY
+
+
+class Reading(BaseModel):
+    """A row of the `readings` table."""
+
+    reading: int
+    file: int
+    settings: str
+    size: int
+    digest: str
+    stored: int = 0
+    duplicate: int = 0
+    filtered: int
+    quarantined: int
+    first_time: datetime | None = None
+    last_time: datetime | None = None
+    last_record: int | None = None
+    last_event: int | None = None
+
+
+def latest_reading(db: Connection, entry: Entry) -> Reading | None:
+    rows = run(db, "files/latest_reading", file=entry.file).to_dicts()
+    return Reading(**rows[0]) if rows else None
+
+
+@dataclass
+class Delivery:
+    """A file that passed its gate. `prepare` does the slow work that needs no lock."""
+
+    ledger: Ledger
+    entry: Entry
+    rows: pl.DataFrame
+    size: int
+    continues: Reading | None
+    """The last reading, if the file still starts with all that it held then."""
+
+    def prepare(self) -> None:
+        self.vanished = [
+            old.file
+            for old in self.ledger.vanished(self.entry.place)
+            if old.file != self.entry.file
+        ]
+        source = self.ledger.source(self.entry.place)
+        if isinstance(source, EventSource):
+            self.events = events_of(self.rows)
+            self.replaced = self._replaced(source)
+
+    def store(self, db: Connection) -> Reading:
+        entry, rows = self.entry, self.rows
+        faulty = rows.filter(FAULTY).select("record", "raw", pl.col("^user$"), reason="fault")
+        reading = Reading(
+            reading=scalar(db, "files/next_reading"),
+            file=entry.file,
+            settings=entry.settings,
+            size=self.size,
+            digest=entry.digest,
+            filtered=int(rows["filtered"].sum()),
+            quarantined=faulty.height,
+        )
+        (self._store_events if entry.role == "events" else self._store_items)(db, reading)
+        reading.duplicate = rows.height - reading.stored - reading.filtered - reading.quarantined
+        run(db, "files/drop", files=self.vanished)
+        run(db, "quarantine/clear", files=[entry.file, *self.vanished])
+        run(db, "quarantine/add", file=entry.file, faulty=faulty)
+        run(db, "files/add_reading", **reading.model_dump())
+        return reading
+
+    def _store_events(self, db: Connection, reading: Reading) -> None:
+        writer = EventWriter(db, self.entry.source, self.entry.file, reading.reading)
+        added = writer.store(self.events, self.replaced)
+        reading.stored = added.height
+        reading.first_time, reading.last_time = time_range(self.events).values()
+        reading.last_record = self.rows["record"][-1] if self.rows.height else None
+        if added.height and added["record"][-1] == reading.last_record:
+            reading.last_event = added["serial"][-1]
+        elif self.continues and self.continues.last_record == reading.last_record:
+            reading.last_event = self.continues.last_event
+
+    def _store_items(self, db: Connection, reading: Reading) -> None:
+        run(db, "catalogue/clear", files=self.vanished)
+        listed = replace_listings(db, self.entry.file, self.rows)
+        changed = settle_catalogue(db, self.ledger, self.entry)
+        reading.stored = int(listed.is_in(changed.implode()).sum())
+
+    def _replaced(self, source: EventSource) -> Replaced:
+        entry, before = self.entry, self.continues
+        with connect(self.ledger.workspace) as db:
+            outdated = run(
+                db,
+                "files/outdated_readings",
+                file=entry.file,
+                source=entry.source,
+                settings=entry.settings,
+                **time_range(self.events),
+            )
+        outdated_rows = []
+        for settings in map(json.loads, outdated.filter("overlapping")["settings"].unique()):
+            # What the old settings cannot read, they gave no events from.
+            with suppress(SourceError, ValidationError):
+                old = EventSource(name=source.name, path=source.path, **settings["source"])
+                rows = read_events(self.ledger.location(entry.place), old, settings["kind"])
+                outdated_rows.append(events_of(rows))
+        return Replaced(
+            whole_file=source.snapshot,
+            vanished_files=self.vanished,
+            last_event=before.last_event if before and before.size < self.size else None,
+            outdated_readings=outdated["reading"].to_list(),
+            outdated_rows=outdated_rows,
+        )
+
+
+def settle_catalogue(db: Connection, ledger: Ledger, entry: Entry) -> pl.Series:
+    """Withdrawals wait until every catalogue file is read, as an item may have moved to one."""
+    others = (file for file in ledger.present if file.role == "items" and file != entry.place)
+    return add_versions(db, withdraw=all(file.missing or ledger.untouched(file) for file in others))
