@@ -133,3 +133,13 @@ def test_a_snapshot_source_holds_what_its_files_hold(tmp_path):
     shutil.rmtree(tmp_path / "log")
     assert shop.ingest()[0].refused
     assert shop.events() == [("x", "r", 4)]
+
+
+def test_an_event_id_may_move_between_the_files_of_a_snapshot_source(tmp_path):
+    shop = Shop(tmp_path, LOG | {"snapshot": True, "event_id": "e"})
+    shop.log("b", ("x", "p", 1, "e1"), header="u,i,t,e")
+    shop.ingest()
+    shop.log("a", ("x", "p", 9, "e1"), header="u,i,t,e")
+    shop.log("b", header="u,i,t,e")
+    shop.ingest()
+    assert shop.events() == [("x", "p", 9)]

@@ -36,6 +36,8 @@ def test_moving_quarantine_and_refusal_withdraw_nothing(tmp_path):
     assert shop.ingest()[0].quarantined == 1
     shop.write("items/b.csv", "wrong,columns", "q,Q")
     assert shop.ingest()[0].refused
+    shop.write("items/b.csv", end="")
+    assert shop.ingest()[0].refused
     assert shop.snapshot().name == before
     shop.write("items/b.csv", "i,title,at", "q,Q,")
     first.unlink()
@@ -56,3 +58,12 @@ def test_sources_add_their_own_columns_and_a_column_may_change_type(tmp_path):
     shop.ingest()
     assert shop.snapshot().dataset().catalogue.features(1).rows() == [(["red"], 12)]
     assert shop.versions()[-1] == ("p", True, "P")
+
+
+def test_awkward_column_names_stay_names(tmp_path):
+    columns = {"a.b's": "number", "Size": "text", "size": "vector", "$[0]": "category"}
+    shop = shop_with(tmp_path, CATALOGUE | {"columns": columns})
+    shop.write("items/a.csv", f"i,title,{','.join(columns)}", "p,P,1.5,big,1 2,c")
+    shop.ingest()
+    attributes = shop.snapshot().dataset().catalogue.attributes
+    assert attributes.to_dicts() == [dict(zip(columns, [1.5, "big", [1, 2], "c"], strict=True))]

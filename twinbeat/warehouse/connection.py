@@ -41,7 +41,8 @@ def run(db: Connection, name: str, /, **arguments: object) -> pl.DataFrame:
     parameters = {key: value for key, value in arguments.items() if key not in tables}
     for key, table in tables.items():
         db.register(key, table.to_arrow())
-    result = pl.DataFrame(db.execute(statement(name), parameters).to_arrow_table())
+    relation = db.sql(statement(name), params=parameters)
+    result = pl.DataFrame(None if relation is None else relation.to_arrow_table())
     for key in tables:
         db.unregister(key)
     return result

@@ -1,6 +1,7 @@
 """Which of a file's events are new, and which stored events it replaces. See docs/data.md."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -50,7 +51,7 @@ def _count_earlier_equals(key: pl.DataFrame) -> pl.Series:
     return counts.scatter(suspects, earlier.to_series())
 
 
-def time_range(events: pl.DataFrame) -> dict[str, object]:
+def time_range(events: pl.DataFrame) -> dict[str, Any]:
     return {"first": events["time"].min(), "last": events["time"].max()}
 
 
@@ -126,7 +127,8 @@ class EventWriter:
     def _remove(self, doomed: pl.DataFrame, reason: str) -> int:
         if doomed.is_empty():
             return 0
-        run(self.db, "files/reopen", file=self.file, doomed=doomed)
+        by_id = reason in ("replaced", "file_vanished")
+        run(self.db, "files/reopen", file=self.file, doomed=doomed, by_id=by_id)
         return remove_events(self.db, doomed, reason, self.reading)
 
     def _add(self, events: pl.DataFrame, located: pl.DataFrame) -> pl.DataFrame:

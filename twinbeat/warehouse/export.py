@@ -75,8 +75,12 @@ def _number_sessions(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _attributes(db: Connection, column_types: Mapping[str, str]) -> pl.DataFrame:
-    structure = {name: _json_type(dtype) for name, dtype in attribute_schema(column_types).items()}
-    return run(db, "snapshot/attributes", structure=json.dumps(structure)).unnest("attributes")
+    # A column at a time, because DuckDB would take `Size` and `size` for one name.
+    structures = (
+        {name: _json_type(type_)} for name, type_ in attribute_schema(column_types).items()
+    )
+    columns = (run(db, "snapshot/attributes", structure=json.dumps(each)) for each in structures)
+    return pl.DataFrame([column.unnest("attributes").to_series() for column in columns])
 
 
 def _json_type(dtype: object) -> object:

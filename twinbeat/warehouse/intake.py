@@ -15,6 +15,11 @@ from twinbeat.warehouse.readings import Delivery, Reading, latest_reading, settl
 from twinbeat.warehouse.screening import refusal, screen
 from twinbeat.workspace import Workspace
 
+EMPTY_FILE = (
+    "The file has no bytes, as after a failed export, so its earlier rows are kept. "
+    "To remove them all, leave the header in the file."
+)
+
 
 class FileReport(BaseModel):
     """`rows` is the sum of the other counts. All are 0 for a refused or postponed file."""
@@ -74,7 +79,7 @@ def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
     if ledger.untouched(file) and (entry.refused or not ledger.vanished(file)):
         return _repeat(entry, before)  # Another process came first.
 
-    rows, verdict, refused = _read(ledger, file)
+    rows, verdict, refused = _read(ledger, file, size)
     entry = Entry(
         **file.model_dump(),
         file=entry.file,
@@ -100,7 +105,9 @@ def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
     return _report(entry, reading, verdict)
 
 
-def _read(ledger: Ledger, file: SourceFile) -> tuple[pl.DataFrame, Verdict | None, str | None]:
+def _read(
+    ledger: Ledger, file: SourceFile, size: int
+) -> tuple[pl.DataFrame, Verdict | None, str | None]:
     """The rows, the gate's verdict on them, and the reason if the file is refused."""
     source, location = ledger.source(file), ledger.location(file)
     try:
@@ -110,6 +117,8 @@ def _read(ledger: Ledger, file: SourceFile) -> tuple[pl.DataFrame, Verdict | Non
             rows = read_items(location, source)
     except SourceError as error:
         return pl.DataFrame(), None, str(error)
+    if not size and ledger.replaces(file):
+        return rows, None, EMPTY_FILE
     verdict = screen(ledger.workspace, file, rows)
     return rows, verdict, None if verdict.passed else refusal(verdict, rows)
 

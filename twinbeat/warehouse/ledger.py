@@ -68,7 +68,7 @@ class Ledger:
         return self.sources[file.role, file.source]
 
     def settings(self, file: SourceFile) -> str:
-        """All that decides how the file is read. Without defaults, so new options change nothing."""
+        """How the file is read. Defaults are left out, so that a new option changes nothing."""
         options = self.source(file).model_dump(exclude={"name", "path"}, exclude_defaults=True)
         kind = self.kind if file.role == "events" else None
         return json.dumps({"kind": kind, "source": options}, sort_keys=True)
@@ -98,10 +98,14 @@ class Ledger:
                 return old.model_copy(update={"source": file.source, "path": file.path})
         return Entry(file=len(self.entries), role=file.role, source=file.source, path=file.path)
 
-    def vanished(self, file: SourceFile) -> list[Entry]:
-        """The files whose rows go once `file` is accepted. A log never loses any."""
+    def replaces(self, file: SourceFile) -> bool:
+        """Whether each reading takes the place of the last, as in a catalogue but not a log."""
         source = self.source(file)
-        if isinstance(source, EventSource) and not source.snapshot:
+        return isinstance(source, ItemSource) or source.snapshot
+
+    def vanished(self, file: SourceFile) -> list[Entry]:
+        """The files whose rows go once `file` is accepted."""
+        if not self.replaces(file):
             return []
         return [
             old
