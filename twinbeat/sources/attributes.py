@@ -49,9 +49,9 @@ def as_attribute(
     """What is blank or cannot be read is null."""
     match column_type:
         case "text":
-            return as_text(cells)
+            return as_text(cells).str.normalize("NFC")
         case "category":
-            return known_text(cells)
+            return known_text(cells).str.normalize("NFC")
         case "tags":
             return as_tags(cells)
         case "vector":
@@ -83,7 +83,7 @@ def as_tags(cells: pl.Series) -> pl.Series:
             .otherwise(text.str.split(","))
         )
         tags = known_text(cells).to_frame("text").select(split).to_series()
-    tag = pl.element().str.strip_chars()
+    tag = pl.element().str.strip_chars().str.normalize("NFC")
     tags = tags.list.eval(tag.filter(tag != ""))
     return only(tags, tags.list.len() > 0)
 

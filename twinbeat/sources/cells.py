@@ -8,25 +8,13 @@ from twinbeat.errors import SourceError
 from twinbeat.sources.settings import DecimalMark
 
 MISSING = [
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "<NA>",
-    "NaN",
-    "nan",
-    "NaT",
-    "NULL",
-    "null",
-    "None",
-    r"\N",
-    "(null)",
-    "undefined",
-    "-",
+    *("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "-"),
+    *("NULL", "null", "(null)", r"\N", "None", "undefined"),
 ]
 """How programs write that there is no value."""
 
-_EXACT_FLOATS = {pl.Float32(): 2.0**24, pl.Float64(): 2.0**53}
+_POINT_GROUPS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_EXACT_FLOATS: dict[pl.DataType, float] = {pl.Float32(): 2.0**24, pl.Float64(): 2.0**53}
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -75,14 +63,14 @@ def id_text(ids: pl.Series | pl.Expr) -> pl.Series | pl.Expr:
 def as_numbers(
     cells: pl.Series, decimal: DecimalMark | None = None, native: bool = False
 ) -> pl.Series:
-    """Finite numbers. If `native`, text that is a plain number is that number under any `decimal`."""
+    """Finite numbers. `native` cells may be typed numbers made text, so 4.5 is always 4.5."""
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         numbers = cells.cast(pl.Float64)
     else:
         text = cells if cells.dtype == pl.String else as_text(cells)
-        plain = (
-            text if native or decimal != "," else only(text, ~text.str.contains(".", literal=True))
-        )
+        plain = text
+        if decimal == ",":
+            plain = only(text, ~text.str.contains(_POINT_GROUPS if native else r"\."))
         numbers = plain.cast(pl.Float64, strict=False)
         if numbers.null_count() > text.null_count():
             numbers = numbers.fill_null(_spelt_numbers(only(text, numbers.is_null()), decimal))
@@ -94,6 +82,7 @@ def _spelt_numbers(text: pl.Series, decimal: DecimalMark | None) -> pl.Series:
     point = decimal or "."
     groups = r"\s'\u2019" + {".": ",", ",": ".", None: ""}[decimal]
     whole = rf"\d*|[1-9]\d{{0,2}}(?:[{groups}]\d{{2,3}})*[{groups}]\d{{3}}"
+    text = text.str.normalize("NFKC")
     text = text.str.replace(r"\s*\p{Sc}\s*", "").str.strip_chars().str.replace("\u2212", "-")
     text = only(text, text.str.contains(rf"^[+-]?(?:{whole})(?:[{point}]\d*)?(?:[eE][+-]?\d+)?$"))
     digits = text.str.replace_all(f"[{groups}]", "").str.replace(point, ".", literal=True)

@@ -44,7 +44,7 @@ class Dialect:
         # Only a well-formed row may span lines, so a stray quote costs one row and not the rest.
         strict = rf"(?:{_QUOTED} *|{plain})"
         record = rf"(?m)^{strict}(?:{self.gap}{strict})*$|^.+$"
-        records = lines.str.join("\n").str.extract_all(record)[0].alias("line")
+        records: pl.Series = lines.str.join("\n").str.extract_all(record)[0].alias("line")
         refuse_long_fields(records)
         return records.to_frame().with_columns(unclosed=unclosed)
 

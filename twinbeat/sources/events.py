@@ -20,23 +20,22 @@ from twinbeat.sources.records import (
     overlong,
 )
 from twinbeat.sources.settings import EventSource
-from twinbeat.sources.times import TIME
 
 __all__ = ["EVENTS", "FAULTS", "read_events"]
 
 EVENTS = pl.Schema(
     {
-        "record": pl.Int64,
-        "user": pl.String,
-        "item": pl.String,
-        "session": pl.String,
-        "type": pl.String,
-        "event_id": pl.String,
-        "time": TIME,
-        "value": pl.Float64,
-        "filtered": pl.Boolean,
-        "fault": pl.String,
-        "raw": pl.String,
+        "record": pl.Int64(),
+        "user": pl.String(),
+        "item": pl.String(),
+        "session": pl.String(),
+        "type": pl.String(),
+        "event_id": pl.String(),
+        "time": pl.Datetime("us"),
+        "value": pl.Float64(),
+        "filtered": pl.Boolean(),
+        "fault": pl.String(),
+        "raw": pl.String(),
     }
 )
 

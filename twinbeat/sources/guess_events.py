@@ -1,6 +1,7 @@
 """Which column of a log is which, and what kind its values are."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import polars as pl
 
@@ -30,15 +31,16 @@ def guess_events(
     sample: Sample, given: Mapping[str, Column | None], kind: Kind | None, notes: list[str]
 ) -> tuple[EventSource, Kind]:
     columns = _columns(sample, given, wants_values=kind != "clicks", notes=notes)
-    settings = sample.settings() | columns
+    settings: dict[str, Any] = sample.settings() | columns
     if (time := columns["time"]) is None:
         notes.append("No time column was found; if there is one, give --time.")
     elif "time_format" not in sample.source.model_fields_set:
         settings["time_format"] = guess_time_format(sample[time], time)
         if settings["time_format"] is None:
+            example = known_text(sample[time]).drop_nulls()[0]
             raise SettingsError(
-                f"Cannot read times like {known_text(sample[time]).drop_nulls()[0]!r} in column {time!r}. "
-                "Set `time_format` (--time-format) to a strftime pattern, or give another --time."
+                f"Cannot read times like {example!r} in column {time!r}. Set `time_format` "
+                "(--time-format) to a strftime pattern, or give another --time."
             )
     if (value := columns["value"]) is None:
         if kind == "ratings":
@@ -49,7 +51,7 @@ def guess_events(
     values = as_numbers(sample[value], settings["decimal"], sample.native_numbers).drop_nulls()
     if values.is_empty() and len(sample[value]):
         raise SettingsError(
-            f"Column {value!r} holds no numbers. Give another --value, or --kind clicks to use none."
+            f"Column {value!r} holds no numbers. Give another --value, or --kind clicks."
         )
     kind = kind or _kind_of(values, fold(str(value)))
     if kind == "counts" and (values < 0).any() and fold(str(value)) in ("quantity", "qty"):
@@ -65,6 +67,9 @@ def _columns(
     for role, common in _NAMES.items():
         if columns[role] is None and (role != "value" or wants_values):
             columns[role] = sample.named(common, but=columns.values())
+    time = columns["time"]
+    if time is not None and _is_mostly(sample[time], r"^\d\d?:\d\d"):  # Only the time of day.
+        columns["time"] = sample.named(names.TIME, but=columns.values()) or time
     if columns["user"] is None and columns["session"] is not None:
         columns["user"] = columns["session"]
         notes.append(
@@ -89,28 +94,27 @@ def _columns(
     if columns["time"] is None:
         columns["time"] = next((column for column in spare if _holds_times(sample, column)), None)
     spare = [column for column in spare if column != columns["time"]]
-    if wants_values and columns["value"] is None and not sample.source.header and len(spare) == 1:
-        if known_text(sample[spare[0]]).str.contains(r"^-?[\d.,]+$").all():
-            columns["value"] = spare.pop()
-            notes.append(
-                f"Column {columns['value']} is taken for values; if it is not, give --kind clicks."
-            )
+    may_be_value = wants_values and columns["value"] is None and not sample.source.header
+    if may_be_value and len(spare) == 1 and _is_mostly(sample[spare[0]], r"^-?[\d.,]+$"):
+        columns["value"] = spare.pop()
+        notes.append(f"Column {columns['value']} is taken for values; if not, give --kind clicks.")
+    for column in (columns["user"], columns["item"]):
+        if column is not None and _is_mostly(sample[column], r"^\d+\.0$"):
+            notes.append(f"The ids in column {column!r} end in .0, and are kept as written.")
     if spare:
         notes.append(f"Columns of the events that are not used: {', '.join(map(str, spare[:20]))}.")
-    if (
-        columns["time"] is not None
-        and as_text(sample[columns["time"]]).str.contains(r"^\d\d?:\d\d").any()
-    ):
-        columns["time"] = sample.named(names.TIME, but=columns.values()) or columns["time"]
-        notes.append("A column with only the time of day is not used.")
     return columns
+
+
+def _is_mostly(cells: pl.Series, pattern: str) -> bool:
+    text = known_text(cells).drop_nulls()
+    return text.str.contains(pattern).sum() > 0.9 * len(text)
 
 
 def _holds_times(sample: Sample, column: Column) -> bool:
     if isinstance(column, str) and not fold(column).endswith(names.TIME_ENDINGS):
         return False  # A birthday or a long id is no event time.
-    text = known_text(sample[column]).drop_nulls()
-    return text.str.contains(_LOOKS_LIKE_TIME).sum() > 0.9 * len(text)
+    return _is_mostly(sample[column], _LOOKS_LIKE_TIME)
 
 
 def _kind_of(values: pl.Series, name: str) -> Kind:

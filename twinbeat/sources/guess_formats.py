@@ -50,9 +50,9 @@ def guess_time_format(cells: pl.Series, column: Column) -> str | None:
 def _format_of_numbers(text: pl.Series, numbers: pl.Series) -> str:
     middle = numbers.sort()[len(numbers) // 2]
     digits = f"{middle:.0f}"
-    if digits.startswith(("19", "20")) and (pattern := _COMPACT.get(len(digits))):
-        if as_times(text, pattern).count() > len(text) / 2:
-            return pattern
+    pattern = _COMPACT.get(len(digits)) if digits.startswith(("19", "20")) else None
+    if pattern and as_times(text, pattern).count() > len(text) / 2:
+        return pattern
     if 30_000 < middle < 60_000:
         return "spreadsheet-days"
     return next(
@@ -73,12 +73,11 @@ def guess_decimal(sample: Sample, columns: list[Column]) -> DecimalMark | None:
         return ","
     if points:
         return "." if len(with_comma) else None
-    # A program that separates with commas, or stores numbers as such, means a point as a point.
-    trusts_points = sample.native_numbers or sample.source.delimiter == ","
+    trusts_points = sample.source.delimiter == ","  # Such a file has no decimal commas.
     doubtful = with_comma if trusts_points else text.filter(text.str.contains("[.,]"))
     if len(doubtful):
         raise SettingsError(
-            f"A number like {doubtful[0]!r} in {sample.source.path} may have decimals or thousands. "
+            f"A number like {doubtful[0]!r} in {sample.source.path} can be read in two ways. "
             'Set `decimal` (--decimal) to the decimal mark, "." or ",".'
         )
     return None

@@ -21,8 +21,8 @@ def guess_items(
     title = sample.named(names.TITLE)
     types: dict[str, ColumnType] = {}
     for place, (name, cells) in enumerate(zip(sample.names, sample.cells, strict=True)):
-        column = sample.column_at(place)
-        is_usable = column != item and (isinstance(column, str) or not sample.source.header)
+        key = sample.column_at(place)
+        is_usable = key != item and (isinstance(key, str) or not sample.source.header)
         if is_usable and (found := guess_column_type(name, cells)):
             types[name] = found
     if title is None:

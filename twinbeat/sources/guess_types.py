@@ -38,13 +38,14 @@ def guess_column_type(name: str, cells: pl.Series) -> ColumnType | None:
         return "text"
     if fold(name) in names.TAGS:
         return "tags"
-    if max(as_numbers(text, mark).count() for mark in (".", ",")) >= _MOST * len(text):
+    numbers = max(as_numbers(text, mark).count() for mark in (".", ","))
+    if cells.dtype.is_numeric() or numbers >= _MOST * len(text):
         return _type_of_numbers(name, text)
     return _type_of_text(name, text)
 
 
 def _share(text: pl.Series, pattern: str) -> float:
-    return text.str.contains(pattern).sum() / len(text)
+    return int(text.str.contains(pattern).sum()) / len(text)
 
 
 def _type_of_numbers(name: str, text: pl.Series) -> ColumnType | None:
@@ -65,9 +66,9 @@ def _type_of_text(name: str, text: pl.Series) -> ColumnType | None:
     if _share(text, r"(?i)\.(?:jpe?g|png|webp|gif|bmp|tiff?)$") >= _MOST:
         return "image"
     lengths = as_vectors(text).list.len().drop_nulls()
-    if len(lengths) >= _MOST * len(text) and lengths.n_unique() == 1:
-        if lengths[0] >= _SHORTEST_VECTOR or _share(text, r"^\[.*\.") >= _MOST:
-            return "vector"
+    has_one_length = len(lengths) >= _MOST * len(text) and lengths.n_unique() == 1
+    if has_one_length and (lengths[0] >= _SHORTEST_VECTOR or _share(text, r"^\[.*\.") >= _MOST):
+        return "vector"
     if _share(text, r"\S\|\S|^\[.*\]$") >= 0.1:
         return "tags"
     repeats = text.n_unique() <= len(text) / 2

@@ -10,21 +10,20 @@ from twinbeat.sources.attributes import DTYPES, as_attribute, attribute_schema
 from twinbeat.sources.formats import reading
 from twinbeat.sources.records import MALFORMED_ROW, MISSING_ID, UNREADABLE_TIME, Records, overlong
 from twinbeat.sources.settings import Column, ItemSource
-from twinbeat.sources.times import TIME
 
 __all__ = ["ITEMS", "attribute_schema", "read_items"]
 
 ITEMS = pl.Schema(
     {
-        "record": pl.Int64,
-        "item": pl.String,
-        "title": pl.String,
-        "created": TIME,
-        "expires": TIME,
-        "attributes": pl.String,
-        "filtered": pl.Boolean,
-        "fault": pl.String,
-        "raw": pl.String,
+        "record": pl.Int64(),
+        "item": pl.String(),
+        "title": pl.String(),
+        "created": pl.Datetime("us"),
+        "expires": pl.Datetime("us"),
+        "attributes": pl.String(),
+        "filtered": pl.Boolean(),
+        "fault": pl.String(),
+        "raw": pl.String(),
     }
 )
 
@@ -39,7 +38,7 @@ def read_items(file: Path, source: ItemSource) -> pl.DataFrame:
         _refuse_other_decimal_mark(records, source)
         columns = {
             "item": records.ids(source.item),
-            "title": records.text(source.title),
+            "title": records.text(source.title).str.normalize("NFC"),
             "created": records.times(source.created),
             "expires": records.times(source.expires),
             "attributes": _attributes(records, source, file.parent),

@@ -57,7 +57,8 @@ class Sample:
             places = places_of(int(column), self.names)
         if len(places) != 1:
             raise SettingsError(
-                f"{option} {column} is not the name or position of one column among {listing(self.names)}."
+                f"{option} {column} is not the name or position of one column. "
+                f"The columns are {listing(self.names)}."
             )
         return self.column_at(places[0])
 

@@ -25,7 +25,7 @@ class Table:
     raw: pl.Expr
     """A row as text."""
     native_numbers: bool = True
-    """The format has numbers of its own, which come with a point whatever `decimal` says."""
+    """A column of text may hold typed numbers too, which come with a point."""
 
     @staticmethod
     def empty() -> "Table":
@@ -93,3 +93,13 @@ def find_header(top: Sequence[Sequence[str | None]], expected: Collection[str]) 
     best = matches.index(max(matches))
     # One match alone may be a title, or a cell of data.
     return best if matches[best] > 1 else first_full
+
+
+def with_fractions(cells: pl.DataFrame) -> list[str]:
+    """Columns of numbers with points. If they were typed, `decimal` must not reread them."""
+    return [
+        text.name
+        for text in cells
+        if text.cast(pl.Float64, strict=False).count() == text.count()
+        and text.str.contains(".", literal=True).any()
+    ]

@@ -1,6 +1,7 @@
 """Cells as times: naive UTC, in microseconds. What cannot be read becomes null."""
 
 from datetime import datetime
+from itertools import product
 
 import polars as pl
 
@@ -21,8 +22,6 @@ _CLOCKS = (
     " %I:%M:%S%.f %p",
     " %I:%M %p",
 )
-_ISO = [f"%Y-%m-%d{clock}" for clock in _CLOCKS[:6]]
-_ISO += [pattern.replace(" ", "T") for pattern in _ISO if " " in pattern]
 _UNMISTAKABLE_DATES = ("%Y-%m-%d", "%d-%B-%Y", "%B-%d-%Y", "%d-%B-%y")
 _DATES = {"day-first": ("%d-%m-%Y", "%d-%m-%y"), "month-first": ("%m-%d-%Y", "%m-%d-%y")}
 
@@ -36,9 +35,10 @@ def as_times(cells: pl.Series, time_format: str = "iso", timezone: str = "UTC") 
     elif time_format == "spreadsheet-days":
         seconds = (as_numbers(cells) - SPREADSHEET_DAY_OF_1970) * 86_400
         times = _to_utc(_from_epoch(seconds.round(), 1), timezone)
+    elif "%" in time_format:
+        times = _parse(as_text(cells), time_format, timezone)
     else:
-        patterns = [time_format] if "%" in time_format else _ISO
-        times = _first_reading(as_text(cells), patterns, timezone, thorough="%" in time_format)
+        times = _like_the_first(as_text(cells), time_format, timezone)
     unread = (times.is_null() & cells.is_not_null()).arg_true()
     if unread.is_empty():
         return times
@@ -46,7 +46,7 @@ def as_times(cells: pl.Series, time_format: str = "iso", timezone: str = "UTC") 
     patterns = [date + clock for date in dates for clock in _CLOCKS]
     text = as_text(cells.gather(unread))
     distinct = text.drop_nulls().unique()
-    found = _first_reading(_respelt(distinct), patterns, timezone, thorough=True)
+    found = _first_reading(_respelt(distinct), patterns, timezone)
     return times.scatter(
         unread, text.replace_strict(distinct, found, default=None, return_dtype=TIME)
     )
@@ -62,28 +62,36 @@ def _from_epoch(cells: pl.Series, ticks_a_second: int) -> pl.Series:
 
 def _respelt(text: pl.Series) -> pl.Series:
     """With dashes within the date, one space before the clock, and no weekday or zone name."""
+    part = r"(\d+|[A-Za-z]+)(?:st|nd|rd|th)?"
     return (
         text.str.replace_all(r"\s+", " ")
         .str.replace(r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", "")
         .str.replace(r"(?i) ?(?:UTC|GMT)$", "Z")
         .str.replace(r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6")
-        .str.replace(
-            r"^(\d+|[A-Za-z]+)(?:st|nd|rd|th)?[-/. ]+(\d+|[A-Za-z]+)(?:st|nd|rd|th)?[-/., ]+(\d+)(?:T|,? (?:at )?|:|$)",
-            "$1-$2-$3 ",
-        )
+        .str.replace(rf"^{part}[-/. ]+{part}[-/., ]+(\d+)(?:T|,? (?:at )?|:|$)", "$1-$2-$3 ")
         .str.replace(r"(:\d\d),(\d)", "$1.$2")
         .str.strip_chars_end()
     )
 
 
-def _first_reading(
-    text: pl.Series, patterns: list[str], timezone: str, thorough: bool
-) -> pl.Series:
-    """Each cell by the pattern that fits it. Unless `thorough`, only the first cell's is tried."""
+def _like_the_first(text: pl.Series, time_format: str, timezone: str) -> pl.Series:
+    """One quick pass with the pattern of the first cell, which is most often that of all."""
     first = text.drop_nulls().head(1)
-    likely = next((p for p in patterns if _parse(first, p, timezone).count()), None)
-    times = _parse(text, likely, timezone) if likely else text.clear(len(text)).cast(TIME)
-    for pattern in patterns if thorough else ():
+    separator = first.str.extract("([-/.])").fill_null("-").first() or "-"
+    dates = ["%Y-%m-%d", *_DATES.get(time_format, ())[:1]]
+    for date, clock in product(dates, _CLOCKS):
+        pattern = date.replace("-", str(separator)) + clock
+        if first.str.contains(r"\dT").any():
+            pattern = pattern.replace(" ", "T", 1)
+        if _parse(first, pattern, timezone).count():
+            return _parse(text, pattern, timezone)
+    return text.clear(len(text)).cast(TIME)
+
+
+def _first_reading(text: pl.Series, patterns: list[str], timezone: str) -> pl.Series:
+    """Each cell by the first pattern that fits it."""
+    times = text.clear(len(text)).cast(TIME)
+    for pattern in patterns:
         unread = (times.is_null() & text.is_not_null()).arg_true()
         if unread.is_empty():
             break

@@ -1,0 +1,62 @@
+"""Spreadsheets."""
+
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from twinbeat.errors import SourceError
+from twinbeat.sources.settings import Source
+from twinbeat.sources.table import (
+    TOP_ROWS,
+    Table,
+    column_names,
+    find_header,
+    listing,
+    places_of,
+    refuse_many_columns,
+    with_fractions,
+)
+
+
+def read_workbook(file: Path, source: Source, expected: Collection[str]) -> Table:
+    try:
+        book = fastexcel.read_excel(file)
+        if source.sheet is not None and source.sheet not in book.sheet_names:
+            raise SourceError(f"set `sheet` (--sheet) to one of {listing(book.sheet_names)}")
+        sheets = book.sheet_names if source.sheet is None else [source.sheet]
+        read = {name: _sheet(book, name, source.header, expected) for name in sheets}
+    except fastexcel.FastExcelError as error:
+        raise SourceError(f"it is not a whole workbook: {error}") from error
+    tables = {name: table for name, table in read.items() if table.names}
+    fitting = [
+        name
+        for name, table in tables.items()
+        if sum(bool(places_of(column, table.names)) for column in set(expected)) > 1
+    ] or list(tables)
+    if len(fitting) > 1:
+        raise SourceError(f"set `sheet` (--sheet) to one of {listing(fitting)}")
+    return tables[fitting[0]] if fitting else Table.empty()
+
+
+def _sheet(
+    book: fastexcel.ExcelReader, name: str, header: bool, expected: Collection[str]
+) -> Table:
+    load = partial(book.load_sheet, name, header_row=None, schema_sample_rows=None)
+    cells = load(skip_rows=0, dtypes="string").to_polars()
+    refuse_many_columns(cells.width)
+    is_filled = pl.any_horizontal(False, pl.all().str.strip_chars() != "")
+    filled = cells.select(is_filled).to_series().arg_true()
+    if filled.is_empty():
+        return Table.empty()
+    start = find_header(cells[filled.head(TOP_ROWS)].rows(), expected) + 1 if header else 0
+    names = column_names(cells.row(filled[start - 1]) if header else [None] * cells.width)
+    cells = cells[filled[start:]]
+    if fractions := with_fractions(cells):
+        sheet = load(skip_rows=filled[start], use_columns=lambda column: column.name in fractions)
+        typed = {column.name for column in sheet.selected_columns if column.dtype == "float"}
+        cells = cells.cast(dict.fromkeys(typed, pl.Float64))
+    cells.columns = [str(place) for place in range(1, cells.width + 1)]
+    return Table.of_cells(names, cells.lazy())
