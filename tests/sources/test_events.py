@@ -183,3 +183,8 @@ def test_reads_what_the_csv_module_writes(read, tmp_path, delimiter, quoting):
         csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([("user", "item"), *rows])
     events = read(delimiter=delimiter, **PAIRS)
     assert events.select("user", "item", "fault").rows() == [(u, i.strip(), None) for u, i in rows]
+
+
+def test_an_escaped_quote_does_not_close_a_field(read):
+    events = read('user,item\nu,"a ""b"",\nc"\nu,"Heroes" live\n', **PAIRS)
+    assert events.select("item", "fault").rows() == [('a "b",\nc', None), ('"Heroes" live', None)]

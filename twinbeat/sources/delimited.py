@@ -36,7 +36,8 @@ class Dialect:
     def _join_quoted_lines(self, lines: pl.Series) -> pl.DataFrame:
         other = rf"[^\n{self.escaped}]"
         plain = rf' *(?:[^ "\n{self.escaped}]{other}*)?'
-        lenient = rf"(?:{_QUOTED}{other}*|{plain})"
+        after_quote = rf'(?:[^"\n{self.escaped}]{other}*)?'  # As in: "Heroes" live
+        lenient = rf"(?:{_QUOTED}{after_quote}|{plain})"
         unclosed = ~_LINE.str.contains(rf"^{lenient}(?:{self.gap}{lenient})*$")
         rows = lines.to_frame().lazy().with_columns(unclosed=unclosed).collect(engine="streaming")
         if not rows["unclosed"].any():
