@@ -49,7 +49,7 @@ class Catalogue:
         return self.versions.with_row_index("row").filter(pl.col("item").is_last_distinct())
 
     def rows(self, n_items: int) -> pl.Series:
-        """For each position, the row of its newest version; null for an item known only from events."""
+        """The row of each position's newest version; null for an item known only from events."""
         missing = pl.Series("row", dtype=pl.UInt32).extend_constant(None, n_items)
         return missing.scatter(self.current["item"], self.current["row"])
 

@@ -36,7 +36,9 @@ def fit(
     if reason := unmet_need(model, data):
         raise SettingsError(f"{model} cannot be fitted: {reason}.")
     eligible = closing_times(data) > time.time()
-    directory = Directory.of(data, user_ids, item_ids, eligible, popularity(data, PopularSettings()))
+    directory = Directory.of(
+        data, user_ids, item_ids, eligible, popularity(data, PopularSettings())
+    )
     return Recommender("in-memory", kind, directory, {model: fit_model(model, data, checked, seed)})
 
 

@@ -10,6 +10,9 @@ from twinbeat.dataset import Dataset, Events
 from twinbeat.errors import SourceError
 from twinbeat.rows import UNKNOWN, Doubles, Positions
 from twinbeat.schema import Kind
+from twinbeat.sources.attributes import typed_attributes
+from twinbeat.sources.cells import id_text
+from twinbeat.sources.guess_types import guess_column_types
 
 
 class Frames(NamedTuple):
@@ -21,7 +24,7 @@ class Frames(NamedTuple):
 def from_frames(
     events: pl.DataFrame, items: pl.DataFrame | None = None, kind: Kind = "clicks"
 ) -> Frames:
-    """`events` has `user` and `item`, and perhaps `time`, `value` and `session`; `items` has `item`.
+    """`events` has `user`, `item` and perhaps `time`, `value` and `session`; `items` has `item`.
 
     There is no quarantine here, so a bad row is an error.
     """
@@ -50,13 +53,13 @@ def from_frames(
         serial=np.arange(len(events)),
     )
     catalogue = Catalogue.empty() if items is None else _catalogue(items, listed)
-    return Frames(Dataset(kind, len(user_ids), len(item_ids), arrays, catalogue), user_ids, item_ids)
+    return Frames(
+        Dataset(kind, len(user_ids), len(item_ids), arrays, catalogue), user_ids, item_ids
+    )
 
 
 def _number(column: pl.Series, known: pl.Series) -> tuple[Positions, pl.Series]:
     """Positions by first appearance after the `known` ids. Only distinct ids are made text."""
-    from twinbeat.sources.casts import id_text
-
     distinct = column.drop_nulls().unique(maintain_order=True)
     texts = id_text(distinct)
     ids = pl.concat([known, texts]).drop_nulls().unique(maintain_order=True)
@@ -92,8 +95,6 @@ def _values(column: pl.Series, kind: Kind) -> Doubles:
 
 
 def _listed_ids(items: pl.DataFrame) -> pl.Series:
-    from twinbeat.sources.casts import id_text
-
     _require(items, "items", "item")
     ids = id_text(items["item"])
     _refuse_rows(ids.is_null(), "has no item", "items")
@@ -101,14 +102,12 @@ def _listed_ids(items: pl.DataFrame) -> pl.Series:
 
 
 def _catalogue(items: pl.DataFrame, ids: pl.Series) -> Catalogue:
-    from twinbeat.sources.guess import guess_column_types, typed_attributes
-
     times = {name: _seconds(items[name]) for name in ("created", "expires") if name in items}
     columns = {
         "item": _number(ids, known=ids.clear())[0],
         "valid_from": -np.inf,
         "listed": True,
-        "title": items["title"] if "title" in items else None,
+        "title": items.get_column("title", default=None),
         "created": None,
         "expires": None,
     }

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Mapping
 from importlib.resources import files
 from numbers import Real
@@ -75,8 +76,10 @@ def judge(
     on_rows = [entry for entry in suite if _column(entry) not in measures]
     on_measures = [entry for entry in suite if entry not in on_rows]
     checks = [
-        _check(entry, bool(outcome.success), measures[entry["kwargs"]["column"]])
+        # Great Expectations takes NaN for a missing value, which is within any bounds.
+        _check(entry, bool(outcome.success) and not math.isnan(measure), measure)
         for entry, outcome in _validate(on_measures, pd.DataFrame([measures]))
+        for measure in [measures[entry["kwargs"]["column"]]]
     ]
     if on_rows:
         table = rows().to_pandas() if rows else pd.DataFrame()
@@ -140,7 +143,7 @@ def _validate(suite: list[Expectation], table: pd.DataFrame) -> list[tuple[Expec
 
 def _expectation(entry: Expectation) -> Any:
     """Built one by one, because a suite drops a misspelt expectation without failing."""
-    from great_expectations.exceptions import GreatExpectationsError
+    from great_expectations.exceptions.exceptions import GreatExpectationsError
     from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
     try:

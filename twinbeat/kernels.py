@@ -24,7 +24,7 @@ def kernel(function: Function) -> Function:
 
 
 def vector_kernel(function: Function) -> Function:
-    """Compile so that sums may be reordered into SIMD lanes. NaN and infinity keep their meaning."""
+    """Compile so that sums may run in SIMD lanes. NaN and infinity keep their meaning."""
     return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 

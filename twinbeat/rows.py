@@ -85,7 +85,7 @@ class Rows(NamedTuple):
         return slice(self.starts[row], self.starts[row + 1])
 
     def locate(self, rows: NDArray[Any]) -> tuple[Offsets, Offsets]:
-        """The lengths of these rows and the indices of their entries. A row out of range is empty."""
+        """These rows' lengths and the indices of their entries. A row out of range is empty."""
         inside = (rows >= 0) & (rows < self.height)
         first = self.starts[rows * inside]
         lengths = self.starts[(rows + 1) * inside] - first
@@ -117,7 +117,7 @@ def starts_of(lengths: NDArray[Any]) -> Offsets:
 
 
 def look_up(table: NDArray[Any], positions: NDArray[Any], otherwise: float) -> NDArray[Any]:
-    """`table[positions]`, with `otherwise` for a position that is unknown or newer than the table."""
+    """`table[positions]`, or `otherwise` where a position is unknown or newer than the table."""
     found = np.full((*positions.shape, *table.shape[1:]), otherwise, table.dtype)
     inside = (positions >= 0) & (positions < len(table))
     found[inside] = table[positions[inside]]

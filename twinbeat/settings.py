@@ -52,6 +52,11 @@ class Settings(Section):
                 raise ValueError(f"give each [[{role}]] source a `name` of its own")
         return self
 
+    def chosen_models(self, names: Iterable[str] | None) -> list[str]:
+        """The named models, or all in use, in the registry's order."""
+        chosen = {model_class(name).name for name in names} if names else self.use
+        return [name for name in REGISTRY if name in chosen]
+
     def of_model(self, name: str) -> Section:
         return validate(model_class(name).Settings, self.models.get(name, {}), f"models.{name}.")
 

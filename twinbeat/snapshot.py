@@ -47,6 +47,11 @@ class Snapshot:
         return SnapshotInfo.model_validate(read_json(self.folder / "info.json"))
 
     def dataset(self) -> Dataset:
+        """Loaded once, so that the steps of a run share it and what is derived from it."""
+        return self._dataset
+
+    @cached_property
+    def _dataset(self) -> Dataset:
         info = self.info
         events = Events(*(np.load(self.folder / f"{field.name}.npy") for field in fields(Events)))
         attributes = self._table("attributes") if info.column_types else pl.DataFrame()

@@ -4,13 +4,15 @@ import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from twinbeat.errors import DamagedError
+from twinbeat.errors import DamagedError, TwinbeatError
 
+FORMAT = 1
+"""Of model versions, releases and the records that name them."""
 PARTIAL = ".partial"
 
 
@@ -19,6 +21,13 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise DamagedError(f"{path} is not valid JSON: {error}.") from error
+
+
+def read_record(path: Path) -> Any:
+    record = read_json(path)
+    if record["format"] > FORMAT:
+        raise TwinbeatError(f"{path} was written by a newer Twinbeat. Upgrade to read it.")
+    return record
 
 
 def write_json(path: Path, data: Any) -> None:
@@ -41,9 +50,8 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def building(folder: Path) -> Iterator[Path]:
-    """A scratch folder that becomes `folder` if the block succeeds and nobody built it meanwhile."""
+    """A scratch folder that becomes `folder` if the block succeeds and nobody else built it."""
     scratch = _scratch_beside(folder)
-    scratch.mkdir()
     try:
         with pinned(scratch):
             yield scratch
@@ -67,16 +75,22 @@ def move_folder(folder: Path, destination: Path) -> None:
 @contextmanager
 def pinned(folder: Path) -> Iterator[Path]:
     """Keep `discard` away from a folder. The pin goes with the process that holds it."""
+    folder.mkdir(parents=True, exist_ok=True)
     with _opened(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_SH)
         yield folder
 
 
-def discard(folder: Path) -> None:
-    """Delete a folder, unless it is pinned. It loses its name first, so it is never seen in part."""
+def unless_pinned(folder: Path, action: Callable[[], object]) -> None:
+    """Act while nobody can pin the folder, or not at all."""
     with suppress(BlockingIOError, FileNotFoundError), _opened(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        shutil.rmtree(folder.rename(_scratch_beside(folder)), ignore_errors=True)
+        action()
+
+
+def discard(folder: Path) -> None:
+    """Delete a folder, unless it is pinned. It loses its name first, so is never seen in part."""
+    unless_pinned(folder, lambda: shutil.rmtree(folder.rename(_scratch_beside(folder))))
 
 
 def finished_folders(parent: Path) -> list[Path]:

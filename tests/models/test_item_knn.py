@@ -149,7 +149,7 @@ def test_threads_share_a_memory_mapped_model(tmp_path):
     model = fitted(data)
     for name, array in model.fitted.items():
         np.save(tmp_path / name, array)
-    mapped = replace(model, fitted={p.stem: np.load(p, mmap_mode="r") for p in tmp_path.iterdir()})
+    mapped = replace(model, fitted={p.stem: np.load(p, mmap_mode="c") for p in tmp_path.iterdir()})
     expected = model.propose(data.histories, 5)
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(lambda _: mapped.propose(data.histories, 5), range(200)):

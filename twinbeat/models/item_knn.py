@@ -51,7 +51,8 @@ class ItemKnn(LinkedModel[ItemKnnSettings]):
         raters = np.bincount(cells.columns, minlength=data.n_items)
         return links.pack(LINKS) | {
             "event_counts": data.item_counts,
-            "item_means": sums / np.where(raters, raters, np.nan),
+            "raters": raters,
+            "item_means": sums / np.maximum(raters, 1),
             "global_mean": np.array([sums.sum() / max(raters.sum(), 1)]),
         }
 
@@ -79,8 +80,8 @@ class ItemKnn(LinkedModel[ItemKnnSettings]):
         similarities = np.nan_to_num(self.score(Anchors(items), cells)).astype(np.float64)
         weight = np.bincount(cells.owners, similarities, len(items))
         total = np.bincount(cells.owners, similarities * cells.values, len(items))
-        item_means = look_up(self.fitted["item_means"], items, np.nan)
-        known = [weight > 0, cells.lengths > 0, ~np.isnan(item_means)]
+        item_means = look_up(self.fitted["item_means"], items, 0)
+        known = [weight > 0, cells.lengths > 0, look_up(self.fitted["raters"], items, 0) > 0]
         estimates = [total / np.where(weight, weight, 1), row_means(cells), item_means]
         labels = [self.name + suffix for suffix in ("", ":user-mean", ":item-mean")]
         return Predictions(

@@ -45,11 +45,7 @@ class LinkedModel(Model[SettingsT]):
     def links_of(self, items: Positions) -> Rows:
         """Each item's row of the table, fitted and placed links together."""
         fitted, placed = (table.take(items) for table in self.tables)
-        if not len(placed.columns):
-            return fitted
-        both = Rows.stack([fitted, placed])
-        in_pairs = both.take(np.arange(both.height).reshape(2, -1).T.ravel())
-        return in_pairs._replace(starts=fitted.starts + placed.starts)
+        return fitted.beside(placed) if len(placed.columns) else fitted
 
     def propose(self, query: Query, depth: int) -> Rows:
         if isinstance(query, Anchors):
@@ -100,9 +96,7 @@ _scratch = _Scratch()
 
 
 def _table(arrays: Arrays) -> Rows:
-    """As plain read-only views, so that mapped and fresh tables share one compiled kernel."""
-    table = Rows.unpack(NO_LINKS.pack(LINKS) | arrays, LINKS)
-    return Rows(*(np.frombuffer(array.data.toreadonly(), array.dtype) for array in table))
+    return Rows.unpack(NO_LINKS.pack(LINKS) | arrays, LINKS)
 
 
 @kernel

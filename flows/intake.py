@@ -1,0 +1,27 @@
+"""The flow that takes in files."""
+
+from contextlib import suppress
+
+from twinbeat import progress
+from twinbeat.errors import GateError
+from twinbeat.flows.runtime import Folder, flow
+from twinbeat.summaries import IngestSummary
+from twinbeat.tasks.intake import find_new_files, take_in_file
+from twinbeat.workspace import Workspace
+
+
+@flow
+def ingest(workspace: Folder) -> IngestSummary:
+    """Store every new or changed file. A refused file fails the run, after the others are in."""
+    place = Workspace.at(workspace)
+    files = progress.track(find_new_files(place), "Files")
+    reports = [take_in_file(place, file) for file in files]
+    if refusals := [report.refused for report in reports if report.refused]:
+        raise GateError(" ".join(refusals))
+    return IngestSummary(files=reports)
+
+
+def ingest_what_passes(workspace: Workspace) -> None:
+    """A beat goes on without a refused file, which stays listed in the status."""
+    with suppress(GateError):
+        ingest(workspace.root)

@@ -1,0 +1,42 @@
+"""From source files to a snapshot."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from twinbeat.gates import Verdict
+from twinbeat.snapshot import Snapshot
+from twinbeat.storage import pinned
+from twinbeat.tasks.step import step
+from twinbeat.warehouse import export, intake
+from twinbeat.warehouse.intake import FileReport, SourceFile
+from twinbeat.workspace import Workspace
+
+
+@step("Find new files")
+def find_new_files(workspace: Workspace) -> list[SourceFile]:
+    return intake.pending_files(workspace)
+
+
+@step("Take in {file.path}")
+def take_in_file(workspace: Workspace, file: SourceFile) -> FileReport:
+    return intake.take_in(workspace, file)
+
+
+@step("Take a snapshot")
+def take_snapshot(workspace: Workspace) -> Snapshot:
+    return Snapshot(export.take_snapshot(workspace))
+
+
+@step("Snapshot gate")
+def check_snapshot(workspace: Workspace, snapshot: Snapshot) -> Verdict:
+    return export.check_snapshot(workspace, snapshot.folder).enforce()
+
+
+@contextmanager
+def held_snapshot(workspace: Workspace) -> Iterator[Snapshot]:
+    """A snapshot that no other run prunes while the block lasts."""
+    with ExitStack() as held:
+        with workspace.lock("snapshots"):
+            snapshot = take_snapshot(workspace)
+            held.enter_context(pinned(snapshot.folder))
+        yield snapshot

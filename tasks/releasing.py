@@ -1,0 +1,50 @@
+"""From a snapshot and the active models to the live release."""
+
+from typing import Any
+
+from twinbeat.gates import Verdict, judge
+from twinbeat.releases import draft as drafts
+from twinbeat.releases.checks import measure_release
+from twinbeat.releases.live import published
+from twinbeat.releases.pruning import prune
+from twinbeat.releases.release import Release
+from twinbeat.snapshot import Snapshot
+from twinbeat.summaries import ReleaseSummary
+from twinbeat.tasks.step import step
+from twinbeat.workspace import Workspace
+
+
+@step("Index users and items")
+def start_draft(workspace: Workspace, snapshot: Snapshot) -> Release:
+    return drafts.start_draft(workspace, snapshot)
+
+
+@step("Place new arrivals with {name}")
+def place_new_arrivals(
+    workspace: Workspace, snapshot: Snapshot, draft: Release, name: str
+) -> dict[str, Any]:
+    return drafts.place_arrivals(workspace, snapshot, draft, name)
+
+
+@step("Release gate")
+def check_release(workspace: Workspace, snapshot: Snapshot, draft: Release) -> Verdict:
+    measures = measure_release(draft, snapshot, workspace.settings().seed)
+    return judge(workspace, "release", f"release {draft.manifest.name}", measures).enforce()
+
+
+@step("Publish release {draft.manifest.name}")
+def publish(workspace: Workspace, draft: Release) -> ReleaseSummary:
+    is_live = drafts.publish(workspace, draft)
+    prune(workspace, draft.manifest.snapshot, workspace.settings().keep.releases)
+    return _summary(workspace, is_live)
+
+
+@step("Keep the live release")
+def keep_live_release(workspace: Workspace) -> ReleaseSummary:
+    return _summary(workspace, is_new=False)
+
+
+def _summary(workspace: Workspace, is_new: bool) -> ReleaseSummary:
+    live = next((release.manifest for release in published(workspace)), None)
+    versions = {name: version.version for name, version in live.models.items()} if live else {}
+    return ReleaseSummary(release=live.name if live else None, published=is_new, models=versions)

@@ -1,0 +1,3 @@
+from twinbeat.cli import main
+
+main()

@@ -1,0 +1,75 @@
+"""Commands that set up a workspace and run its flows."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from twinbeat.cli.inspect import warn_of_trouble
+from twinbeat.cli.options import HERE, Folder
+from twinbeat.cli.output import print_table, say
+from twinbeat.cli.running import flows_for
+from twinbeat.cli.sources import SourceOptions, refuse_other_settings, set_up, with_source_options
+from twinbeat.workspace import Workspace
+
+if TYPE_CHECKING:
+    from twinbeat.summaries import ReleaseSummary
+
+commands = Typer()
+
+Models = Annotated[list[str] | None, Option("--model", help="Fit only this one. May be repeated.")]
+
+
+@commands.command()
+@with_source_options
+def init(sources: SourceOptions, folder: Folder = HERE) -> None:
+    """Write twinbeat.toml, with columns and formats guessed from the files."""
+    set_up(Workspace.at(folder), sources)
+
+
+@commands.command()
+@with_source_options
+def run(sources: SourceOptions, models: Models = None, folder: Folder = HERE) -> None:
+    """Ingest, retrain and refresh. In a new workspace, init comes first."""
+    workspace = Workspace.at(folder)
+    if sources.events and not workspace.settings_file.exists():
+        set_up(workspace, sources)
+    else:
+        refuse_other_settings(workspace, sources)
+    retrain(models, folder)
+
+
+@commands.command()
+def ingest(folder: Folder = HERE) -> None:
+    """Store new and changed files."""
+    with flows_for(folder) as flows:
+        files = flows.ingest(folder).files
+    counts = ("rows", "stored", "duplicate", "filtered", "quarantined")
+    rows = [(file.path, *(f"{getattr(file, count):,}" for count in counts)) for file in files]
+    print_table([("file", *counts), *rows]) if rows else say("No file is new or changed.")
+    warn_of_trouble(folder)
+
+
+@commands.command()
+def retrain(models: Models = None, folder: Folder = HERE) -> None:
+    """Ingest, fit the models again, and publish."""
+    Workspace.at(folder).settings().chosen_models(models)
+    with flows_for(folder) as flows:
+        summary = flows.retrain(folder, models)
+    say(f"Fitted {', '.join(summary.fitted)}.")
+    report_release(summary, folder)
+
+
+@commands.command()
+def refresh(folder: Folder = HERE) -> None:
+    """Ingest, place new arrivals with the models in use, and publish."""
+    with flows_for(folder) as flows:
+        summary = flows.refresh(folder)
+    report_release(summary, folder)
+
+
+def report_release(summary: ReleaseSummary, folder: Path) -> None:
+    say(f"Release {summary.release} {'is live' if summary.published else 'stays live'}.")
+    warn_of_trouble(folder)

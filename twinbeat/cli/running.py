@@ -1,0 +1,32 @@
+"""Running flows from a command: quietly, with progress bars, on at most one server."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+from twinbeat import progress
+from twinbeat.workspace import Workspace
+
+
+@contextmanager
+def flows_for(folder: Path) -> Iterator[ModuleType]:
+    """`twinbeat.flows`, imported while the workspace's server boots."""
+    from twinbeat.prefect_server.process import brief_server
+
+    workspace = Workspace.at(folder)
+    workspace.settings()
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    with ExitStack() as stack:
+        stack.enter_context(progress.shown())
+        with progress.step("Start Prefect"):
+            booting = not os.environ.get("PREFECT_API_URL")
+            if booting:
+                stack.enter_context(brief_server(workspace))
+            flows = import_module("twinbeat.flows")
+            if booting:
+                import_module("great_expectations")
+            stack.enter_context(flows.runtime.connected(workspace))
+        yield flows

@@ -1,0 +1,43 @@
+"""The `demo` command."""
+
+import shlex
+
+from typer import Typer
+
+import twinbeat
+from twinbeat.cli.options import HERE, Folder
+from twinbeat.cli.output import print_list, say
+from twinbeat.cli.running import flows_for
+from twinbeat.workspace import Workspace
+
+commands = Typer()
+
+
+@commands.command()
+def demo(folder: Folder = HERE) -> None:
+    """Run both beats on a generated marketplace, and follow a new ad."""
+    from twinbeat.demo.files import NEW_AD, post_new_ad, set_up, visit_new_ad
+
+    workspace = Workspace.at(folder)
+    market = set_up(workspace)
+    say(f"Generated {len(market.events):,} views of {len(market.items):,} second-hand ads.")
+    with flows_for(folder) as flows:
+        flows.retrain(folder)
+        live = twinbeat.open(folder)
+        user = market.events["user"][-1]
+        item = live.recommend("a stranger", k=1)["results"][0]
+        say(f"\nSimilar to {item['item']}, {item['title']}:")
+        print_list(live.similar(item["item"], k=5))
+        say(f"\nFor {user}:")
+        print_list(live.recommend(user, k=5))
+
+        say("\nA blue chair is posted in Paris. A refresh takes it in, with no retrain.")
+        post_new_ad(workspace, market)
+        flows.refresh(folder)
+        say(f"With no views yet, its C5 cluster is {live.describe(NEW_AD)['c5']['cluster']}.")
+
+        say(f"\n{visit_new_ad(workspace, market)} people look at it. Another refresh follows.")
+        flows.refresh(folder)
+        say(f"Its C5 cluster is now {live.describe(NEW_AD)['c5']['cluster']}. Similar to it:")
+        print_list(live.similar(NEW_AD, k=5))
+    say(f"\nTry: twinbeat recommend {user} -w {shlex.quote(str(folder))}")

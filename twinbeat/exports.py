@@ -1,0 +1,121 @@
+"""Everyone's lists and values, as tables made batch by batch."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+
+from twinbeat import progress
+from twinbeat.errors import SettingsError
+from twinbeat.kernels import in_threads, spans, thread_count
+from twinbeat.models.base import Model
+from twinbeat.query import Anchors, Query
+from twinbeat.ranking.lists import rank
+from twinbeat.recommender import Recommender, checked_length
+from twinbeat.rows import Labels, Positions
+from twinbeat.storage import replacing
+
+BATCH = 512
+Tables = Iterator[pl.DataFrame]
+
+
+def for_you(recommender: Recommender, k: int = 10, model: str | None = None) -> Tables:
+    """Columns: user, item, rank, score, source."""
+    directory = recommender.directory
+    users = np.flatnonzero(directory.histories.cells.lengths).astype(np.int32)
+    asked = directory.users.to_series().alias("user")
+    scorer = recommender.list_model(model)
+    return _lists(recommender, scorer, k, users, directory.histories.take, asked, "item")
+
+
+def similar(recommender: Recommender, k: int = 10, model: str | None = None) -> Tables:
+    """Columns: item, similar, rank, score, source."""
+    asked = recommender.directory.items.to_series().alias("item")
+    items = np.arange(len(asked), dtype=np.int32)
+    return _lists(recommender, recommender.list_model(model), k, items, Anchors, asked, "similar")
+
+
+def values(recommender: Recommender, pairs: pl.DataFrame, model: str | None = None) -> Tables:
+    """Columns: user, item, prediction, source. An unknown id gets a labelled fallback."""
+    directory, scorer = recommender.directory, recommender.value_model(model)
+    users, items = directory.users.find_all(pairs["user"]), directory.items.find_all(pairs["item"])
+
+    def table(batch: slice) -> pl.DataFrame:
+        histories = directory.histories.take(users[batch])
+        predicted, sources = recommender.predict_all(scorer, histories, items[batch])
+        return pairs[batch].with_columns(prediction=pl.Series(predicted), source=_texts(sources))
+
+    return _in_batches(table, len(pairs))
+
+
+def write(tables: Iterable[pl.DataFrame], file: Path) -> int:
+    """Write Parquet or CSV, whole or not at all. Returns the number of rows."""
+    writers = {".parquet": _write_parquet, ".csv": _write_csv}
+    if file.suffix.lower() not in writers:
+        raise SettingsError(f"Cannot tell the format of {file}: end it in .parquet or .csv.")
+    with replacing(file) as scratch:
+        return sum(writers[file.suffix.lower()](iter(tables), scratch))
+
+
+def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = pl.col(pl.String)
+    risky = text.str.contains(r"^(\s*[=+\-@]|[\t\r])") & ~text.str.contains(r"^-\d+(\.\d+)?$")
+    return table.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
+
+
+def _lists(
+    recommender: Recommender,
+    model: Model[Any],
+    k: int,
+    positions: Positions,
+    query_of: Callable[[Positions], Query],
+    asked: pl.Series,
+    listed: str,
+) -> Tables:
+    item_ids, k = recommender.directory.items.to_series(), checked_length(k)
+
+    def table(batch: slice) -> pl.DataFrame:
+        query = query_of(positions[batch])
+        lists = rank(model, query, recommender.directory.shelf, k)
+        return pl.DataFrame(
+            {
+                asked.name: asked.gather(positions[batch][lists.rows.owners]),
+                listed: item_ids.gather(lists.rows.columns),
+                "rank": lists.rows.places + 1,
+                "score": lists.rows.values,
+                "source": _texts(lists.sources(model, query)),
+            }
+        )
+
+    return _in_batches(table, len(positions))
+
+
+def _in_batches(table: Callable[[slice], pl.DataFrame], length: int) -> Tables:
+    batches = spans(length, BATCH) or [slice(0, 0)]
+    for group in progress.track(spans(len(batches), 8 * thread_count()), "Export"):
+        yield pl.concat(in_threads(table, batches[group]))
+
+
+def _texts(labels: Labels) -> pl.Series:
+    return pl.Series(labels.tolist(), dtype=pl.String)
+
+
+def _write_parquet(tables: Tables, file: Path) -> Iterator[int]:
+    first = next(tables).to_arrow()
+    with pq.ParquetWriter(file, first.schema, compression="zstd") as writer:
+        writer.write_table(first)
+        yield len(first)
+        for table in tables:
+            writer.write_table(table.to_arrow())
+            yield len(table)
+
+
+def _write_csv(tables: Tables, file: Path) -> Iterator[int]:
+    with file.open("wb") as output:
+        for number, table in enumerate(tables):
+            spreadsheet_safe(table).write_csv(output, include_header=number == 0)
+            yield len(table)

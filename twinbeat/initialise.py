@@ -1,0 +1,39 @@
+"""Writing a new workspace's `twinbeat.toml`."""
+
+from pathlib import Path
+from typing import Any
+
+from twinbeat.errors import SettingsError
+from twinbeat.sources.guess import Guess, guess
+from twinbeat.sources.template import sources_toml
+from twinbeat.storage import replacing
+from twinbeat.workspace import Workspace
+
+HEAD = """\
+# Twinbeat settings. What is commented out shows a default or an example.
+
+# use = ["item-knn", "c5", "popular"]  # The models to fit. By default, all that suit the data.
+# seed = 0
+"""
+
+TAIL = """
+# [models.c5]
+# item_clusters = 15
+# user_clusters = 16
+
+# [lists]
+# max_age_days = 60  # Older items leave the lists. By default, only `expires` ends an item.
+"""
+
+
+def initialise(workspace: Workspace, events: Path, items: Path | None, **choices: Any) -> Guess:
+    """Guess how to read the files, but for the columns and kind in `choices`."""
+    if workspace.settings_file.exists():
+        raise SettingsError(
+            f"{workspace.settings_file} exists already. Edit it, or delete it to guess again."
+        )
+    paths = (str(path.expanduser().absolute()) if path else None for path in (events, items))
+    guessed = guess(workspace.root, *paths, **choices)  # type: ignore[arg-type]
+    with replacing(workspace.settings_file) as scratch:
+        scratch.write_text(HEAD + sources_toml(guessed) + TAIL, encoding="utf-8")
+    return guessed

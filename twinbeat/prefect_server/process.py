@@ -1,0 +1,111 @@
+"""Starting, finding and stopping the workspace's server."""
+
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from http.client import HTTPConnection
+
+from twinbeat.errors import TwinbeatError
+from twinbeat.prefect_server import NO_TELEMETRY
+from twinbeat.workspace import Workspace
+
+LOOPBACK = "127.0.0.1"
+START_SECONDS = 180
+BRIEF = {
+    "PREFECT__SERVER_EPHEMERAL": "1",
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+}
+
+_shared: ContextVar["Server | None"] = ContextVar("server", default=None)
+
+
+class Server:
+    """Starts at once and boots in the background; `api_url` waits for it."""
+
+    def __init__(self, workspace: Workspace, port: int, environment: dict[str, str]) -> None:
+        self.workspace = workspace
+        self.log = workspace.prefect_home / "server.log"
+        workspace.prefect_home.mkdir(parents=True, exist_ok=True)
+        # Two servers that boot at once would both migrate the database.
+        self._booting = workspace.lock("prefect-boot")
+        with _listen(port) as listener, self.log.open("a") as log:
+            self.port: int = listener.getsockname()[1]
+            self._booting.acquire()
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "twinbeat.prefect_server", str(listener.fileno())],
+                env=self._environment() | environment,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                pass_fds=[listener.fileno()],
+                start_new_session=True,  # Ctrl-C must not stop it before runs record their end.
+            )
+
+    @property
+    def address(self) -> str:
+        return f"http://{LOOPBACK}:{self.port}"
+
+    @cached_property
+    def api_url(self) -> str:
+        connection = HTTPConnection(LOOPBACK, self.port, timeout=START_SECONDS)
+        try:
+            connection.request("GET", "/api/health")
+            connection.getresponse()
+        except OSError as error:
+            raise TwinbeatError(f"The Prefect server did not start; see {self.log}.") from error
+        finally:
+            connection.close()
+            self._booting.release()
+        return f"{self.address}/api"
+
+    def __enter__(self) -> "Server":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.communicate()
+        self._booting.release()
+
+    def _environment(self) -> dict[str, str]:
+        inherited = {key: value for key, value in os.environ.items() if "PREFECT_" not in key}
+        home = self.workspace.prefect_home
+        return inherited | {
+            **NO_TELEMETRY,
+            "PREFECT_HOME": str(home),
+            "PREFECT_PROFILES_PATH": str(home / "profiles.toml"),
+            "PREFECT__SERVER_FINAL": "1",
+            # The default lets any web page that the user opens call this server.
+            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": self.address,
+        }
+
+
+@contextmanager
+def brief_server(workspace: Workspace) -> Iterator[Server]:
+    """A server for one command, without UI or scheduler. Nested uses share it."""
+    running = _shared.get()
+    if running and running.workspace == workspace:
+        yield running
+        return
+    with Server(workspace, 0, BRIEF) as server:
+        token = _shared.set(server)
+        try:
+            yield server
+        finally:
+            _shared.reset(token)
+
+
+def _listen(port: int) -> socket.socket:
+    """Bound here rather than in the child, so that early requests wait instead of failing."""
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except (OSError, OverflowError) as error:
+        raise TwinbeatError(
+            f"Cannot listen on port {port}: {error}. Choose another with --prefect-port."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,1 @@
+"""The fast beat: drafting, judging and publishing all that answering needs."""

@@ -1,0 +1,121 @@
+"""Building the next release beside the live one. The caller holds the refresh lock."""
+
+import shutil
+from datetime import UTC, datetime
+from time import time as wall_clock
+from typing import Any
+
+import numpy as np
+
+from twinbeat.bundles import map_bundle, write_bundle
+from twinbeat.directory import Directory
+from twinbeat.eligibility import closing_times
+from twinbeat.errors import DamagedError, NotFoundError, SettingsError
+from twinbeat.fitting import place
+from twinbeat.models.popular import PopularSettings, popularity
+from twinbeat.releases.live import live_name, live_release, point_to
+from twinbeat.releases.release import Manifest, Release
+from twinbeat.rows import Arrays
+from twinbeat.settings import Settings, validate
+from twinbeat.snapshot import Snapshot
+from twinbeat.storage import finished_folders, move_folder, write_json
+from twinbeat.training.active import Lineup, read_active
+from twinbeat.training.versions import ModelVersion
+from twinbeat.workspace import Workspace
+
+
+def is_up_to_date(workspace: Workspace, snapshot: Snapshot) -> bool:
+    live = live_release(workspace)
+    if live is None or live.manifest.name != live_name(workspace):
+        return False
+    return (
+        live.manifest.snapshot == snapshot.name
+        and live.manifest.models == read_active(workspace).models
+        and live.manifest.rules == _rules(workspace.settings())
+        and wall_clock() < (live.manifest.next_expiry or np.inf)
+    )
+
+
+def start_draft(workspace: Workspace, snapshot: Snapshot) -> Release:
+    """A draft with its manifest and directory, and no models yet."""
+    settings, data, live = workspace.settings(), snapshot.dataset(), live_release(workspace)
+    lineup, now = _lineup(workspace, snapshot), wall_clock()
+    closing = closing_times(data, settings.lists.max_age_days)
+    eligible = closing > now
+    next_expiry = float(closing[eligible].min(initial=np.inf))
+    scores = popularity(data, validate(PopularSettings, settings.models.get("popular", {})))
+    directory = Directory.of(data, snapshot.user_ids(), snapshot.item_ids(), eligible, scores)
+    manifest = Manifest(
+        name=_next_name(workspace),
+        drafted_at=datetime.fromtimestamp(now, UTC),
+        snapshot=snapshot.name,
+        eligible=int(eligible.sum()),
+        next_expiry=next_expiry if np.isfinite(next_expiry) else None,
+        rules=_rules(settings),
+        models=lineup,
+        **snapshot.info.model_dump(include={"kind", "last_serial", "events", "users", "items"}),
+    )
+    draft = Release(workspace.releases / ".draft")
+    shutil.rmtree(draft.folder, ignore_errors=True)
+    write_bundle(draft.directory, directory.pack(), live.directory if live else None)
+    write_json(draft.folder / "manifest.json", manifest.model_dump(mode="json"))
+    return draft
+
+
+def place_arrivals(
+    workspace: Workspace, snapshot: Snapshot, draft: Release, name: str
+) -> dict[str, Any]:
+    """Add one model to the draft, going on from its placement in the live release if it has one."""
+    version, live = draft.manifest.models[name], live_release(workspace)
+    if live and live.manifest.models.get(name) == version:
+        model = version.build(_fitted(workspace, version, live), map_bundle(live.placed(name)))
+        last_serial_seen = live.manifest.last_serial
+    else:
+        model, last_serial_seen = version.build(version.fitted(workspace), {}), version.last_serial
+    model = place(model, snapshot.dataset(), last_serial_seen)
+    write_bundle(draft.fitted(name), model.fitted, live.fitted(name) if live else None)
+    write_bundle(draft.placed(name), model.placed, live.placed(name) if live else None)
+    return model.summary()
+
+
+def publish(workspace: Workspace, draft: Release) -> bool:
+    """Make the draft live, unless other models became active while it was being built."""
+    name = draft.manifest.name
+    with workspace.lock("models"):
+        if read_active(workspace).models != draft.manifest.models:
+            return False
+        for folder in finished_folders(workspace.releases):
+            if folder.name > (live_name(workspace) or ""):  # Its publisher was killed.
+                shutil.rmtree(folder)
+        move_folder(draft.folder, workspace.releases / name)
+        point_to(workspace, name)
+    return True
+
+
+def _fitted(workspace: Workspace, version: ModelVersion, live: Release) -> Arrays:
+    """The release's copy and the version's stand in for each other."""
+    try:
+        return map_bundle(live.fitted(version.model), verify=True)
+    except DamagedError:
+        return version.fitted(workspace)
+
+
+def _lineup(workspace: Workspace, snapshot: Snapshot) -> Lineup:
+    lineup = read_active(workspace).models
+    if not lineup:
+        raise NotFoundError("No model has been trained yet. Run `twinbeat retrain`.")
+    for version in lineup.values():
+        if (version.warehouse, version.kind) != (snapshot.info.warehouse, snapshot.info.kind):
+            raise SettingsError(
+                f"{version.model} was fitted on another warehouse, or another kind than "
+                f"{snapshot.info.kind!r}. Run `twinbeat retrain`."
+            )
+    return lineup
+
+
+def _rules(settings: Settings) -> dict[str, Any]:
+    return settings.lists.model_dump(mode="json") | {"popular": settings.models.get("popular", {})}
+
+
+def _next_name(workspace: Workspace) -> str:
+    return f"{int(live_name(workspace) or 0) + 1:08d}"

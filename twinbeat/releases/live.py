@@ -1,0 +1,85 @@
+"""The pointer to the live release, and answering from whichever release it names."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from twinbeat.errors import DamagedError, NotFoundError
+from twinbeat.ids import Id
+from twinbeat.recommender import ListAnswer, Recommender, ValueAnswer
+from twinbeat.releases.release import Release
+from twinbeat.storage import finished_folders, replacing
+from twinbeat.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+
+def live_name(workspace: Workspace) -> str | None:
+    try:
+        return (workspace.releases / "LIVE").read_text()
+    except FileNotFoundError:
+        return None
+
+
+def point_to(workspace: Workspace, name: str) -> None:
+    with replacing(workspace.releases / "LIVE") as scratch:
+        scratch.write_text(name)
+
+
+def published(workspace: Workspace) -> list[Release]:
+    """The live release and those before it, newest first."""
+    live = live_name(workspace) or ""
+    folders = reversed(finished_folders(workspace.releases))
+    return [Release(folder) for folder in folders if folder.name <= live]
+
+
+def live_release(workspace: Workspace) -> Release | None:
+    """The newest release that is whole."""
+    return next((release for release in published(workspace) if release.is_whole()), None)
+
+
+def open_live(workspace: Workspace) -> Recommender:
+    name = live_name(workspace)
+    if name is None:
+        raise NotFoundError(
+            f"{workspace.root} has no release yet. Make one with `twinbeat run`, "
+            "or name the workspace with -w."
+        )
+    for release in published(workspace):
+        try:
+            return release.open()
+        except (FileNotFoundError, DamagedError) as error:
+            logger.warning("Passing over release %s: %s", release.folder.name, error)
+    raise DamagedError(f"No release in {workspace.root} is whole. Run `twinbeat refresh`.")
+
+
+class LiveRecommender:
+    """Follows the live release. Each answer comes from one release, which it names."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._opened = live_name(workspace), open_live(workspace)
+
+    def current(self) -> Recommender:
+        """The release that is live now, which goes on answering whatever is published later."""
+        name = live_name(self.workspace)
+        if name != self._opened[0]:
+            self._opened = name, open_live(self.workspace)
+        return self._opened[1]
+
+    def similar(self, item: Id, k: int = 10, model: str | None = None) -> ListAnswer:
+        return self.current().similar(item, k, model)
+
+    def recommend(self, user: Id, k: int = 10, model: str | None = None) -> ListAnswer:
+        return self.current().recommend(user, k, model)
+
+    def predict(self, user: Id, item: Id, model: str | None = None) -> ValueAnswer:
+        return self.current().predict(user, item, model)
+
+    def describe(self, item: Id) -> dict[str, Any]:
+        return self.current().describe(item)
+
+
+def open_workspace(folder: Path | str = ".") -> LiveRecommender:
+    """Answer from the live release of the workspace in `folder`."""
+    return LiveRecommender(Workspace.at(folder))

@@ -1,0 +1,30 @@
+"""Deleting what is no longer needed, and what killed runs left behind."""
+
+from twinbeat.releases.live import published
+from twinbeat.storage import PARTIAL, discard, finished_folders, unless_pinned
+from twinbeat.training.active import read_active
+from twinbeat.workspace import Workspace
+
+
+def prune(workspace: Workspace, live_snapshot: str, releases_kept: int) -> None:
+    """The caller holds the refresh lock."""
+    for release in published(workspace)[releases_kept:]:
+        discard(release.folder)
+    with workspace.lock("snapshots"):
+        for folder in finished_folders(workspace.snapshots):
+            if folder.name != live_snapshot:
+                discard(folder)
+    # A retrain pins this folder, because its new versions are not on record yet.
+    unless_pinned(workspace.models, lambda: _prune_versions(workspace))
+    for parent in (workspace.releases, workspace.snapshots, *finished_folders(workspace.models)):
+        for folder in parent.glob(f".*{PARTIAL}/"):
+            discard(folder)
+
+
+def _prune_versions(workspace: Workspace) -> None:
+    active = read_active(workspace)
+    lineups = (active.models, *active.earlier)
+    needed = {version.folder(workspace) for lineup in lineups for version in lineup.values()}
+    for model in finished_folders(workspace.models):
+        for folder in set(finished_folders(model)) - needed:
+            discard(folder)

@@ -1,0 +1,109 @@
+"""A release on disk.
+
+manifest.json          what it was made from
+directory/             ids, titles, histories, eligibility
+models/NAME/fitted/    its own copy of the model version
+models/NAME/placed/    the new arrivals
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from twinbeat.bundles import is_whole, map_bundle
+from twinbeat.directory import Directory
+from twinbeat.errors import DamagedError
+from twinbeat.models.base import Model
+from twinbeat.recommender import Recommender
+from twinbeat.rows import Arrays
+from twinbeat.schema import Kind
+from twinbeat.storage import FORMAT, read_record
+from twinbeat.training.versions import ModelVersion
+
+
+class Manifest(BaseModel, frozen=True):
+    format: int = FORMAT
+    name: str
+    drafted_at: datetime
+    snapshot: str
+    kind: Kind
+    last_serial: int
+    events: int
+    users: int
+    items: int
+    eligible: int
+    next_expiry: float | None
+    """When the wall clock next makes an item ineligible."""
+    rules: dict[str, Any]
+    models: dict[str, ModelVersion]
+
+
+@dataclass(frozen=True)
+class Release:
+    folder: Path
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return Manifest.model_validate(read_record(self.folder / "manifest.json"))
+
+    @property
+    def directory(self) -> Path:
+        return self.folder / "directory"
+
+    def fitted(self, model: str) -> Path:
+        return self.folder / "models" / model / "fitted"
+
+    def placed(self, model: str) -> Path:
+        return self.folder / "models" / model / "placed"
+
+    def is_whole(self) -> bool:
+        try:
+            models = self.manifest.models
+        except (FileNotFoundError, DamagedError):
+            return False
+        return all(
+            map(is_whole, (self.directory, *map(self.fitted, models), *map(self.placed, models)))
+        )
+
+    def open(self) -> Recommender:
+        """Everything is mapped now, so that the answers outlive the pruning of the files."""
+        manifest = self.manifest
+        arrays = {
+            name: (map_bundle(self.fitted(name)), map_bundle(self.placed(name)))
+            for name in manifest.models
+        }
+        directory = Directory.unpack(map_bundle(self.directory))
+        return Recommender(
+            manifest.name, manifest.kind, directory, _Models(manifest.models, arrays)
+        )
+
+
+class _Models(Mapping[str, Model[Any]]):
+    """Imports a model's code when it is first asked for."""
+
+    def __init__(
+        self, versions: dict[str, ModelVersion], arrays: dict[str, tuple[Arrays, Arrays]]
+    ) -> None:
+        self._versions, self._arrays = versions, arrays
+        self._built: dict[str, Model[Any]] = {}
+
+    def __getitem__(self, name: str) -> Model[Any]:
+        if name not in self._built:
+            self._built[name] = self._versions[name].build(*self._arrays[name])
+        return self._built[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._versions
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._versions)
+
+    def __len__(self) -> int:
+        return len(self._versions)

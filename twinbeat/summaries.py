@@ -1,0 +1,33 @@
+"""What flows and tasks hand back."""
+
+from pydantic import BaseModel
+
+from twinbeat.training.versions import ModelVersion
+from twinbeat.warehouse.intake import FileReport
+
+
+class IngestSummary(BaseModel):
+    files: list[FileReport]
+    """Those that were new or changed."""
+
+
+class Training(BaseModel):
+    versions: list[ModelVersion] = []
+    left_out: dict[str, str] = {}
+
+
+class ReleaseSummary(BaseModel):
+    release: str | None
+    """The release that was live when the flow ended."""
+    published: bool
+    models: dict[str, str]
+
+
+class RetrainSummary(ReleaseSummary):
+    fitted: list[str]
+    left_out: dict[str, str]
+
+    @staticmethod
+    def of(training: Training, release: ReleaseSummary) -> "RetrainSummary":
+        fitted = [version.model for version in training.versions]
+        return RetrainSummary(fitted=fitted, left_out=training.left_out, **dict(release))

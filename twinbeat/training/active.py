@@ -1,0 +1,70 @@
+"""The record of the model versions in use. Retrain changes it; refresh publishes what it says."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import BaseModel
+
+from twinbeat.storage import FORMAT, read_record, write_json
+from twinbeat.training.versions import ModelVersion
+from twinbeat.workspace import Workspace
+
+Lineup = dict[str, ModelVersion]
+
+
+class ActiveModels(BaseModel):
+    format: int = FORMAT
+    models: Lineup = {}
+    earlier: list[Lineup] = []
+    """The line-ups before this one, oldest first."""
+    left_out: dict[str, str] = {}
+    """Why the last attempt at a model gave no new version."""
+
+
+def read_active(workspace: Workspace) -> ActiveModels:
+    file = workspace.models / "active.json"
+    return ActiveModels.model_validate(read_record(file)) if file.exists() else ActiveModels()
+
+
+@contextmanager
+def editing_active(workspace: Workspace) -> Iterator[ActiveModels]:
+    with workspace.lock("models"):
+        active = read_active(workspace)
+        yield active
+        write_json(workspace.models / "active.json", active.model_dump(mode="json"))
+
+
+def activate(workspace: Workspace, versions: list[ModelVersion], left_out: dict[str, str]) -> None:
+    """A model with no new version keeps its last, as long as the settings still use it."""
+    settings = workspace.settings()
+    fitted = {version.model for version in versions}
+    wanted = {*settings.use, *fitted, *left_out}
+    with editing_active(workspace) as active:
+        reasons = (active.left_out | left_out).items()
+        active.left_out = {name: why for name, why in reasons if name in wanted - fitted}
+        if not versions:
+            return
+        lineup = {
+            name: version
+            for name, version in active.models.items()
+            if name in wanted and _same_data(version, versions[0])
+        }
+        for version in versions:
+            # A slow retrain may finish after one that started later, on newer data.
+            if version.revision >= lineup.get(version.model, version).revision:
+                lineup[version.model] = version
+        if active.models and lineup != active.models:
+            active.earlier = [*active.earlier, active.models][-settings.keep.retrains :]
+        active.models = lineup
+
+
+def withdraw(workspace: Workspace, versions: list[ModelVersion], reason: str) -> None:
+    """Undo the activation of versions that turned out to be unfit for a release."""
+    with editing_active(workspace) as active:
+        if any(version in active.models.values() for version in versions):
+            active.models = active.earlier.pop() if active.earlier else {}
+            active.left_out |= {version.model: reason for version in versions}
+
+
+def _same_data(one: ModelVersion, other: ModelVersion) -> bool:
+    return (one.warehouse, one.kind) == (other.warehouse, other.kind)

@@ -1,0 +1,63 @@
+"""Fitted models on disk. A version never changes."""
+
+from __future__ import annotations
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from twinbeat.bundles import map_bundle, write_bundle
+from twinbeat.errors import DamagedError
+from twinbeat.models import model_class
+from twinbeat.models.base import Model
+from twinbeat.rows import Arrays
+from twinbeat.schema import Kind
+from twinbeat.storage import FORMAT, read_record, write_json
+from twinbeat.workspace import Workspace
+
+
+class ModelVersion(BaseModel, frozen=True):
+    format: int = FORMAT
+    model: str
+    version: str
+    fitted_at: datetime
+    seconds: float
+    settings: dict[str, Any]
+    seed: int
+    kind: Kind
+    warehouse: str
+    revision: int
+    last_serial: int
+    cutoff: float | None
+    """The time of the newest event that it saw."""
+    events: int
+    users: int
+    items: int
+
+    def folder(self, workspace: Workspace) -> Path:
+        return workspace.models / self.model / self.version
+
+    def build(self, fitted: Arrays, placed: Arrays) -> Model[Any]:
+        cls = model_class(self.model)
+        return cls(cls.Settings.model_validate(self.settings), self.kind, fitted, placed)
+
+    def write(self, folder: Path, fitted: Arrays) -> None:
+        write_bundle(folder / "fitted", fitted)
+        write_json(folder / "version.json", self.model_dump(mode="json"))
+
+    def fitted(self, workspace: Workspace) -> Arrays:
+        try:
+            return map_bundle(self.folder(workspace) / "fitted", verify=True)
+        except DamagedError as error:
+            raise DamagedError(f"{error} Run `twinbeat retrain --model {self.model}`.") from error
+
+    @staticmethod
+    def read(folder: Path) -> ModelVersion:
+        return ModelVersion.model_validate(read_record(folder / "version.json"))
+
+
+def new_version_name() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(2).hex()}"
