@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from twinbeat.flows.flow import Folder, flow
 from twinbeat.flows.intake import ingest_what_passes
-from twinbeat.flows.runtime import Folder, flow
 from twinbeat.releases.draft import is_up_to_date
 from twinbeat.storage import pinned
 from twinbeat.summaries import ReleaseSummary, RetrainSummary

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from twinbeat import progress
 from twinbeat.errors import GateError
-from twinbeat.flows.runtime import Folder, flow
+from twinbeat.flows.flow import Folder, flow
 from twinbeat.summaries import IngestSummary
 from twinbeat.tasks.intake import find_new_files, take_in_file
 from twinbeat.workspace import Workspace

@@ -22,7 +22,7 @@ def shared():
 def prefect_server(tmp_path_factory):
     with Server(Workspace(tmp_path_factory.mktemp("prefect")), 0, {}) as server:
         yield server
-        from twinbeat.flows.runtime import flush
+        from twinbeat.flows.connection import flush
 
         flush()
 

@@ -28,5 +28,5 @@ def flows_for(folder: Path) -> Iterator[ModuleType]:
             flows = import_module("twinbeat.flows")
             if booting:
                 import_module("great_expectations")
-            stack.enter_context(flows.runtime.connected(workspace))
+            stack.enter_context(flows.connection.connected(workspace))
         yield flows
