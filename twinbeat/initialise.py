@@ -23,6 +23,20 @@ TAIL = """
 
 # [lists]
 # max_age_days = 60  # Older items leave the lists. By default, only `expires` ends an item.
+
+# [cadence]  # For `twinbeat up` and `twinbeat deploy`.
+# refresh = "15m"
+# retrain = "0 3 * * *"  # A cron line, or an interval such as "12h".
+# retrain_features = "0 4 1 * *"  # For models that learn from the catalogue's features.
+# models = { c5 = "6h" }  # Exceptions, by model.
+# timezone = "UTC"  # Of the cron lines.
+# stale_after = "1h"  # For `twinbeat status --check`. By default, four refresh periods.
+
+# [cadence.early_retrain]
+# arrivals = 0.3  # The share of events since the fit whose item or user is new.
+# drift = 0.25  # The share of events since the fit that moved to other items.
+# min_events = 200
+# cool_down = "6h"
 """
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
+from twinbeat.cadence import Cadence
 from twinbeat.errors import SettingsError
 from twinbeat.models import REGISTRY, model_class
 from twinbeat.schema import Kind, Section
@@ -35,10 +36,11 @@ class Settings(Section):
     models: dict[str, dict[str, Any]] = {}
     lists: Lists = Lists()
     keep: Keep = Keep()
+    cadence: Cadence = Cadence()
 
     @model_validator(mode="after")
     def _check_models(self) -> Self:
-        for name in (*self.use, *self.models):
+        for name in (*self.use, *self.models, *self.cadence.models):
             if name not in REGISTRY:
                 model_class(name)
         for name in self.models:
