@@ -4,7 +4,8 @@ from twinbeat.prefect_server import turn_telemetry_off
 
 turn_telemetry_off()
 
-from twinbeat.flows.beats import refresh, retrain  # noqa: E402
+from twinbeat.flows.backfill import backfill  # noqa: E402
+from twinbeat.flows.beats import refresh, retrain, rollback  # noqa: E402
 from twinbeat.flows.intake import ingest  # noqa: E402
 
-__all__ = ["ingest", "refresh", "retrain"]
+__all__ = ["backfill", "ingest", "refresh", "retrain", "rollback"]

@@ -1,4 +1,4 @@
-"""The two beats."""
+"""The two beats, and undoing a retrain."""
 
 from typing import Annotated
 
@@ -9,6 +9,7 @@ from twinbeat.flows.intake import ingest_what_passes
 from twinbeat.releases.draft import is_up_to_date
 from twinbeat.storage import pinned
 from twinbeat.summaries import ReleaseSummary, RetrainSummary
+from twinbeat.tasks.drift import ask_for_early_retrain
 from twinbeat.tasks.intake import check_snapshot, held_snapshot
 from twinbeat.tasks.releasing import (
     check_release,
@@ -17,7 +18,12 @@ from twinbeat.tasks.releasing import (
     publish,
     start_draft,
 )
-from twinbeat.tasks.training import activate_models, on_probation, train_models
+from twinbeat.tasks.training import (
+    activate_models,
+    on_probation,
+    return_to_earlier_models,
+    train_models,
+)
 from twinbeat.workspace import Workspace
 
 Models = Annotated[list[str] | None, Field(description="The models to fit. Empty: all in use.")]
@@ -42,12 +48,26 @@ def refresh(workspace: Folder) -> ReleaseSummary:
     """Take in new data and publish it with the models already trained."""
     place = Workspace.at(workspace)
     ingest_what_passes(place)
-    with place.lock("refresh"), held_snapshot(place) as snapshot:
-        if is_up_to_date(place, snapshot):
-            return keep_live_release(place)
-        check_snapshot(place, snapshot)
-        draft = start_draft(place, snapshot)
+    return _bring_up_to_date(place)
+
+
+@flow
+def rollback(workspace: Folder) -> ReleaseSummary:
+    """Publish today's data with the models from before the last retrain, until the next one."""
+    place = Workspace.at(workspace)
+    return_to_earlier_models(place)
+    return _bring_up_to_date(place)
+
+
+def _bring_up_to_date(workspace: Workspace) -> ReleaseSummary:
+    with workspace.lock("refresh"), held_snapshot(workspace) as snapshot:
+        if is_up_to_date(workspace, snapshot):
+            return keep_live_release(workspace)
+        check_snapshot(workspace, snapshot)
+        draft = start_draft(workspace, snapshot)
         for name in draft.manifest.models:
-            place_new_arrivals(place, snapshot, draft, name)
-        check_release(place, snapshot, draft)
-        return publish(place, draft)
+            place_new_arrivals(workspace, snapshot, draft, name)
+        check_release(workspace, snapshot, draft)
+        summary = publish(workspace, draft)
+        ask_for_early_retrain(workspace, snapshot)
+        return summary

@@ -2,11 +2,10 @@
 
 from contextlib import suppress
 
-from twinbeat import progress
 from twinbeat.errors import GateError
 from twinbeat.flows.flow import Folder, flow
 from twinbeat.summaries import IngestSummary
-from twinbeat.tasks.intake import find_new_files, take_in_file
+from twinbeat.tasks.intake import find_new_files, take_in_files
 from twinbeat.workspace import Workspace
 
 
@@ -14,11 +13,7 @@ from twinbeat.workspace import Workspace
 def ingest(workspace: Folder) -> IngestSummary:
     """Store every new or changed file. A refused file fails the run, after the others are in."""
     place = Workspace.at(workspace)
-    files = progress.track(find_new_files(place), "Files")
-    reports = [take_in_file(place, file) for file in files]
-    if refusals := [report.refused for report in reports if report.refused]:
-        raise GateError(" ".join(refusals))
-    return IngestSummary(files=reports)
+    return take_in_files(place, find_new_files(place))
 
 
 def ingest_what_passes(workspace: Workspace) -> None:

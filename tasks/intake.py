@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from twinbeat import progress
+from twinbeat.errors import GateError
 from twinbeat.gates import Verdict
 from twinbeat.snapshot import Snapshot
 from twinbeat.storage import pinned
+from twinbeat.summaries import IngestSummary
 from twinbeat.tasks.step import step
 from twinbeat.warehouse import export, intake
 from twinbeat.warehouse.intake import FileReport, SourceFile
@@ -19,7 +22,23 @@ def find_new_files(workspace: Workspace) -> list[SourceFile]:
 
 @step("Take in {file.path}")
 def take_in_file(workspace: Workspace, file: SourceFile) -> FileReport:
-    return intake.take_in(workspace, file)
+    report = intake.take_in(workspace, file)
+    if report.refused:
+        raise GateError(report.refused, report)
+    return report
+
+
+def take_in_files(workspace: Workspace, files: list[SourceFile]) -> IngestSummary:
+    """A refused file fails the run, but only after the others are in."""
+    reports, refusals = [], []
+    for file in progress.track(files, "Files"):
+        try:
+            reports.append(take_in_file(workspace, file))
+        except GateError as refusal:
+            refusals.append(str(refusal))
+    if refusals:
+        raise GateError(" ".join(refusals))
+    return IngestSummary(files=reports)
 
 
 @step("Take a snapshot")

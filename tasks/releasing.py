@@ -1,16 +1,15 @@
 """From a snapshot and the active models to the live release."""
 
-from typing import Any
-
 from twinbeat.gates import Verdict, judge
 from twinbeat.releases import draft as drafts
 from twinbeat.releases.checks import measure_release
-from twinbeat.releases.live import published
+from twinbeat.releases.live import confirm_live, published
 from twinbeat.releases.pruning import prune
 from twinbeat.releases.release import Release
 from twinbeat.snapshot import Snapshot
-from twinbeat.summaries import ReleaseSummary
+from twinbeat.summaries import Placement, ReleaseSummary
 from twinbeat.tasks.step import step
+from twinbeat.training.active import version_names
 from twinbeat.workspace import Workspace
 
 
@@ -22,8 +21,15 @@ def start_draft(workspace: Workspace, snapshot: Snapshot) -> Release:
 @step("Place new arrivals with {name}")
 def place_new_arrivals(
     workspace: Workspace, snapshot: Snapshot, draft: Release, name: str
-) -> dict[str, Any]:
-    return drafts.place_arrivals(workspace, snapshot, draft, name)
+) -> Placement:
+    version = draft.manifest.models[name]
+    return Placement(
+        model=name,
+        new_events=int((snapshot.dataset().events.serial > version.last_serial).sum()),
+        new_users=snapshot.info.users - version.users,
+        new_items=snapshot.info.items - version.items,
+        summary=drafts.place_arrivals(workspace, snapshot, draft, name),
+    )
 
 
 @step("Release gate")
@@ -41,10 +47,11 @@ def publish(workspace: Workspace, draft: Release) -> ReleaseSummary:
 
 @step("Keep the live release")
 def keep_live_release(workspace: Workspace) -> ReleaseSummary:
+    confirm_live(workspace)
     return _summary(workspace, is_new=False)
 
 
 def _summary(workspace: Workspace, is_new: bool) -> ReleaseSummary:
     live = next((release.manifest for release in published(workspace)), None)
-    versions = {name: version.version for name, version in live.models.items()} if live else {}
+    versions = version_names(live.models) if live else {}
     return ReleaseSummary(release=live.name if live else None, published=is_new, models=versions)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from twinbeat.errors import GateError
 from twinbeat.fitting import place, unmet_need
-from twinbeat.gates import Verdict, judge
+from twinbeat.gates import judge
 from twinbeat.snapshot import Snapshot
-from twinbeat.summaries import Training
+from twinbeat.summaries import Trained, Training
 from twinbeat.tasks.step import step
 from twinbeat.training import active
 from twinbeat.training.checks import measure_model
@@ -17,16 +18,16 @@ from twinbeat.workspace import Workspace
 
 
 @step("Fit {name}")
-def fit_model(workspace: Workspace, snapshot: Snapshot, name: str) -> ModelVersion:
-    return fit_version(workspace, snapshot, name)
+def fit_model(workspace: Workspace, snapshot: Snapshot, name: str) -> Path:
+    return fit_version(workspace, snapshot, name).folder(workspace)
 
 
-@step("Model gate for {version.model}")
-def check_model(workspace: Workspace, snapshot: Snapshot, version: ModelVersion) -> Verdict:
-    data = snapshot.dataset()
+@step("Model gate for {folder.parent.name}")
+def check_model(workspace: Workspace, snapshot: Snapshot, folder: Path) -> Trained:
+    version, data = ModelVersion.read(folder), snapshot.dataset()
     model = place(version.build(version.fitted(workspace), {}), data, version.last_serial)
-    measures = measure_model(model, data, version.seed)
-    return judge(workspace, "model", version.model, measures).enforce()
+    verdict = judge(workspace, "model", version.model, measure_model(model, data, version.seed))
+    return Trained(version=version, summary=model.summary(), verdict=verdict.enforce())
 
 
 def train_models(workspace: Workspace, snapshot: Snapshot, names: list[str]) -> Training:
@@ -36,10 +37,9 @@ def train_models(workspace: Workspace, snapshot: Snapshot, names: list[str]) -> 
         if reason := unmet_need(name, snapshot.dataset()):
             training.left_out[name] = f"It cannot be fitted: {reason}."
             continue
-        version = fit_model(workspace, snapshot, name)
+        folder = fit_model(workspace, snapshot, name)
         try:
-            check_model(workspace, snapshot, version)
-            training.versions.append(version)
+            training.versions.append(check_model(workspace, snapshot, folder).version)
         except GateError as refusal:
             training.left_out[name] = str(refusal)
     return training
@@ -62,3 +62,8 @@ def on_probation(workspace: Workspace, training: Training) -> Iterator[None]:
     except GateError as refusal:
         active.withdraw(workspace, training.versions, str(refusal))
         raise
+
+
+@step("Return to the earlier models")
+def return_to_earlier_models(workspace: Workspace) -> None:
+    active.roll_back(workspace)

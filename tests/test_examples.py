@@ -14,7 +14,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
     ("name", "events", "item"),
     [
         ("online-retail", None, "22423"),
-        ("eshop-clicks", 165_474, "A1"),
+        ("eshop-clicks", 165_474, "1"),
         ("movielens", 100_836, "1"),
         ("lastfm", 92_834, "51"),
     ],

@@ -16,6 +16,11 @@ class SourceError(TwinbeatError):
 class GateError(TwinbeatError):
     """An expectation suite refused what it was shown."""
 
+    def __init__(self, message: str, report: object = None) -> None:
+        super().__init__(message)
+        self.report = report
+        """What the step would have returned, for the run's artifact."""
+
 
 class NotFoundError(TwinbeatError, LookupError):
     """An item, model or release that was asked for does not exist."""

@@ -58,7 +58,7 @@ class Verdict(BaseModel):
 
     def enforce(self) -> Verdict:
         if not self.passed:
-            raise GateError(self.reason)
+            raise GateError(self.reason, self)
         return self
 
 

@@ -1,11 +1,11 @@
 """What a workspace holds and what is live."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from twinbeat.releases.live import live_release
-from twinbeat.training.active import read_active
+from twinbeat.releases.live import last_confirmed, live_name, live_release
+from twinbeat.training.active import read_active, version_names
 from twinbeat.warehouse.overview import overview
 from twinbeat.workspace import Workspace
 
@@ -13,6 +13,10 @@ from twinbeat.workspace import Workspace
 class Status(BaseModel):
     release: str | None
     published_at: datetime | None
+    refreshed_at: datetime | None
+    """When a refresh last published the release, or found nothing to add to it."""
+    stale: bool
+    rolled_back: bool
     models: dict[str, str]
     left_out: dict[str, str]
     events: int
@@ -24,14 +28,19 @@ class Status(BaseModel):
 
 
 def read_status(workspace: Workspace) -> Status:
-    workspace.settings()
-    stored, live = overview(workspace), live_release(workspace)
-    versions = live.manifest.models if live else {}
+    stale_after = workspace.settings().cadence.stale_after
+    stored, live, active = overview(workspace), live_release(workspace), read_active(workspace)
+    refreshed_at = live.manifest.drafted_at if live else None
+    if live and live.manifest.name == live_name(workspace):
+        refreshed_at = max(filter(None, (refreshed_at, last_confirmed(workspace))))
     return Status(
         release=live.manifest.name if live else None,
         published_at=live.manifest.drafted_at if live else None,
-        models={name: version.version for name, version in versions.items()},
-        left_out=read_active(workspace).left_out,
+        models=version_names(live.manifest.models) if live else {},
+        refreshed_at=refreshed_at,
+        stale=refreshed_at is None or datetime.now(UTC) - refreshed_at > stale_after,
+        rolled_back=active.rolled_back,
+        left_out=active.left_out,
         refused=dict(stored.refused),
         **stored.model_dump(include={"events", "users", "items", "quarantined", "newest_event"}),
     )

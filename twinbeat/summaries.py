@@ -1,7 +1,10 @@
 """What flows and tasks hand back."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
+from twinbeat.gates import Verdict
 from twinbeat.training.versions import ModelVersion
 from twinbeat.warehouse.intake import FileReport
 
@@ -9,6 +12,20 @@ from twinbeat.warehouse.intake import FileReport
 class IngestSummary(BaseModel):
     files: list[FileReport]
     """Those that were new or changed."""
+
+
+class Trained(BaseModel):
+    version: ModelVersion
+    summary: dict[str, Any]
+    verdict: Verdict
+
+
+class Placement(BaseModel):
+    model: str
+    new_events: int
+    new_users: int
+    new_items: int
+    summary: dict[str, Any]
 
 
 class Training(BaseModel):

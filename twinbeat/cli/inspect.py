@@ -7,32 +7,61 @@ from typer import Option, Typer
 
 from twinbeat.cli.options import HERE, AsJson, Folder
 from twinbeat.cli.output import complain, print_json, print_table, say
+from twinbeat.errors import TwinbeatError
+from twinbeat.reports.blocks import Table, show
 from twinbeat.workspace import Workspace
 
 commands = Typer()
 
 
 @commands.command()
-def status(as_json: AsJson = False, folder: Folder = HERE) -> None:
-    """Show what is stored and what is live."""
+def status(
+    as_json: AsJson = False,
+    check: Annotated[bool, Option("--check", help="Fail if the release is stale.")] = False,
+    folder: Folder = HERE,
+) -> None:
+    """Show what is stored, what is live, and how fresh it is."""
     from twinbeat.status import read_status
 
     found = read_status(Workspace.at(folder))
     if as_json:
         print_json(found.model_dump(mode="json"))
+    else:
+        facts = found.model_dump(exclude={"models", "left_out", "refused"}, exclude_none=True)
+        print_table(
+            [
+                *((name.replace("_", " "), show(fact)) for name, fact in facts.items()),
+                *((f"model {name}", version) for name, version in found.models.items()),
+                *((f"left out {name}", reason) for name, reason in found.left_out.items()),
+                *(("refused", f"{path}: {reason}") for path, reason in found.refused.items()),
+            ]
+        )
+    if check and found.stale:
+        since = f"since {show(found.refreshed_at)} UTC" if found.refreshed_at else "yet"
+        raise TwinbeatError(f"The release is stale: no refresh has succeeded {since}.")
+
+
+@commands.command()
+def releases(as_json: AsJson = False, folder: Folder = HERE) -> None:
+    """List the releases that are kept, newest first, and the models that a rollback would use."""
+    from twinbeat.releases.live import published
+    from twinbeat.training.active import read_active, version_names
+
+    workspace = Workspace.at(folder)
+    workspace.settings()
+    history = [
+        {"release": manifest.name, "live": place == 0, "published_at": show(manifest.drafted_at)}
+        | manifest.model_dump(include={"events", "users", "items"})
+        | {"models": version_names(manifest.models)}
+        for place, manifest in enumerate(release.manifest for release in published(workspace))
+    ]
+    if as_json:
+        print_json(history)
         return
-    moments = {"published": found.published_at, "newest event": found.newest_event}
-    counts = found.model_dump(include={"events", "users", "items", "quarantined"})
-    print_table(
-        [
-            ("release", found.release or "none yet"),
-            *((name, f"{at:%Y-%m-%d %H:%M:%S} UTC") for name, at in moments.items() if at),
-            *((name, f"{count:,}") for name, count in counts.items()),
-            *((f"model {name}", version) for name, version in found.models.items()),
-            *((f"left out {name}", reason) for name, reason in found.left_out.items()),
-            *(("refused", f"{path}: {reason}") for path, reason in found.refused.items()),
-        ]
-    )
+    table = Table.of(history)
+    print_table([table.columns, *table.rows]) if history else say("There is no release yet.")
+    for steps, lineup in enumerate(reversed(read_active(workspace).earlier), start=1):
+        say(f"Rollback {steps} would use: {show(version_names(lineup))}")
 
 
 @commands.command()

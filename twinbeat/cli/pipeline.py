@@ -70,6 +70,15 @@ def refresh(folder: Folder = HERE) -> None:
     report_release(summary, folder)
 
 
+@commands.command()
+def rollback(folder: Folder = HERE) -> None:
+    """Return to the models from before the last retrain, until the next one."""
+    with flows_for(folder) as flows:
+        summary = flows.rollback(folder)
+    print_table(summary.models.items())
+    report_release(summary, folder)
+
+
 def report_release(summary: ReleaseSummary, folder: Path) -> None:
     say(f"Release {summary.release} {'is live' if summary.published else 'stays live'}.")
     warn_of_trouble(folder)

@@ -1,6 +1,7 @@
 """The pointer to the live release, and answering from whichever release it names."""
 
 import logging
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from twinbeat.errors import DamagedError, NotFoundError
 from twinbeat.ids import Id
 from twinbeat.recommender import ListAnswer, Recommender, ValueAnswer
 from twinbeat.releases.release import Release
-from twinbeat.storage import finished_folders, replacing
+from twinbeat.storage import finished_folders, read_json, replacing, write_json
 from twinbeat.workspace import Workspace
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,16 @@ def live_name(workspace: Workspace) -> str | None:
 def point_to(workspace: Workspace, name: str) -> None:
     with replacing(workspace.releases / "LIVE") as scratch:
         scratch.write_text(name)
+
+
+def confirm_live(workspace: Workspace) -> None:
+    """Record that a refresh found the live release still up to date."""
+    write_json(workspace.releases / "confirmed.json", datetime.now(UTC).isoformat())
+
+
+def last_confirmed(workspace: Workspace) -> datetime | None:
+    file = workspace.releases / "confirmed.json"
+    return datetime.fromisoformat(read_json(file)) if file.exists() else None
 
 
 def published(workspace: Workspace) -> list[Release]:

@@ -26,6 +26,7 @@ from twinbeat.rows import Arrays
 from twinbeat.schema import Kind
 from twinbeat.storage import FORMAT, read_record
 from twinbeat.training.versions import ModelVersion
+from twinbeat.workspace import Workspace
 
 
 class Manifest(BaseModel, frozen=True):
@@ -76,13 +77,20 @@ class Release:
         """Everything is mapped now, so that the answers outlive the pruning of the files."""
         manifest = self.manifest
         arrays = {
-            name: (map_bundle(self.fitted(name)), map_bundle(self.placed(name)))
-            for name in manifest.models
+            name: (self._map_fitted(version), map_bundle(self.placed(name)))
+            for name, version in manifest.models.items()
         }
         directory = Directory.unpack(map_bundle(self.directory))
         return Recommender(
             manifest.name, manifest.kind, directory, _Models(manifest.models, arrays)
         )
+
+    def _map_fitted(self, version: ModelVersion) -> Arrays:
+        """Releases share their copy, so if it is damaged only the version's own can stand in."""
+        try:
+            return map_bundle(self.fitted(version.model))
+        except DamagedError:
+            return version.fitted(Workspace(self.folder.parents[2]))
 
 
 class _Models(Mapping[str, Model[Any]]):

@@ -1,10 +1,11 @@
-"""The record of the model versions in use. Retrain changes it; refresh publishes what it says."""
+"""The record of the model versions in use. Retrain and rollback change it; refresh publishes."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pydantic import BaseModel
 
+from twinbeat.errors import NotFoundError
 from twinbeat.storage import FORMAT, read_record, write_json
 from twinbeat.training.versions import ModelVersion
 from twinbeat.workspace import Workspace
@@ -19,6 +20,11 @@ class ActiveModels(BaseModel):
     """The line-ups before this one, oldest first."""
     left_out: dict[str, str] = {}
     """Why the last attempt at a model gave no new version."""
+    rolled_back: bool = False
+
+
+def version_names(lineup: Lineup) -> dict[str, str]:
+    return {name: version.version for name, version in lineup.items()}
 
 
 def read_active(workspace: Workspace) -> ActiveModels:
@@ -54,8 +60,10 @@ def activate(workspace: Workspace, versions: list[ModelVersion], left_out: dict[
             if version.revision >= lineup.get(version.model, version).revision:
                 lineup[version.model] = version
         if active.models and lineup != active.models:
-            active.earlier = [*active.earlier, active.models][-settings.keep.retrains :]
-        active.models = lineup
+            earlier = (*active.earlier, active.models)
+            usable = [old for old in earlier if _same_data(next(iter(old.values())), versions[0])]
+            active.earlier = usable[-settings.keep.retrains :]
+        active.models, active.rolled_back = lineup, False
 
 
 def withdraw(workspace: Workspace, versions: list[ModelVersion], reason: str) -> None:
@@ -64,6 +72,17 @@ def withdraw(workspace: Workspace, versions: list[ModelVersion], reason: str) ->
         if any(version in active.models.values() for version in versions):
             active.models = active.earlier.pop() if active.earlier else {}
             active.left_out |= {version.model: reason for version in versions}
+
+
+def roll_back(workspace: Workspace) -> None:
+    with editing_active(workspace) as active:
+        if not active.earlier:
+            raise NotFoundError("There are no earlier models to return to.")
+        lineup = active.earlier.pop()
+        for name, version in lineup.items():
+            if version != active.models.get(name):
+                version.fitted(workspace)  # Damaged files must stop this before anything changes.
+        active.models, active.rolled_back = lineup, True
 
 
 def _same_data(one: ModelVersion, other: ModelVersion) -> bool:

@@ -1,0 +1,1 @@
+"""What people read: the artifact of each run, and its pictures."""

@@ -1,0 +1,106 @@
+"""The story of a run, told from what its steps returned. It holds no user ids."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from twinbeat.gates import Verdict
+from twinbeat.reports.blocks import Block, Heading, Paragraph, Table
+from twinbeat.summaries import Placement, ReleaseSummary, Trained, Training
+from twinbeat.warehouse.intake import FileReport
+
+
+def tell(reports: Sequence[BaseModel], failure: str | None) -> Iterator[Block]:
+    """One chapter for each kind of report, in the order of their steps; then the gates."""
+    if failure:
+        yield from (Heading("Failed"), Paragraph(failure))
+    elif not reports:
+        yield Paragraph("There was nothing to do.")
+    by_kind = defaultdict(list)
+    for report in reports:
+        by_kind[type(report)].append(report)
+    verdicts = [*by_kind.pop(Verdict, []), *(getattr(r, "verdict", None) for r in reports)]
+    for kind, alike in by_kind.items():
+        yield from CHAPTERS.get(kind, _plain_table)(alike)
+    yield from _gates([verdict for verdict in verdicts if isinstance(verdict, Verdict)])
+
+
+def _plain_table(reports: list[BaseModel]) -> Iterator[Block]:
+    kind = type(reports[0])
+    yield Heading(kind.model_config.get("title") or kind.__name__)
+    yield Table.of(report.model_dump(exclude={"verdict"}) for report in reports)
+
+
+def _files(reports: list[FileReport]) -> Iterator[Block]:
+    yield Heading("Files")
+    yield Table.of(
+        {"file": report.path, "rows in": report.rows}
+        | report.model_dump(include={"stored", "duplicate", "filtered", "quarantined", "refused"})
+        | {"still being written": report.postponed or None}
+        for report in reports
+    )
+
+
+def _models(reports: list[Trained]) -> Iterator[Block]:
+    from twinbeat.reports import pictures
+
+    yield Heading("Models")
+    yield Table.of(
+        report.version.model_dump(include={"model", "version", "seconds", "events"})
+        for report in reports
+    )
+    for report in reports:
+        name, summary = report.version.model, report.summary
+        if summary.get("objectives"):
+            yield pictures.convergence(name, summary["objectives"])
+        if summary.get("block_means"):
+            yield pictures.block_map(name, summary["block_means"])
+
+
+def _left_out(reports: list[Training]) -> Iterator[Block]:
+    for training in reports:
+        for name, reason in training.left_out.items():
+            yield Paragraph(f"Left out {name}: {reason}")
+
+
+def _arrivals(reports: list[Placement]) -> Iterator[Block]:
+    yield Heading("Arrivals since each model was fitted")
+    yield Table.of(
+        report.model_dump(exclude={"summary"})
+        | {k: n for k, n in report.summary.items() if k.endswith(("_placed", "_transitional"))}
+        for report in reports
+    )
+
+
+def _release(reports: list[ReleaseSummary]) -> Iterator[Block]:
+    summary = reports[-1]
+    yield Heading(f"Release {summary.release} {'is' if summary.published else 'stays'} live")
+    yield Table.of({"model": name, "version": version} for name, version in summary.models.items())
+
+
+def _gates(verdicts: list[Verdict]) -> Iterator[Block]:
+    if not verdicts:
+        return
+    yield Heading("Gates")
+    yield Table.of(
+        {
+            "gate": verdict.gate,
+            "on": verdict.subject,
+            "expectation": check.description,
+            "observed": check.observed,
+            "result": "passed" if check.passed else "FAILED" if check.critical else "warning",
+        }
+        for verdict in sorted(verdicts, key=lambda verdict: verdict.passed)
+        for check in verdict.checks
+    )
+
+
+CHAPTERS: dict[type[BaseModel], Callable[[Any], Iterator[Block]]] = {
+    FileReport: _files,
+    Trained: _models,
+    Training: _left_out,
+    Placement: _arrivals,
+    ReleaseSummary: _release,
+}
