@@ -16,9 +16,8 @@ from twinbeat.training import active
 
 def run_and_story(prefect, state):
     run_id = state.state_details.flow_run_id
-    [artifact] = prefect.read_artifacts(
-        artifact_filter=ArtifactFilter(flow_run_id={"any_": [run_id]})
-    )
+    wanted = ArtifactFilter(flow_run_id={"any_": [run_id]}, type={"any_": ["markdown"]})
+    [artifact] = prefect.read_artifacts(artifact_filter=wanted)
     return prefect.read_flow_run(run_id), artifact.data
 
 
