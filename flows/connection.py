@@ -1,26 +1,63 @@
-"""Giving a flow a server to run on: the configured one, or one of the workspace's own."""
+"""Giving a flow a server to run on: that of `twinbeat up`, the configured one, or a brief one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import httpx
+from prefect import get_client
+from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings, temporary_settings
 
+from twinbeat.errors import SettingsError, TwinbeatError
 from twinbeat.prefect_server.process import brief_server
+from twinbeat.prefect_server.standing import standing_api_url
 from twinbeat.workspace import Workspace
 
 
 @contextmanager
 def connected(workspace: Workspace) -> Iterator[None]:
-    if get_current_settings().api.url:
+    if FlowRunContext.get():  # A subflow stays with its parent.
         yield
-        return
-    with brief_server(workspace) as server, temporary_settings({"api.url": server.api_url}):
+    elif api_url := standing_api_url(workspace):
+        with own_server(workspace, api_url):
+            yield
+    elif get_current_settings().api.url:
+        yield
+    else:
+        with brief_server(workspace) as server, own_server(workspace, server.api_url):
+            yield
+
+
+@contextmanager
+def own_server(workspace: Workspace, api_url: str) -> Iterator[None]:
+    storage = workspace.prefect_home / "storage"
+    with temporary_settings({"api.url": api_url, "results.local_storage_path": storage}):
         try:
             yield
         finally:
             flush()
+
+
+def configured_server() -> str:
+    """The address of the server that Prefect's settings name, once it has answered."""
+    if not (api_url := get_current_settings().api.url):
+        raise SettingsError(
+            "No Prefect server is configured. Set PREFECT_API_URL, "
+            "or use `twinbeat up`, which brings its own."
+        )
+    shown = api_url
+    try:
+        shown = str(httpx.URL(api_url).copy_with(userinfo=b""))
+        with temporary_settings({"client.max_retries": 0}), get_client(sync_client=True) as client:
+            client.read_work_pools(limit=1)
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        raise TwinbeatError(
+            f"No Prefect API answers at {shown} ({type(error).__name__}). Check that the server "
+            "is running, that PREFECT_API_URL ends in /api, and any key that it needs."
+        ) from error
+    return shown
 
 
 def flush() -> None:

@@ -44,6 +44,14 @@ def period(timing: Timing) -> timedelta:
     return (ticks[-1] - ticks[0]) / (len(ticks) - 1)
 
 
+def describe(timing: Timing) -> str:
+    if isinstance(timing, str):
+        return f"cron {timing}"
+    counts = {unit: timing / timedelta(**{name: 1}) for unit, name in UNITS.items()}
+    unit = next(unit for unit in reversed(counts) if counts[unit].is_integer())
+    return f"every {counts[unit]:.0f}{unit}"
+
+
 def _interval(text: object) -> timedelta:
     if isinstance(text, timedelta):
         return text

@@ -11,18 +11,29 @@ from twinbeat import progress
 from twinbeat.workspace import Workspace
 
 
+def prepare_prefect(folder: Path) -> Workspace:
+    """Before its import: Prefect is to be quiet, read the user's profile, and write only here."""
+    workspace = Workspace.at(folder)
+    workspace.settings()
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    if "PREFECT_HOME" not in os.environ:
+        workspace.prefect_home.mkdir(parents=True, exist_ok=True)
+        os.environ["PREFECT_HOME"] = str(workspace.prefect_home)
+        os.environ.setdefault("PREFECT_PROFILES_PATH", str(Path.home() / ".prefect/profiles.toml"))
+    return workspace
+
+
 @contextmanager
 def flows_for(folder: Path) -> Iterator[ModuleType]:
     """`twinbeat.flows`, imported while the workspace's server boots."""
     from twinbeat.prefect_server.process import brief_server
+    from twinbeat.prefect_server.standing import standing_api_url
 
-    workspace = Workspace.at(folder)
-    workspace.settings()
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    workspace = prepare_prefect(folder)
     with ExitStack() as stack:
         stack.enter_context(progress.shown())
         with progress.step("Start Prefect"):
-            booting = not os.environ.get("PREFECT_API_URL")
+            booting = not (os.environ.get("PREFECT_API_URL") or standing_api_url(workspace))
             if booting:
                 stack.enter_context(brief_server(workspace))
             flows = import_module("twinbeat.flows")

@@ -5,6 +5,9 @@ Nothing here imports Prefect, so a command can start the server first and import
 
 import os
 
+LOOPBACK = "127.0.0.1"
+GRACE_SECONDS = 15
+"""The longest that a server outlives its parent."""
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",

@@ -8,14 +8,22 @@ import socket
 import sys
 import threading
 import time
+from pkgutil import resolve_name
 
 import uvicorn
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.types import ASGIApp
 
-GRACE_SECONDS = 15
+from twinbeat.prefect_server import GRACE_SECONDS, LOOPBACK
+
+
+def app() -> ASGIApp:
+    """Under any other name, a request comes from a web page that pointed its own name here."""
+    create_app = resolve_name("prefect.server.api.server:create_app")
+    return TrustedHostMiddleware(create_app(), [LOOPBACK, "localhost"])
 
 
 def main() -> None:
-    app = "prefect.server.api.server:create_app"
     server = uvicorn.Server(
         uvicorn.Config(app, factory=True, log_level="warning", timeout_graceful_shutdown=3)
     )

@@ -11,10 +11,9 @@ from functools import cached_property
 from http.client import HTTPConnection
 
 from twinbeat.errors import TwinbeatError
-from twinbeat.prefect_server import NO_TELEMETRY
+from twinbeat.prefect_server import LOOPBACK, NO_TELEMETRY
 from twinbeat.workspace import Workspace
 
-LOOPBACK = "127.0.0.1"
 START_SECONDS = 180
 BRIEF = {
     "PREFECT__SERVER_EPHEMERAL": "1",
@@ -62,7 +61,11 @@ class Server:
         finally:
             connection.close()
             self._booting.release()
-        return f"{self.address}/api"
+        return api_url_at(self.port)
+
+    def check(self) -> None:
+        if self.process.poll() is not None:
+            raise TwinbeatError(f"The Prefect server has ended; see {self.log}.")
 
     def __enter__(self) -> "Server":
         return self
@@ -82,6 +85,10 @@ class Server:
             # The default lets any web page that the user opens call this server.
             "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": self.address,
         }
+
+
+def api_url_at(port: int) -> str:
+    return f"http://{LOOPBACK}:{port}/api"
 
 
 @contextmanager

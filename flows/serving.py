@@ -1,0 +1,100 @@
+"""Running a workspace's deployments on this machine, and leaving no run open afterwards."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+import httpx
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.settings import get_current_settings
+from prefect.states import Cancelled, Crashed, State
+
+from twinbeat.errors import TwinbeatError
+from twinbeat.workspace import Workspace
+
+CANCEL_SECONDS = 10
+OPEN = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
+
+
+@dataclass(frozen=True)
+class RunnerProcess:
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def check(self) -> None:
+        if self.process.poll() is not None:
+            raise TwinbeatError(f"The process that starts the runs has ended; see {self.log}.")
+
+
+@contextmanager
+def serving(workspace: Workspace, deployments: Collection[UUID]) -> Iterator[RunnerProcess]:
+    """The caller must be the workspace's `sole_operator`."""
+    _end_open_runs(deployments, Crashed(message="Twinbeat was killed during this run."))
+    runner = _start_runner(workspace, deployments)
+    try:
+        yield runner
+    finally:
+        _stop(runner.process)
+        with suppress(httpx.HTTPError):  # If the server has gone, the next start sees to it.
+            _end_open_runs(deployments, Cancelled(message="Twinbeat was stopped."))
+            _pause(deployments)
+
+
+def _start_runner(workspace: Workspace, deployments: Collection[UUID]) -> RunnerProcess:
+    log = workspace.prefect_home / "runner.log"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    settings = get_current_settings().to_environment_variables(exclude_unset=True)
+    with log.open("a") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "twinbeat.flows.runner", *map(str, deployments)],
+            # Runs keep their whole logs on the server.
+            env={**os.environ, **settings, "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING"},
+            cwd=workspace.prefect_home,  # Runs import from their folder before anywhere else.
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    return RunnerProcess(process, log)
+
+
+def _stop(runner: subprocess.Popen[bytes]) -> None:
+    """The runner cancels its runs. One that is deep in a kernel is killed, which loses nothing."""
+    runner.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        runner.wait(CANCEL_SECONDS)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(runner.pid, signal.SIGKILL)
+    runner.communicate()
+
+
+def _end_open_runs(deployments: Collection[UUID], state: State[Any]) -> None:
+    """This frees their concurrency slots too."""
+    with get_client(sync_client=True) as client:
+        _end(client, {"deployment_id": {"any_": list(deployments)}}, state)
+
+
+def _end(client: SyncPrefectClient, which: dict[str, Any], state: State[Any]) -> None:
+    for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(which | OPEN)):
+        this = {"any_": [run.id]}
+        _end(client, {"parent_flow_run_id": this}, state)
+        tasks = TaskRunFilter.model_validate({"flow_run_id": this} | OPEN)
+        for task in client.read_task_runs(task_run_filter=tasks):
+            client.set_task_run_state(task.id, state, force=True)
+        client.set_flow_run_state(run.id, state, force=True)
+
+
+def _pause(deployments: Collection[UUID]) -> None:
+    """Late runs would pile up on a server that stays. Registering resumes the schedules."""
+    with get_client(sync_client=True) as client:
+        for deployment in deployments:
+            client.pause_deployment(deployment)

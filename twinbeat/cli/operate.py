@@ -1,0 +1,104 @@
+"""Commands that keep the beats going: `up` and `deploy`."""
+
+from __future__ import annotations
+
+import signal
+import time
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from twinbeat.cli.options import HERE, Folder
+from twinbeat.cli.output import complain, print_table, say
+from twinbeat.cli.running import prepare_prefect
+from twinbeat.workspace import Workspace
+
+if TYPE_CHECKING:
+    from twinbeat.flows.deployments import Plan
+
+commands = Typer()
+
+PrefectPort = Annotated[
+    int, Option("--prefect-port", min=0, max=65535, help="Of the UI and API. 0: any free port.")
+]
+WorkPool = Annotated[
+    str | None, Option("--work-pool", metavar="NAME", help="Leave the runs to its workers.")
+]
+
+
+@commands.command()
+def up(prefect_port: PrefectPort = 4200, folder: Folder = HERE) -> None:
+    """Start a Prefect server on this machine and run the flows on schedule, until stopped."""
+    from twinbeat.prefect_server.standing import former_keys, sole_operator, standing_server
+
+    workspace, stop = prepare_prefect(folder), Stop()
+    with sole_operator(workspace), standing_server(workspace, prefect_port) as server:
+        from twinbeat.flows import connection, deployments, serving
+
+        with connection.own_server(workspace, server.api_url):
+            for key in former_keys(workspace):
+                deployments.unregister(key)
+            plans = deployments.register(workspace)
+            with serving.serving(workspace, plans) as runner:
+                print_table([("Prefect UI", server.address), ("Prefect API", server.api_url)])
+                report(workspace, plans.values())
+                stop.wait(server.check, runner.check)
+
+
+@commands.command()
+def deploy(work_pool: WorkPool = None, folder: Folder = HERE) -> None:
+    """Register the flows on the server at PREFECT_API_URL, and run them until stopped."""
+    workspace = prepare_prefect(folder)
+    from twinbeat.flows import connection, deployments, serving
+    from twinbeat.prefect_server.standing import sole_operator
+
+    print_table([("Prefect API", connection.configured_server())])
+    if work_pool:
+        report(workspace, deployments.register(workspace, work_pool).values())
+        say(f"The workers of {work_pool} run them. Each needs Twinbeat and {workspace.root}.")
+        return
+    with sole_operator(workspace):
+        stop, plans = Stop(), deployments.register(workspace)
+        with serving.serving(workspace, plans) as runner:
+            report(workspace, plans.values())
+            stop.wait(runner.check)
+
+
+def report(workspace: Workspace, plans: Iterable[Plan]) -> None:
+    from twinbeat.cadence import describe
+    from twinbeat.training.active import read_active
+
+    rows = [
+        (
+            plan.full_name,
+            describe(plan.timing) if plan.timing else "on request",
+            ", ".join(plan.parameters.get("models", [])),
+        )
+        for plan in plans
+    ]
+    say()
+    print_table([("deployment", "runs", "models"), *rows])
+    say()
+    if not read_active(workspace).models:
+        say("No model is trained yet. Run `twinbeat retrain`, or start a retrain in the UI.")
+
+
+class Stop:
+    """Ctrl-C and SIGTERM are only noted, so neither can break off starting or stopping halfway."""
+
+    def __init__(self) -> None:
+        self.asked = False
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._note)
+
+    def wait(self, *checks: Callable[[], None]) -> None:
+        say("Running. Ctrl-C stops everything.")
+        while not self.asked:
+            for check in checks:
+                check()
+            time.sleep(0.2)
+        complain("Stopping.")
+
+    def _note(self, *_: object) -> None:
+        self.asked = True
