@@ -3,4 +3,4 @@ SELECT
     $reading AS reading, $file AS file, $settings AS settings, $size AS size, $digest AS digest,
     $stored AS stored, $duplicate AS duplicate, $filtered AS filtered, $quarantined AS quarantined,
     $first_time AS first_time, $last_time AS last_time,
-    $last_record AS last_record, $last_event AS last_event
+    $last_record AS last_record, $last_event AS last_event, $day AS day

@@ -41,11 +41,12 @@ CREATE TABLE readings (
     first_time TIMESTAMPTZ,
     last_time TIMESTAMPTZ,
     last_record BIGINT,
-    last_event BIGINT -- The serial that the last record gave, which may have been half written.
+    last_event BIGINT, -- The serial that the last record gave, which may have been half written.
+    day DATE -- Set if a backfill took only this day from the file.
 );
 
 CREATE VIEW latest_readings AS
-SELECT * FROM readings QUALIFY reading = max(reading) OVER (PARTITION BY file);
+SELECT * FROM readings WHERE day IS NULL QUALIFY reading = max(reading) OVER (PARTITION BY file);
 
 CREATE TABLE events (
     serial BIGINT NOT NULL,

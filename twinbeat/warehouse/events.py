@@ -82,6 +82,10 @@ class EventWriter:
             advance_revision(self.db, serials_used=added.height)
         return added
 
+    def add(self, events: pl.DataFrame) -> None:
+        """Store events that are known to be new. The caller advances the revision."""
+        self._add(events, self._locate(events))
+
     def _displaced(
         self, located: pl.DataFrame, matched: pl.DataFrame, replaced: Replaced
     ) -> dict[str, pl.DataFrame]:

@@ -39,7 +39,7 @@ class FileReport(BaseModel):
 
 def pending_files(workspace: Workspace) -> list[SourceFile]:
     """What `take_in` has work to do on, catalogues first. A source with no file is listed too."""
-    ledger = _ledger(workspace)
+    ledger = read_ledger(workspace)
     pending = {file for file in ledger.present if not _up_to_date(ledger, file)}
     # Rows of vanished files go when another file is accepted, so one is read for the purpose.
     accepted = {
@@ -56,13 +56,13 @@ def take_in(workspace: Workspace, file: SourceFile) -> FileReport:
     if file.missing:
         return FileReport(source=file.source, path=file.path, refused=file.missing)
     with workspace.lock("intake"):
-        ledger = _ledger(workspace)
+        ledger = read_ledger(workspace)
         settled = [other for other in ledger.present if ledger.stands(other)]
         report = _take_in(ledger, file)
         # What was removed for this file may be in another too, which then gives it back at once.
         for other in _reopened(workspace, settled):
             if ledger.untouched(other):
-                _take_in(_ledger(workspace), other)
+                _take_in(read_ledger(workspace), other)
         return report
 
 
@@ -79,7 +79,7 @@ def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
     if ledger.untouched(file) and (entry.refused or not ledger.vanished(file)):
         return _repeat(entry, before)  # Another process came first.
 
-    rows, verdict, refused = _read(ledger, file, size)
+    rows, verdict, refused = read_and_screen(ledger, file, size)
     entry = Entry(
         **file.model_dump(),
         file=entry.file,
@@ -105,7 +105,7 @@ def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
     return _report(entry, reading, verdict)
 
 
-def _read(
+def read_and_screen(
     ledger: Ledger, file: SourceFile, size: int
 ) -> tuple[pl.DataFrame, Verdict | None, str | None]:
     """The rows, the gate's verdict on them, and the reason if the file is refused."""
@@ -119,11 +119,11 @@ def _read(
         return pl.DataFrame(), None, str(error)
     if not size and ledger.replaces(file):
         return rows, None, EMPTY_FILE
-    verdict = screen(ledger.workspace, file, rows)
+    verdict = screen(ledger.workspace, file.role, file.path, rows)
     return rows, verdict, None if verdict.passed else refusal(verdict, rows)
 
 
-def _ledger(workspace: Workspace) -> Ledger:
+def read_ledger(workspace: Workspace) -> Ledger:
     settings = workspace.settings()
     with connect(workspace) as db:
         return Ledger(workspace, settings, db)

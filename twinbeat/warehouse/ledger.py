@@ -96,7 +96,15 @@ class Ledger:
             same_content = old.digest == digest and (renamed or old.source == file.source)
             if same_content or (renamed and old.path == file.path):
                 return old.model_copy(update={"source": file.source, "path": file.path})
-        return Entry(file=len(self.entries), role=file.role, source=file.source, path=file.path)
+        number = max((entry.file for entry in self.entries.values()), default=-1) + 1
+        return Entry(file=number, role=file.role, source=file.source, path=file.path)
+
+    def claim(self, file: SourceFile, digest: str) -> Entry:
+        """`entry_for`, remembered so that no other file is given the same entry."""
+        entry = self.entry_for(file, digest)
+        others = {place: old for place, old in self.entries.items() if old.file != entry.file}
+        self.entries = others | {file: entry}
+        return entry
 
     def replaces(self, file: SourceFile) -> bool:
         """Whether each reading takes the place of the last, as in a catalogue but not a log."""

@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 
 import polars as pl
 from pydantic import BaseModel, ValidationError
@@ -34,6 +34,7 @@ class Reading(BaseModel):
     last_time: datetime | None = None
     last_record: int | None = None
     last_event: int | None = None
+    day: date | None = None
 
 
 def latest_reading(db: Connection, entry: Entry) -> Reading | None:

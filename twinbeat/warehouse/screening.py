@@ -4,7 +4,7 @@ import polars as pl
 
 from twinbeat.gates import Verdict, judge
 from twinbeat.sources.events import FAULTS
-from twinbeat.warehouse.ledger import SourceFile
+from twinbeat.warehouse.ledger import Role
 from twinbeat.workspace import Workspace
 
 FAULTY = ~pl.col("filtered") & pl.col("fault").is_not_null()
@@ -13,7 +13,7 @@ FEWEST_ROWS = 100
 """Shares are taken of at least this many rows, so that one slip does not refuse a small file."""
 
 
-def screen(workspace: Workspace, file: SourceFile, rows: pl.DataFrame) -> Verdict:
+def screen(workspace: Workspace, role: Role, subject: str, rows: pl.DataFrame) -> Verdict:
     wanted = rows.height - int(rows["filtered"].sum())
     faults = rows.lazy().filter(FAULTY).select("fault").collect().to_series()
     base = max(wanted, FEWEST_ROWS)
@@ -21,9 +21,7 @@ def screen(workspace: Workspace, file: SourceFile, rows: pl.DataFrame) -> Verdic
     measures["faulty_share"] = len(faults) / base
     measures["exact_faulty_share"] = len(faults) / max(wanted, 1)
     measures["rows"] = wanted
-    return judge(
-        workspace, file.role, file.path, measures, lambda: rows.filter(~pl.col("filtered"))
-    )
+    return judge(workspace, role, subject, measures, lambda: rows.filter(~pl.col("filtered")))
 
 
 def refusal(verdict: Verdict, rows: pl.DataFrame) -> str:

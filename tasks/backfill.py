@@ -1,0 +1,34 @@
+"""Reading a window again, and mending it day by day."""
+
+from datetime import date
+
+from twinbeat import progress
+from twinbeat.errors import GateError
+from twinbeat.tasks.step import step
+from twinbeat.warehouse.backfill import DayReport, Window, WindowReport
+from twinbeat.workspace import Workspace
+
+
+@step("Read {window.start} to {window.end}")
+def read_window(workspace: Workspace, window: Window) -> WindowReport:
+    return window.read()
+
+
+@step("Backfill {day}")
+def backfill_day(
+    workspace: Workspace, window: Window, day: date, refused_days: list[date], dry_run: bool
+) -> DayReport:
+    return window.mend(day, refused_days, dry_run)
+
+
+def backfill_days(workspace: Workspace, window: Window, dry_run: bool) -> list[DayReport]:
+    """A refused day is left as it was, and the others go on."""
+    reports: list[DayReport] = []
+    refused_days: list[date] = []
+    for day in progress.track(window.days, "Days"):
+        try:
+            reports.append(backfill_day(workspace, window, day, refused_days, dry_run))
+        except GateError as refusal:
+            refused_days.append(day)
+            reports.append(DayReport(day=day, refused=str(refusal)))
+    return reports

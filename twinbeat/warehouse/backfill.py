@@ -1,0 +1,155 @@
+"""Reading a window of days again. The caller holds the intake lock from reading to mending."""
+
+from collections.abc import Collection
+from datetime import date
+
+import polars as pl
+from pydantic import BaseModel
+
+from twinbeat.errors import GateError, SettingsError
+from twinbeat.gates import Verdict
+from twinbeat.sources.events import EVENTS
+from twinbeat.warehouse.connection import (
+    Connection,
+    advance_revision,
+    connect,
+    run,
+    scalar,
+    transaction,
+)
+from twinbeat.warehouse.corrections import DAY, find_corrections
+from twinbeat.warehouse.events import CONTENT, EventWriter, events_of, remove_events
+from twinbeat.warehouse.intake import read_and_screen, read_ledger
+from twinbeat.warehouse.ledger import Entry, Ledger, SourceFile, digests_of, stat_of
+from twinbeat.warehouse.readings import Reading
+from twinbeat.warehouse.screening import FAULTY, screen
+from twinbeat.workspace import Workspace
+
+
+class WindowReport(BaseModel):
+    files: int
+    days: int
+    untimed_sources: list[str]
+    """They have no days, so a backfill leaves them alone."""
+    refused_files: dict[str, str]
+    """The path and reason of each file that may have rows in the window, and was left out."""
+
+
+class DayReport(BaseModel):
+    day: date
+    rows: int = 0
+    """The day's rows in the files."""
+    filtered: int = 0
+    faulty: int = 0
+    added: int = 0
+    removed: int = 0
+    refused: str | None = None
+    verdict: Verdict | None = None
+
+
+class Window:
+    """The files' rows from `start` to `end`, and how the warehouse differs from them."""
+
+    def __init__(self, workspace: Workspace, start: date, end: date) -> None:
+        self.workspace, self.start, self.end = workspace, start, end
+        self.days: list[date] = []
+
+    def read(self) -> WindowReport:
+        """Parse each file once, and work out every day's changes."""
+        sources = self.workspace.settings().events
+        untimed = [source.name for source in sources if source.time is None]
+        if len(untimed) == len(sources):
+            raise SettingsError(
+                "No source has a `time`, so there are no days to backfill. "
+                "`twinbeat refresh` takes in an untimed file whenever it changes."
+            )
+        self._ledger = ledger = read_ledger(self.workspace)
+        self._entries: dict[int, Entry] = {}
+        self._refused: dict[str, str] = {}
+        timed = [f for f in ledger.present if f.role == "events" and f.source not in untimed]
+        tables = [self._read_file(ledger, file) for file in timed]
+        rows, held = (pl.concat(parts) for parts in zip(*tables, strict=True))
+        inside = DAY.is_between(self.start, self.end)
+        offered = held.filter(inside).select("event_id").drop_nulls()
+        with connect(self.workspace) as db:
+            stored = run(db, "backfill/stored", start=self.start, end=self.end, offered=offered)
+        self._corrections = find_corrections(stored, held, rows, self.start, self.end)
+        self._spans = rows.group_by("file").agg(first_time=pl.min("time"), last_time=pl.max("time"))
+        self._rows = rows.filter(inside).with_columns(day=DAY).sort("day", maintain_order=True)
+        days = pl.concat([self._rows["day"], stored.filter(inside).select(DAY).to_series()])
+        self.days = days.unique().sort().to_list()
+        return WindowReport(
+            files=len(timed),
+            days=len(self.days),
+            untimed_sources=untimed,
+            refused_files=self._refused,
+        )
+
+    def mend(self, day: date, refused_days: Collection[date], dry_run: bool) -> DayReport:
+        """Gate one day, and make its changes in one transaction."""
+        rows = self._rows.filter(day=day).select(EVENTS.names())
+        verdict = screen(self.workspace, "events", str(day), rows) if rows.height else None
+        if verdict and not verdict.passed:
+            raise GateError(f"{verdict.reason} Correct that day's rows, and backfill it again.")
+        due = (pl.col("day") == day) & ~pl.col("other_day").is_in(refused_days).fill_null(False)
+        removed, added = self._corrections.removed.filter(due), self._corrections.added.filter(due)
+        if not dry_run and (removed.height or added.height):
+            with connect(self.workspace) as db, transaction(db):
+                remove_events(db, removed, "backfilled", None)
+                for events in added.partition_by("file"):
+                    self._add(db, day, events)
+                if not added.height:
+                    advance_revision(db)
+        return DayReport(
+            day=day,
+            rows=rows.height,
+            filtered=int(rows["filtered"].sum()),
+            faulty=rows.filter(FAULTY).height,
+            added=added.height,
+            removed=removed.height,
+            verdict=verdict,
+        )
+
+    def _read_file(self, ledger: Ledger, file: SourceFile) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Its rows and its events. A refused file gives nothing, but what it holds stays."""
+        rows, refused, number = EVENTS.to_frame(), None, -1
+        if not file.missing:
+            location = ledger.location(file)
+            stat = stat_of(location)
+            _, digest, size = digests_of(location)
+            entry = ledger.claim(file, digest)
+            number, self._entries[entry.file] = entry.file, entry
+            read, _, refused = read_and_screen(ledger, file, size)
+            rows = read if read.width else rows
+            if stat_of(location) != stat:
+                refused = "It changed while it was being read. Backfill again."
+        times = rows.select(DAY).to_series().drop_nulls()
+        if refused and (times.is_empty() or times.is_between(self.start, self.end).any()):
+            self._refused[file.path] = refused
+        if refused and rows.is_empty():
+            rows = rows.clear(1)  # A row of nulls, on no day, to say that the file is refused.
+        origin = {
+            "file": pl.lit(number, pl.Int32),
+            "source": pl.lit(file.source),
+            "accepted": pl.lit(not refused),
+        }
+        return rows.with_columns(**origin), events_of(rows).with_columns(**origin)
+
+    def _add(self, db: Connection, day: date, events: pl.DataFrame) -> None:
+        entry = self._entries[events["file"][0]]
+        run(db, "files/save", **entry.model_dump())  # If it is new, ingest still reads it whole.
+        reading = Reading(
+            reading=scalar(db, "files/next_reading"),
+            settings=self._ledger.settings(entry.place),
+            day=day,
+            size=0,
+            digest="",
+            stored=events.height,
+            filtered=0,
+            quarantined=0,
+            **self._spans.filter(file=entry.file).row(0, named=True),
+        )
+        writer = EventWriter(db, entry.source, entry.file, reading.reading)
+        writer.add(events.select("record", *CONTENT, "occurrence"))
+        run(db, "files/add_reading", **reading.model_dump())
+        advance_revision(db, serials_used=events.height)
