@@ -6,6 +6,15 @@ turn_telemetry_off()
 
 from twinbeat.flows.backfill import backfill  # noqa: E402
 from twinbeat.flows.beats import refresh, retrain, rollback  # noqa: E402
+from twinbeat.flows.forget import erase_forgotten, forget  # noqa: E402
 from twinbeat.flows.intake import ingest  # noqa: E402
 
-__all__ = ["backfill", "ingest", "refresh", "retrain", "rollback"]
+__all__ = [
+    "backfill",
+    "erase_forgotten",
+    "forget",
+    "ingest",
+    "refresh",
+    "retrain",
+    "rollback",
+]

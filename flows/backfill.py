@@ -29,16 +29,9 @@ class BackfillSummary(BaseModel):
 
     @property
     def refusal(self) -> str:
-        reasons = [f"{path}: {reason}" for path, reason in self.window.refused_files.items()]
-        reasons += [day.refused for day in self.days if day.refused]
+        reasons = self.window.refused_files + [day.refused for day in self.days if day.refused]
         more = len(reasons) - REASONS_SHOWN
         return " ".join(reasons[:REASONS_SHOWN]) + (f" And {more} more." if more > 0 else "")
-
-
-class BackfillError(GateError):
-    """Some days or files were refused. `summary` tells what became of the rest."""
-
-    summary: BackfillSummary
 
 
 @flow
@@ -54,7 +47,5 @@ def backfill(workspace: Folder, start: Start, end: End, dry_run: DryRun = False)
     if not dry_run and read_active(place).models:
         summary.release = refresh(place.root)
     if summary.refusal:
-        error = BackfillError(summary.refusal)
-        error.summary = summary
-        raise error
+        raise GateError(summary.refusal, summary)
     return summary

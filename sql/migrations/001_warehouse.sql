@@ -102,3 +102,11 @@ CREATE VIEW current_items AS
 SELECT item, listed, title, created, expires, attributes
 FROM item_versions
 WHERE version IN (SELECT max(version) FROM item_versions GROUP BY item);
+
+-- Forgotten users, as salted hashes. Besides the `exact` id, each way that a file may escape it.
+-- With the `length`, the id can be found in a line that could not be split into cells.
+CREATE TABLE tombstones (digest TEXT NOT NULL, length INTEGER NOT NULL, exact BOOLEAN NOT NULL);
+
+-- Whatever was made from a revision before `revision` may hold a forgotten user.
+CREATE TABLE forgetting (salt TEXT NOT NULL, revision BIGINT NOT NULL);
+INSERT INTO forgetting VALUES (uuid(), 0);

@@ -45,6 +45,7 @@ def as_attribute(
     decimal: DecimalMark | None = None,
     native: bool = False,
     folder: Path = Path(),
+    root: Path | None = None,
 ) -> pl.Series:
     """What is blank or cannot be read is null."""
     match column_type:
@@ -59,7 +60,8 @@ def as_attribute(
         case "image":
             paths = known_text(cells)
             is_relative = ~paths.str.contains(r"^(?:[/\\]|[A-Za-z][\w+.-]*:)")
-            return (f"{folder.absolute()}/" + only(paths, is_relative)).fill_null(paths)
+            paths = (f"{folder.absolute()}/" + only(paths, is_relative)).fill_null(paths)
+            return paths.str.strip_prefix(f"{root}/") if root else paths
         case _:
             numbers = as_numbers(cells, decimal, native)
             return only(numbers, numbers.abs() <= _DEGREES.get(column_type, float("inf")))

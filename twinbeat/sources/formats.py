@@ -25,16 +25,19 @@ def reading(file: Path) -> Iterator[None]:
     """Whatever goes wrong with the file becomes a `SourceError` that names it."""
     try:
         yield
-    except (
-        SourceError,
-        OSError,
-        EOFError,
-        zlib.error,
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-    ) as error:
+    except (SourceError, OSError, EOFError, zlib.error) as error:
         reason = str(error).partition("\n")[0]
         raise SourceError(f"Cannot read {file.name}: {reason}") from error
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise SourceError(f"Cannot read {file.name}: {_unquoted(error)}") from error
+
+
+def _unquoted(error: BaseException) -> str:
+    """A library's own message may quote a cell, which may be a user's id."""
+    return (
+        f"it is damaged, or holds a type that cannot be read ({type(error).__name__}); "
+        "export it again, or check `format`"
+    )
 
 
 def read_table(file: Path, source: Source, expected: Collection[str]) -> Table:
@@ -72,6 +75,8 @@ def _database_table(file: Path, table: str | None) -> Table:
                 raise SourceError(f"set `table` (--table) to one of {listing(list(tables))}")
             rows = database.sql(statement("sources/rows"), params={"table": tables[table]})
             cells = pl.DataFrame(rows.to_arrow_table())
-    except duckdb.Error as error:
+    except duckdb.IOException as error:
         raise SourceError(str(error)) from error
+    except duckdb.Error as error:
+        raise SourceError(_unquoted(error)) from error
     return Table.of_cells(cells.columns, cells.lazy())

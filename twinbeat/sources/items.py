@@ -28,8 +28,11 @@ ITEMS = pl.Schema(
 )
 
 
-def read_items(file: Path, source: ItemSource) -> pl.DataFrame:
-    """One row of `ITEMS` for each data record. `attributes` is a JSON object with sorted keys."""
+def read_items(file: Path, source: ItemSource, root: Path | None = None) -> pl.DataFrame:
+    """One row of `ITEMS` for each data record. `attributes` is a JSON object with sorted keys.
+
+    Images inside `root` get paths relative to it, so that it can be moved.
+    """
     named = (source.item, source.title, source.created, source.expires, *source.columns)
     with reading(file):
         records = Records(file, source, named)
@@ -41,7 +44,7 @@ def read_items(file: Path, source: ItemSource) -> pl.DataFrame:
             "title": records.text(source.title).str.normalize("NFC"),
             "created": records.times(source.created),
             "expires": records.times(source.expires),
-            "attributes": _attributes(records, source, file.parent),
+            "attributes": _attributes(records, source, file.parent, root),
             "unreadable": _unreadable(records, source.created)
             | _unreadable(records, source.expires),
         }
@@ -53,9 +56,13 @@ def read_items(file: Path, source: ItemSource) -> pl.DataFrame:
         return records.collect(columns, faults).drop("unreadable")
 
 
-def _attributes(records: Records, source: ItemSource, folder: Path) -> pl.Expr:
+def _attributes(records: Records, source: ItemSource, folder: Path, root: Path | None) -> pl.Expr:
     cast = partial(
-        as_attribute, decimal=source.decimal, native=records.table.native_numbers, folder=folder
+        as_attribute,
+        decimal=source.decimal,
+        native=records.table.native_numbers,
+        folder=folder,
+        root=root,
     )
     fields = [
         records.cast(name, partial(cast, column_type=column_type), DTYPES[column_type]).alias(name)

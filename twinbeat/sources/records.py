@@ -38,7 +38,8 @@ class Records:
     def __init__(self, file: Path, source: Source, columns: Iterable[Column | None]) -> None:
         named = [*columns, *(condition.column for condition in source.keep)]
         self.source = source
-        self.table: Table = read_table(file, source, [c for c in named if isinstance(c, str)])
+        self.expected = [column for column in named if isinstance(column, str)]
+        self.table: Table = read_table(file, source, self.expected)
 
     def cast(
         self, column: Column | None, cast: Callable[[pl.Series], pl.Series], dtype: pl.DataType
@@ -51,7 +52,8 @@ class Records:
                 refuse_long_fields(cells)
             return cast(cells)
 
-        return pl.col(self.table.locate(column)).map_batches(checked, dtype, is_elementwise=True)
+        key = self.table.locate(column, self.expected)
+        return pl.col(key).map_batches(checked, dtype, is_elementwise=True)
 
     def text(self, column: Column | None) -> pl.Expr:
         return self.cast(column, as_text, pl.String())

@@ -39,14 +39,17 @@ class Table:
         rows = cells.rename(places).with_columns(malformed=False)
         return Table(names, rows, raw.struct.json_encode())
 
-    def locate(self, column: Column) -> str:
+    def locate(self, column: Column, expected: Collection[str]) -> str:
         """The key in `rows` of the column with this name or position."""
         places = places_of(column, self.names)
         if len(places) > 1:
             raise SourceError(f"several columns are called {column!r}; give a position instead")
         if not places:
+            # With none of the `expected` names, the header may be a row of data, with a user's id.
+            is_header = any(places_of(name, self.names) for name in expected)
+            others = listing(self.names) if is_header else f"{len(self.names)} with other names"
             raise SourceError(
-                f"it has no column {column!r}, only {listing(self.names)}; "
+                f"it has no column {column!r}, only {others}; "
                 "check the column's name, `delimiter` and `header`"
             )
         return str(places[0])

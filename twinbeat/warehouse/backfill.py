@@ -26,16 +26,16 @@ from twinbeat.warehouse.screening import FAULTY, screen
 from twinbeat.workspace import Workspace
 
 
-class WindowReport(BaseModel):
+class WindowReport(BaseModel, title="Window"):
     files: int
     days: int
     untimed_sources: list[str]
     """They have no days, so a backfill leaves them alone."""
-    refused_files: dict[str, str]
-    """The path and reason of each file that may have rows in the window, and was left out."""
+    refused_files: list[str]
+    """Why each file that may have rows in the window was left out."""
 
 
-class DayReport(BaseModel):
+class DayReport(BaseModel, title="Days"):
     day: date
     rows: int = 0
     """The day's rows in the files."""
@@ -65,7 +65,7 @@ class Window:
             )
         self._ledger = ledger = read_ledger(self.workspace)
         self._entries: dict[int, Entry] = {}
-        self._refused: dict[str, str] = {}
+        self._refused: list[str] = []
         timed = [f for f in ledger.present if f.role == "events" and f.source not in untimed]
         tables = [self._read_file(ledger, file) for file in timed]
         rows, held = (pl.concat(parts) for parts in zip(*tables, strict=True))
@@ -89,8 +89,16 @@ class Window:
         """Gate one day, and make its changes in one transaction."""
         rows = self._rows.filter(day=day).select(EVENTS.names())
         verdict = screen(self.workspace, "events", str(day), rows) if rows.height else None
+        report = DayReport(
+            day=day,
+            rows=rows.height,
+            filtered=int(rows["filtered"].sum()),
+            faulty=rows.filter(FAULTY).height,
+            verdict=verdict,
+        )
         if verdict and not verdict.passed:
-            raise GateError(f"{verdict.reason} Correct that day's rows, and backfill it again.")
+            report.refused = f"{verdict.reason} Correct that day's rows, and backfill it again."
+            raise GateError(report.refused, report)
         due = (pl.col("day") == day) & ~pl.col("other_day").is_in(refused_days).fill_null(False)
         removed, added = self._corrections.removed.filter(due), self._corrections.added.filter(due)
         if not dry_run and (removed.height or added.height):
@@ -100,15 +108,8 @@ class Window:
                     self._add(db, day, events)
                 if not added.height:
                     advance_revision(db)
-        return DayReport(
-            day=day,
-            rows=rows.height,
-            filtered=int(rows["filtered"].sum()),
-            faulty=rows.filter(FAULTY).height,
-            added=added.height,
-            removed=removed.height,
-            verdict=verdict,
-        )
+        report.added, report.removed = added.height, removed.height
+        return report
 
     def _read_file(self, ledger: Ledger, file: SourceFile) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Its rows and its events. A refused file gives nothing, but what it holds stays."""
@@ -125,7 +126,7 @@ class Window:
                 refused = "It changed while it was being read. Backfill again."
         times = rows.select(DAY).to_series().drop_nulls()
         if refused and (times.is_empty() or times.is_between(self.start, self.end).any()):
-            self._refused[file.path] = refused
+            self._refused.append(f"{file.path}: {refused}")
         if refused and rows.is_empty():
             rows = rows.clear(1)  # A row of nulls, on no day, to say that the file is refused.
         origin = {

@@ -18,7 +18,7 @@ Connection: TypeAlias = duckdb.DuckDBPyConnection
 def connect(workspace: Workspace) -> Iterator[Connection]:
     """DuckDB admits one process at a time, so others wait here. Do slow work outside."""
     workspace.state.mkdir(parents=True, exist_ok=True)
-    with workspace.lock("warehouse"), _open(workspace) as db:
+    with workspace.lock("warehouse"), opened(workspace) as db:
         run(db, "warehouse/use_utc")
         _migrate(db, workspace)
         yield db
@@ -57,7 +57,8 @@ def advance_revision(db: Connection, serials_used: int = 0) -> None:
     run(db, "warehouse/advance", serials_used=serials_used)
 
 
-def _open(workspace: Workspace) -> Connection:
+def opened(workspace: Workspace) -> Connection:
+    """The caller holds the warehouse lock."""
     try:
         return duckdb.connect(workspace.warehouse, config={"autoinstall_known_extensions": False})
     except (duckdb.IOException, duckdb.SerializationException) as error:

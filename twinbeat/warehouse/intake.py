@@ -112,9 +112,9 @@ def read_and_screen(
     source, location = ledger.source(file), ledger.location(file)
     try:
         if isinstance(source, EventSource):
-            rows = read_events(location, source, ledger.kind)
+            rows = ledger.tombstones.hide(read_events(location, source, ledger.kind))
         else:
-            rows = read_items(location, source)
+            rows = read_items(location, source, ledger.workspace.root)
     except SourceError as error:
         return pl.DataFrame(), None, str(error)
     if not size and ledger.replaces(file):

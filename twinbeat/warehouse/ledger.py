@@ -14,6 +14,7 @@ from twinbeat.settings import Settings
 from twinbeat.sources.files import find_files
 from twinbeat.sources.settings import EventSource, ItemSource
 from twinbeat.warehouse.connection import Connection, run
+from twinbeat.warehouse.tombstones import Tombstones
 from twinbeat.workspace import Workspace
 
 Role = Literal["events", "items"]
@@ -61,6 +62,7 @@ class Ledger:
         self.sources |= {("events", source.name): source for source in settings.events}
         self.suites = {role: suite_digest(workspace, role) for role in ("events", "items")}
         self.present = dict.fromkeys(file for key in self.sources for file in self._find(*key))
+        self.tombstones = Tombstones.read(db)
         entries = (Entry(**row) for row in run(db, "files/all").iter_rows(named=True))
         self.entries = {entry.place: entry for entry in entries}
 

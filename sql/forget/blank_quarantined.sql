@@ -1,0 +1,1 @@
+UPDATE quarantine SET "user" = NULL, raw = NULL WHERE rowid IN (SELECT place FROM mentions)

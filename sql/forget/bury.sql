@@ -1,0 +1,1 @@
+INSERT INTO tombstones BY NAME FROM buried EXCEPT FROM tombstones

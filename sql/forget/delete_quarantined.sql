@@ -1,0 +1,1 @@
+DELETE FROM quarantine WHERE rowid IN (SELECT place FROM theirs)

@@ -1,0 +1,1 @@
+SELECT serial FROM events WHERE list_contains($users::INTEGER[], "user")

@@ -1,0 +1,1 @@
+UPDATE forgetting SET revision = (SELECT max(revision) FROM revisions)

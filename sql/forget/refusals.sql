@@ -1,0 +1,1 @@
+SELECT file, refused FROM files WHERE refused IS NOT NULL

@@ -1,0 +1,63 @@
+import json
+
+import pytest
+
+from tests.warehouse.shop import CATALOGUE, LOG, START, Shop
+from twinbeat.errors import SettingsError
+from twinbeat.warehouse.erasure import erase
+from twinbeat.warehouse.export import check_snapshot
+from twinbeat.warehouse.overview import quarantined_rows
+from twinbeat.warehouse.tombstones import bury
+
+pytestmark = pytest.mark.usefixtures("open_gate")
+
+
+def test_rows_go_and_stay_away_while_positions_and_lookalikes_stay(tmp_path):
+    shop = Shop(tmp_path / "it's a shop", LOG)
+    sound = [f"7,a,{START}", f"17,7,{START}", f"007,a,{START}"]
+    faulty = ["7,a,never", f"7,a,{START},extra", "17,a,never", "17,7,never"]
+    shop.write("log/a.csv", "u,i,t", *sound, *faulty)
+    shop.ingest()
+    check_snapshot(shop.workspace, shop.snapshot().folder)
+    assert bury(shop.workspace, "7")
+    assert not bury(shop.workspace, "7")
+    assert dict(erase(shop.workspace)) == {"users": 1, "events": 1, "quarantined": 2}
+    assert check_snapshot(shop.workspace, shop.snapshot().folder).passed
+    assert quarantined_rows(shop.workspace)["row"].to_list() == ["17,a,never", None]
+
+    shop.write("log/a.csv", "u,i,t", *sound, *faulty, f"7,b,{START}")
+    [report] = shop.ingest()
+    assert (report.stored, report.duplicate, report.filtered, report.quarantined) == (0, 2, 4, 2)
+    assert quarantined_rows(shop.workspace)["row"].to_list() == ["17,a,never", None]
+    assert shop.snapshot().user_ids().to_list() == [None, "17", "007"]
+    assert shop.events() == [("17", "7", 0), ("007", "a", 0)]
+
+
+def test_an_escaped_id_is_found_in_a_broken_line(tmp_path):
+    shop, user = Shop(tmp_path, LOG | {"path": "log/*.jsonl"}), 'zoë "z"'
+    lines = [json.dumps({"u": name, "i": "a", "t": START}) for name in ("other", user)]
+    shop.write("log/a.jsonl", lines[0], lines[1][:-5])
+    shop.ingest()
+    bury(shop.workspace, user)
+    assert erase(shop.workspace).quarantined == 1
+
+
+def test_a_blank_id_is_refused(tmp_path):
+    with pytest.raises(SettingsError, match="blank"):
+        bury(Shop(tmp_path, LOG).workspace, " ")
+
+
+def test_a_file_without_its_header_is_refused_without_quoting_a_row(tmp_path):
+    shop = Shop(tmp_path, LOG)
+    shop.write("log/a.csv", f"private-id,a,{START}", f"private-id,b,{START}")
+    [report] = shop.ingest()
+    assert "no column 'u'" in report.refused
+    assert "private-id" not in report.refused
+
+
+def test_images_inside_the_workspace_are_stored_relative_to_it(tmp_path):
+    shop = Shop(tmp_path, LOG, items=[CATALOGUE | {"columns": {"photo": "image"}}])
+    shop.write("items/a.csv", "i,title,photo", "a,A,a.png", f"b,B,{shop.root}/b.png", "c,C,/c.png")
+    shop.ingest()
+    photos = shop.snapshot().dataset().catalogue.attributes["photo"]
+    assert photos.to_list() == ["items/a.png", "b.png", "/c.png"]
