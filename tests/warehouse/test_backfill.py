@@ -68,8 +68,9 @@ def test_late_and_corrected_rows_replace_the_old(shop, ingested_first):
         [("u", "z", D)],
         [("u", "pm", 50_000), ("u", "z", D)],
         [("late", "row", 0), ("u", "z", D)],
+        [("u", "pm", 50_000), ("late", "row", 0), ("u", "z", D)],
     ],
-    ids=["gone", "refused", "another day", "rolled", "begun afresh with a late row"],
+    ids=["gone", "refused", "another day", "rolled", "begun afresh, late row", "rolled, late row"],
 )
 def test_history_stays_when_its_file_no_longer_speaks_for_it(shop, now):
     history = [("u", "am", 100), ("u", "pm", 50_000)]
@@ -91,6 +92,14 @@ def test_a_rolling_log_still_corrects_what_it_covers(shop):
     shop.log("a", ("u", "noon", 40_000), ("u", "right", 50_000), ("u", "next", D))
     backfill(shop)
     assert [item for _, item, _ in shop.events()] == ["am", "noon", "right", "next"]
+
+
+def test_an_appended_row_is_taken_back_while_the_file_grows(shop):
+    for more in ([], [("v", "wrong", 2)]):
+        shop.log("a", ("u", "x", 1), *more)
+        shop.ingest()
+    shop.log("a", ("u", "x", 1), ("w", "y", 3))
+    assert backfill(shop) == {0: (1, 1)}
 
 
 def test_a_row_that_another_file_holds_stays(shop):

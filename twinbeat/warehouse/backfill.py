@@ -17,7 +17,7 @@ from twinbeat.warehouse.connection import (
     scalar,
     transaction,
 )
-from twinbeat.warehouse.corrections import DAY, find_corrections
+from twinbeat.warehouse.corrections import DAY, find_corrections, spans_of
 from twinbeat.warehouse.events import CONTENT, EventWriter, events_of, remove_events
 from twinbeat.warehouse.intake import read_and_screen, read_ledger
 from twinbeat.warehouse.ledger import Entry, Ledger, SourceFile, digests_of, stat_of
@@ -74,7 +74,7 @@ class Window:
         with connect(self.workspace) as db:
             stored = run(db, "backfill/stored", start=self.start, end=self.end, offered=offered)
         self._corrections = find_corrections(stored, held, rows, self.start, self.end)
-        self._spans = rows.group_by("file").agg(first_time=pl.min("time"), last_time=pl.max("time"))
+        self._spans = spans_of(rows)
         self._rows = rows.filter(inside).with_columns(day=DAY).sort("day", maintain_order=True)
         days = pl.concat([self._rows["day"], stored.filter(inside).select(DAY).to_series()])
         self.days = days.unique().sort().to_list()

@@ -5,7 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from twinbeat.warehouse.events import CONTENT
+from twinbeat.warehouse.events import CONTENT, USABLE
 
 DAY = pl.col("time").dt.date()
 _SAME_EVENT = [*CONTENT, "occurrence"]
@@ -72,18 +72,47 @@ def _moves(unheld: pl.DataFrame, offered: pl.DataFrame, start: date, end: date) 
     )
 
 
+def spans_of(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each file's `first_time` and `last_time`. Usable rows decide, as others may be far off."""
+    times = pl.col("time")
+    return rows.group_by("file").agg(
+        first_time=times.filter(USABLE).min().fill_null(times.min()),
+        last_time=times.filter(USABLE).max().fill_null(times.max()),
+    )
+
+
 def _dropped(unheld: pl.DataFrame, stored: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """Of the events that no file holds, those that their own file has taken back."""
-    spans = rows.group_by("file").agg(first=pl.min("time"), last=pl.max("time"))
-    suspects = unheld.join(rows, on=["file", DAY], how="semi").join(spans, on="file")
+    suspects = unheld.join(rows, on=["file", DAY], how="semi").join(spans_of(rows), on="file")
     if suspects.is_empty():
-        return unheld.clear()
-    # A log that was begun afresh may hold a late row of an old day, and says nothing of the rest.
-    recognised = pl.concat(
-        stored.join(rows, on=["file", *key], how="semi", nulls_equal=True)["reading"]
-        for key in (["user", "item", DAY], ["user", "time"])
+        return suspects
+    time, first, known_from = pl.col("time"), pl.col("first_time"), pl.col("known_from")
+    ends_later = pl.col("last_time") > pl.col("given_last")
+    rolled_off = (first > pl.col("given_first")) & (time < first)
+    # One late row makes a log start earlier, though it has rolled on or was begun afresh.
+    rolled_off |= (first < pl.col("given_first")) & (time < known_from)
+    return suspects.join(_overlaps(suspects, stored, rows), on="reading", how="left").filter(
+        ~(ends_later & (rolled_off | known_from.is_null()))
     )
-    ends_later = pl.col("last") > pl.col("given_last")
-    rolled_off = (pl.col("first") > pl.col("given_first")) & (pl.col("time") < pl.col("first"))
-    begun_afresh = ~pl.col("reading").is_in(recognised.implode())
-    return suspects.filter(~(ends_later & (rolled_off | begun_afresh)))
+
+
+def _overlaps(suspects: pl.DataFrame, stored: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """From when each reading's rows are still in its file, as they were or corrected."""
+    recognised = pl.concat(
+        stored.join(rows, on=["file", *key], how="semi", nulls_equal=True).select("file", "time")
+        for key in (["user", "item", DAY], ["user", "time"], ["item", "time"])
+    )
+    return (
+        suspects.unique("reading")
+        .sort("given_first")
+        .join_asof(
+            recognised.select("file", known_from="time").sort("known_from"),
+            left_on="given_first",
+            right_on="known_from",
+            by="file",
+            strategy="forward",
+            check_sortedness=False,
+        )
+        .filter(pl.col("known_from") <= pl.col("given_last"))
+        .select("reading", "known_from")
+    )
