@@ -5,8 +5,10 @@ from contextlib import contextmanager
 
 import httpx
 from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
+from prefect.exceptions import ObjectNotFound
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings, temporary_settings
 
@@ -58,6 +60,15 @@ def configured_server() -> str:
             "is running, that PREFECT_API_URL ends in /api, and any key that it needs."
         ) from error
     return shown
+
+
+@contextmanager
+def server_client() -> Iterator[SyncPrefectClient]:
+    try:
+        with get_client(sync_client=True) as client:
+            yield client
+    except (httpx.HTTPError, ObjectNotFound) as error:
+        raise TwinbeatError(f"A request to the Prefect server failed: {error}") from error
 
 
 def flush() -> None:

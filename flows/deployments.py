@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from prefect import Flow, get_client
+from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import DeploymentScheduleCreate
 from prefect.client.schemas.filters import DeploymentFilter, DeploymentFilterTags
@@ -19,6 +19,7 @@ from twinbeat import flows
 from twinbeat.cadence import MONTHLY, NIGHTLY, Timing, resource_id, workspace_key
 from twinbeat.drift import EARLY_RETRAIN_EVENT
 from twinbeat.errors import SettingsError
+from twinbeat.flows.connection import server_client
 from twinbeat.prefect_server import NO_TELEMETRY
 from twinbeat.workspace import Workspace
 
@@ -64,7 +65,7 @@ def register(workspace: Workspace, work_pool: str | None = None) -> dict[UUID, P
     """Deployments that are still wanted keep their history; the workspace's others are removed."""
     wanted, key = plans(workspace), workspace_key(workspace)
     places = {(plan.entrypoint, plan.name, work_pool) for plan in wanted}
-    with get_client(sync_client=True) as client:
+    with server_client() as client:
         if work_pool is not None:
             _require_pool(client, work_pool)
         first_deployed = {}
@@ -86,7 +87,7 @@ def register(workspace: Workspace, work_pool: str | None = None) -> dict[UUID, P
 
 
 def unregister(key: str) -> None:
-    with get_client(sync_client=True) as client:
+    with server_client() as client:
         for old in _deployed(client, key):
             _remove_automations(client, old.id)
             client.delete_deployment(old.id)

@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-import httpx
-from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import State
@@ -20,6 +18,7 @@ from prefect.settings import get_current_settings
 from prefect.states import Cancelled, Crashed
 
 from twinbeat.errors import TwinbeatError
+from twinbeat.flows.connection import server_client
 from twinbeat.workspace import Workspace
 
 CANCEL_SECONDS = 10
@@ -45,7 +44,7 @@ def serving(workspace: Workspace, deployments: Collection[UUID]) -> Iterator[Run
         yield runner
     finally:
         _stop(runner.process)
-        with suppress(httpx.HTTPError):  # If the server has gone, the next start sees to it.
+        with suppress(TwinbeatError):  # If the server has gone, the next start sees to it.
             _end_open_runs(deployments, Cancelled(message="Twinbeat was stopped."))
             _pause(deployments)
 
@@ -80,7 +79,7 @@ def _stop(runner: subprocess.Popen[bytes]) -> None:
 
 def _end_open_runs(deployments: Collection[UUID], state: State[Any]) -> None:
     """This frees their concurrency slots too."""
-    with get_client(sync_client=True) as client:
+    with server_client() as client:
         _end(client, {"deployment_id": {"any_": list(deployments)}}, state)
 
 
@@ -96,6 +95,6 @@ def _end(client: SyncPrefectClient, which: dict[str, Any], state: State[Any]) ->
 
 def _pause(deployments: Collection[UUID]) -> None:
     """Late runs would pile up on a server that stays. Registering resumes the schedules."""
-    with get_client(sync_client=True) as client:
+    with server_client() as client:
         for deployment in deployments:
             client.pause_deployment(deployment)
