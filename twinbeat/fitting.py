@@ -16,8 +16,10 @@ from twinbeat.models import model_class
 from twinbeat.models.base import Arrivals, Model, Need
 from twinbeat.models.popular import PopularSettings, popularity
 from twinbeat.recommender import Recommender
+from twinbeat.rows import Mask
 from twinbeat.schema import Kind, Section
 from twinbeat.settings import validate
+from twinbeat.visits import visits_of
 
 
 def fit(
@@ -49,8 +51,12 @@ def fit_model(name: str, data: Dataset, settings: Section, seed: int) -> Model[A
     return place(model, data, data.last_serial)
 
 
-def place(model: Model[Any], data: Dataset, last_serial_seen: int) -> Model[Any]:
-    return replace(model, placed=model.place(Arrivals(data, data.events.serial > last_serial_seen)))
+def place(
+    model: Model[Any], data: Dataset, last_serial_seen: int, eligible: Mask | None = None
+) -> Model[Any]:
+    eligible = np.ones(data.n_items, np.bool_) if eligible is None else eligible
+    arrivals = Arrivals(data, data.events.serial > last_serial_seen, eligible)
+    return replace(model, placed=model.place(arrivals))
 
 
 def unmet_need(name: str, data: Dataset) -> str | None:
@@ -64,8 +70,8 @@ def _lack(need: Need, data: Dataset) -> str | None:
         return "no event has a user"
     if need == "values" and data.kind == "clicks":
         return "clicks have no values"
-    if need == "visits" and data.newest_time is None and not np.any(events.session >= 0):
-        return "events have neither times nor sessions"
+    if need == "visits" and not visits_of(data).height:
+        return "no visit has two different items"
     if need == "features" and not data.catalogue.column_types:
         return "there is no catalogue with feature columns"
     return None

@@ -31,6 +31,8 @@ class Arrivals(NamedTuple):
     data: Dataset
     fresh: Mask
     """Over `data.events`. Events may also have been removed since."""
+    eligible: Mask
+    """Over the items. An index may drop the others, but they can still be asked about."""
 
 
 class Predictions(NamedTuple):
@@ -90,6 +92,10 @@ class Model(ABC, Generic[SettingsT]):
     def describe_item(self, item: int) -> dict[str, Any]:
         """What a person may want to know of an item, such as its cluster. Plain JSON values."""
         return {}
+
+    def index_recall(self, seed: int) -> float:
+        """How much of the exact top 10 `propose` finds, for a model that searches approximately."""
+        return 1.0
 
     def summary(self) -> dict[str, Any]:
         """A few figures on the fit and the placement, for reports. Plain JSON values, no ids."""

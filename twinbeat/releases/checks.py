@@ -34,7 +34,8 @@ def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str
         histories = directory.histories.take(users)
         faults.update(_faults(model, histories, _consumed(data, users), shelf))
         faults.update(_faults(model, Anchors(items), [{item} for item in items.tolist()], shelf))
-    return dict(faults)
+    recall = min(model.index_recall(seed + 1) for model in recommender.models.values())
+    return {**faults, "index_recall": recall}
 
 
 def _old_and_new(size: int, size_at_fit: int, rng: np.random.Generator) -> Positions:

@@ -72,7 +72,8 @@ def place_arrivals(
         last_serial_seen = live.manifest.last_serial
     else:
         model, last_serial_seen = version.build(version.fitted(workspace), {}), version.last_serial
-    model = place(model, snapshot.dataset(), last_serial_seen)
+    eligible = map_bundle(draft.directory)["eligible"]
+    model = place(model, snapshot.dataset(), last_serial_seen, eligible)
     write_bundle(draft.fitted(name), model.fitted, live.fitted(name) if live else None)
     write_bundle(draft.placed(name), model.placed, live.placed(name) if live else None)
     return model.summary()

@@ -1,0 +1,199 @@
+"""Models that score by the dot product of vectors.
+
+Vectors live in two tiers, each with an index of its own once it is large. The model version holds
+those of the fit. The release holds the ones that were added or replaced since, so that a refresh
+costs what is new. An item with no vector has a row of zeros, and is never proposed.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import Field
+
+from twinbeat.kernels import vector_kernel
+from twinbeat.models.base import Arrivals, Model
+from twinbeat.query import Anchors, Histories, Query
+from twinbeat.rows import Arrays, Floats, Offsets, Positions, Rows, look_up
+from twinbeat.schema import Section
+from twinbeat.vectors.search import NO_INDEX, Searcher, build_index
+
+RECALL_AT = 10
+RECALL_SAMPLE = 200
+RECALL_AIM = 0.975
+MOST_PROBES = 1 << 14
+
+
+class VectorSettings(Section):
+    recent: int = Field(20, ge=1, description="How many of a user's newest items make their list.")
+    exact_up_to: int = Field(20_000, ge=100, description="More vectors than this get an index.")
+
+
+VectorSettingsT = TypeVar("VectorSettingsT", bound=VectorSettings)
+
+
+def store_vectors(vectors: Floats, settings: VectorSettings, seed: int) -> Arrays:
+    """For `fit` to return among its arrays. `vectors` has a row for each position."""
+    vectors = np.ascontiguousarray(vectors, np.float32)
+    present = vectors.any(axis=1)
+    index = build_index(vectors, seed) if present.sum() > settings.exact_up_to else NO_INDEX
+    return {"vectors": vectors, "present": present, "index": index}
+
+
+class EmbeddedModel(Model[VectorSettingsT]):
+    """A subclass returns `store_vectors(...)` from `fit`, and `place_vectors(...)` from `place`."""
+
+    def place_vectors(self, items: Positions, vectors: Floats, arrivals: Arrivals) -> Arrays:
+        """Give these distinct items these vectors, on top of the earlier placements."""
+        earlier = self.placed.get("items", items[:0])
+        kept = ~np.isin(earlier, items)
+        items = np.concatenate([earlier[kept], items]).astype(np.int32)
+        earlier_vectors = self.placed.get("vectors", self.fitted["vectors"][:0])
+        vectors = np.concatenate([earlier_vectors[kept], vectors], dtype=np.float32)
+        present, fitted_size = vectors.any(axis=1), len(self.fitted["vectors"])
+        slots = np.full(max(arrivals.data.n_items, fitted_size), -1, np.int32)
+        slots[items] = np.arange(len(items))
+        eligible = look_up(arrivals.eligible, np.arange(fitted_size), False)
+        large = present.sum() > self.settings.exact_up_to
+        placed = {
+            "items": items,
+            "vectors": vectors,
+            "slots": slots,
+            "index": build_index(vectors, 0, self.fitted["index"]) if large else NO_INDEX,
+            "live": present & arrivals.eligible[items],
+            "fitted_live": self.fitted["present"] & eligible & (slots[:fitted_size] < 0),
+            "probes": self.placed.get("probes", np.array([4])),
+        }
+        model = type(self)(self.settings, self.kind, self.fitted, placed)
+        return placed | {"probes": np.array([model._enough_probes()])}
+
+    def vectors_of(self, items: Positions) -> Floats:
+        vectors = look_up(self.fitted["vectors"], items, 0)
+        if len(self.placed.get("items", ())):
+            slots = look_up(self.placed["slots"], items, -1)
+            vectors[slots >= 0] = self.placed["vectors"][slots[slots >= 0]]
+        return vectors
+
+    def anchor_vectors(self, items: Positions) -> Floats:
+        """What an item searches with, for a model in which that differs from what is found."""
+        return self.vectors_of(items)
+
+    def history_vectors(self, histories: Histories) -> Floats:
+        """The mean of the user's `recent` items, the n-th newest weighing 1 / √n."""
+        cells = histories.cells
+        from_end = np.repeat(cells.lengths, cells.lengths) - cells.places
+        recent = cells.with_values(from_end**-0.5).where(from_end <= self.settings.recent)
+        return _weighted_means(recent, self.anchor_vectors(recent.columns))
+
+    def propose(self, query: Query, depth: int) -> Rows:
+        vectors = self._query_vectors(query)
+        found = self._search(vectors, depth, int(self.placed["probes"][0]))
+        # Each tier gave its own best, and only the best of both together are sure to be complete.
+        if found.lengths.max(initial=0) > depth:
+            order = np.lexsort((-found.values, found.owners))
+            found = Rows(found.starts, found.columns[order], found.values[order])
+            return found.where(found.places < depth)
+        return found
+
+    def score(self, query: Query, candidates: Rows) -> Floats:
+        return self._dots(self._query_vectors(query), candidates)
+
+    def index_recall(self, seed: int) -> float:
+        return self._recall(seed, int(self.placed["probes"][0]), give_up=True)[0]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "vectors": int(self.fitted["present"].sum()),
+            "items_placed": len(self.placed.get("items", ())),
+            "index": "approximate" if self._approximate else "exact",
+        }
+
+    @property
+    def _approximate(self) -> bool:
+        return bool(len(self.fitted["index"]) or len(self.placed.get("index", ())))
+
+    @cached_property
+    def _tiers(self) -> tuple[Searcher, Searcher]:
+        fitted, placed = self.fitted, self.placed
+        return (
+            Searcher(fitted["vectors"], placed["fitted_live"], fitted["index"]),
+            Searcher(placed["vectors"], placed["live"], placed["index"]),
+        )
+
+    def _query_vectors(self, query: Query) -> Floats:
+        if isinstance(query, Anchors):
+            return self.anchor_vectors(query.items)
+        return self.history_vectors(query)
+
+    def _search(self, vectors: Floats, depth: int, probes: int | None) -> Rows:
+        old, new = (tier.search(vectors, depth, probes) for tier in self._tiers)
+        items: Offsets = np.hstack([old, look_up(self.placed["items"], new, -1)])
+        items[~vectors.any(axis=1)] = -1
+        found = Rows.of_table(items, items)
+        return found.with_values(self._dots(vectors, found))
+
+    def _dots(self, vectors: Floats, candidates: Rows) -> Floats:
+        placed = self.placed
+        return _dots(
+            vectors, candidates, self.fitted["vectors"], placed["slots"], placed["vectors"]
+        )
+
+    def _enough_probes(self) -> int:
+        return self._recall(0, int(self.placed["probes"][0]), give_up=False)[1]
+
+    def _recall(self, seed: int, probes: int, give_up: bool) -> tuple[float, int]:
+        """Recall against exact search for a sample of live items, probing more until it is enough.
+
+        A result counts if it scores as high as the exact tenth, so that ties cost nothing.
+        """
+        if not self._approximate:
+            return 1.0, probes
+        placed, rng = self.placed, np.random.default_rng(seed)
+        live = np.append(np.flatnonzero(placed["fitted_live"]), placed["items"][placed["live"]])
+        vectors = self.vectors_of(rng.choice(live, min(RECALL_SAMPLE, len(live)), replace=False))
+        exact = self._search(vectors, RECALL_AT, None)
+        wanted = np.minimum(exact.lengths, RECALL_AT)
+        best_first = exact.values[np.lexsort((-exact.values, exact.owners))]
+        bar = best_first[exact.starts[:-1] + wanted - 1]
+        while True:
+            found = self._search(vectors, RECALL_AT, probes)
+            hits = np.bincount(found.owners, found.values >= bar[found.owners], len(vectors))
+            recall = float(np.minimum(hits, wanted).sum() / wanted.sum()) if len(live) else 1.0
+            if give_up or recall >= RECALL_AIM or probes >= MOST_PROBES:
+                return recall, probes
+            probes += probes // 2
+
+
+@vector_kernel
+def _dots(
+    queries: Floats, candidates: Rows, fitted: Floats, slots: Positions, placed: Floats
+) -> Floats:
+    """One pair at a time, so that a score does not depend on its batch and equal vectors tie."""
+    scores = np.full(len(candidates.columns), np.nan, np.float32)
+    for row in range(len(queries)):
+        for entry in range(candidates.starts[row], candidates.starts[row + 1]):
+            item = candidates.columns[entry]
+            if 0 <= item < len(slots) and (slots[item] >= 0 or item < len(fitted)):
+                vector = placed[slots[item]] if slots[item] >= 0 else fitted[item]
+                total = np.float32(0)
+                for axis in range(len(vector)):
+                    total += queries[row, axis] * vector[axis]
+                if total != 0 or (vector.any() and queries[row].any()):
+                    scores[entry] = total
+    return scores
+
+
+@vector_kernel
+def _weighted_means(weights: Rows, vectors: Floats) -> Floats:
+    means = np.zeros((len(weights.starts) - 1, vectors.shape[1]), np.float32)
+    for row in range(len(means)):
+        entries = range(weights.starts[row], weights.starts[row + 1])
+        total = np.float32(0)
+        for entry in entries:
+            total += weights.values[entry]
+        for entry in entries:
+            for axis in range(vectors.shape[1]):
+                means[row, axis] += weights.values[entry] / total * vectors[entry, axis]
+    return means

@@ -1,0 +1,93 @@
+"""Exact search, and faiss's inverted lists for more vectors than that can scan in time."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import isqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twinbeat.kernels import spans
+from twinbeat.rows import Floats, Mask, Offsets
+
+Bytes = NDArray[np.uint8]
+NO_INDEX: Bytes = np.zeros(0, np.uint8)
+SCORES_AT_ONCE = 1 << 23
+TRAINING_POINTS_A_LIST = 48
+
+
+def build_index(vectors: Floats, seed: int, lists_of: Bytes = NO_INDEX) -> Bytes:
+    """About 2√n lists, or those of another index, which saves training them."""
+    import faiss
+
+    size, width = vectors.shape
+    centroids = faiss.IndexFlatIP(width)
+    if len(lists_of):
+        trained = _load(lists_of)
+        centroids.add(trained.quantizer.reconstruct_n(0, trained.nlist))
+    lists = centroids.ntotal or min(2 * isqrt(size), size)
+    index = faiss.IndexIVFFlat(centroids, width, lists, faiss.METRIC_INNER_PRODUCT)
+    index.cp.seed, index.cp.min_points_per_centroid = seed, 1
+    index.cp.max_points_per_centroid = TRAINING_POINTS_A_LIST
+    rows = np.flatnonzero(vectors.any(axis=1))
+    present = vectors[rows] if len(rows) < size else vectors
+    index.train(present)
+    index.add_with_ids(present, rows)
+    stored: Bytes = faiss.serialize_index(index)
+    return stored
+
+
+@dataclass(frozen=True)
+class Searcher:
+    vectors: Floats
+    live: Mask
+    """The rows that may be found."""
+    index: Bytes = NO_INDEX
+
+    def search(self, queries: Floats, depth: int, probes: int | None = None) -> Offsets:
+        """The best rows for each query, padded with -1. With no `probes`, the search is exact."""
+        depth = min(depth, len(self._rows))
+        if not depth or not len(queries):
+            return np.zeros((len(queries), 0), np.int64)
+        if probes is None or not len(self.index) or 8 * depth > len(self._rows):
+            return self._scan(queries, depth)
+        import faiss
+
+        # Probe at least as many lists as hold a few times the live rows that are wanted.
+        enough = 4 * depth * self._faiss.nlist // len(self._rows) + 1
+        options = faiss.SearchParametersIVF(nprobe=max(probes, enough), sel=self._selector[0])
+        found: Offsets = self._faiss.search(queries, depth, params=options)[1]
+        return found
+
+    def _scan(self, queries: Floats, depth: int) -> Offsets:
+        rows, vectors = self._rows, self.vectors
+        found = np.empty((len(queries), depth), np.int64)
+        for batch in spans(len(queries), max(SCORES_AT_ONCE // len(vectors), 1)):
+            scores = queries[batch] @ vectors.T
+            scores = scores if len(rows) == len(vectors) else scores.take(rows, axis=1)
+            found[batch] = rows[np.argpartition(scores, -depth, axis=1)[:, -depth:]]
+        return found
+
+    @cached_property
+    def _rows(self) -> Offsets:
+        return np.flatnonzero(self.live)
+
+    @cached_property
+    def _faiss(self) -> Any:
+        return _load(self.index)
+
+    @cached_property
+    def _selector(self) -> tuple[Any, Bytes]:
+        """With its bitmap, which faiss does not keep alive."""
+        import faiss
+
+        bitmap = np.packbits(self.live, bitorder="little")
+        return faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap)), bitmap
+
+
+def _load(index: Bytes) -> Any:
+    """Without a copy, so a memory-mapped index stays on disk until it is searched."""
+    import faiss
+
+    return faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(index), len(index)))
