@@ -33,9 +33,11 @@ class Check(BaseModel):
     observed: str
     passed: bool
     critical: bool
+    remedy: str | None
 
     def __str__(self) -> str:
-        return f'"{self.description}" ({self.expectation}) observed {self.observed}'
+        finding = f'"{self.description}" ({self.expectation}) observed {self.observed}'
+        return f"{finding}. {self.remedy}" if self.remedy else finding
 
 
 class Verdict(BaseModel):
@@ -160,4 +162,5 @@ def _check(entry: Expectation, passed: bool, observed: object) -> Check:
         observed=f"{observed:.6g}" if isinstance(observed, float) else str(observed),
         passed=passed,
         critical=entry.get("severity", "critical") == "critical",
+        remedy=entry.get("meta", {}).get("remedy"),
     )

@@ -28,7 +28,7 @@ def test_a_retrain_tells_its_story_without_user_ids(trained, prefect):
     assert "| events/today.csv | 3 | 2 | 0 | 0 | 1 |" in story
     assert "| item-knn | 2 | 0 | 1 |" in story
     assert story.count("(data:image/png;base64,") == 2
-    assert all(f"| {gate} |" in story for gate in ("events", "snapshot", "model", "release"))
+    assert all(f"| {gate}: " in story for gate in ("events", "snapshot", "model", "release"))
     assert "user-" not in story
 
 

@@ -11,7 +11,7 @@ from tests.coclustering.reference import random_table
 from twinbeat.catalogue import Catalogue
 from twinbeat.coclustering import cohorts
 from twinbeat.dataset import Dataset, Events
-from twinbeat.models.base import Arrivals
+from twinbeat.fitting import place
 from twinbeat.models.c5 import C5
 from twinbeat.query import Anchors
 from twinbeat.rows import UNKNOWN, Rows
@@ -31,7 +31,7 @@ def dataset(table, kind):
 
 def refreshed(model, table):
     data = dataset(table, model.kind)
-    return replace(model, placed=model.place(Arrivals(data, np.ones(len(data.events), bool))))
+    return place(model, data, -1)
 
 
 def trained(table, kind="ratings", **settings):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.neighbours.reference import dense, positive_cosines, random_ratings
 from twinbeat.dataset import Dataset, Events
-from twinbeat.models.base import Arrivals
+from twinbeat.fitting import place
 from twinbeat.models.item_knn import ItemKnn
 from twinbeat.query import Anchors
 from twinbeat.rows import UNKNOWN, Rows
@@ -31,7 +31,7 @@ def fitted(data, **settings):
 
 
 def placed(model, data):
-    return replace(model, placed=model.place(Arrivals(data, np.ones(len(data.events), bool))))
+    return place(model, data, -1)
 
 
 def table(model, width=WIDTH):

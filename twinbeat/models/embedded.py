@@ -7,6 +7,7 @@ costs what is new. An item with no vector has a row of zeros, and is never propo
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -88,20 +89,13 @@ class EmbeddedModel(Model[VectorSettingsT]):
         return _weighted_means(recent, self.anchor_vectors(recent.columns))
 
     def propose(self, query: Query, depth: int) -> Rows:
-        vectors = self._query_vectors(query)
-        found = self._search(vectors, depth, int(self.placed["probes"][0]))
-        # Each tier gave its own best, and only the best of both together are sure to be complete.
-        if found.lengths.max(initial=0) > depth:
-            order = np.lexsort((-found.values, found.owners))
-            found = Rows(found.starts, found.columns[order], found.values[order])
-            return found.where(found.places < depth)
-        return found
+        return self._search(self._query_vectors(query), depth, int(self.placed["probes"][0]))
 
     def score(self, query: Query, candidates: Rows) -> Floats:
         return self._dots(self._query_vectors(query), candidates)
 
     def index_recall(self, seed: int) -> float:
-        return self._recall(seed, int(self.placed["probes"][0]), give_up=True)[0]
+        return self._recall_meter(seed)(int(self.placed["probes"][0]))
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -132,7 +126,12 @@ class EmbeddedModel(Model[VectorSettingsT]):
         items: Offsets = np.hstack([old, look_up(self.placed["items"], new, -1)])
         items[~vectors.any(axis=1)] = -1
         found = Rows.of_table(items, items)
-        return found.with_values(self._dots(vectors, found))
+        scores = np.full(items.shape, -np.inf, np.float32)
+        scores[items >= 0] = self._dots(vectors, found)
+        if items.shape[1] > depth:  # Each tier gave its own best.
+            best = np.argpartition(scores, -depth, axis=1)[:, -depth:]
+            items, scores = (np.take_along_axis(table, best, 1) for table in (items, scores))
+        return Rows.of_table(items, scores)
 
     def _dots(self, vectors: Floats, candidates: Rows) -> Floats:
         placed = self.placed
@@ -141,29 +140,29 @@ class EmbeddedModel(Model[VectorSettingsT]):
         )
 
     def _enough_probes(self) -> int:
-        return self._recall(0, int(self.placed["probes"][0]), give_up=False)[1]
+        recall_with, probes = self._recall_meter(seed=0), int(self.placed["probes"][0])
+        while recall_with(probes) < RECALL_AIM and probes < MOST_PROBES:
+            probes += probes // 2
+        return probes
 
-    def _recall(self, seed: int, probes: int, give_up: bool) -> tuple[float, int]:
-        """Recall against exact search for a sample of live items, probing more until it is enough.
+    def _recall_meter(self, seed: int) -> Callable[[int], float]:
+        """Recall against exact search for a sample of live items, by the number of probes.
 
         A result counts if it scores as high as the exact tenth, so that ties cost nothing.
         """
-        if not self._approximate:
-            return 1.0, probes
         placed, rng = self.placed, np.random.default_rng(seed)
         live = np.append(np.flatnonzero(placed["fitted_live"]), placed["items"][placed["live"]])
+        if not self._approximate or not len(live):
+            return lambda probes: 1.0
         vectors = self.vectors_of(rng.choice(live, min(RECALL_SAMPLE, len(live)), replace=False))
         exact = self._search(vectors, RECALL_AT, None)
-        wanted = np.minimum(exact.lengths, RECALL_AT)
-        best_first = exact.values[np.lexsort((-exact.values, exact.owners))]
-        bar = best_first[exact.starts[:-1] + wanted - 1]
-        while True:
+        bars = np.minimum.reduceat(exact.values, exact.starts[:-1])
+
+        def recall_with(probes: int) -> float:
             found = self._search(vectors, RECALL_AT, probes)
-            hits = np.bincount(found.owners, found.values >= bar[found.owners], len(vectors))
-            recall = float(np.minimum(hits, wanted).sum() / wanted.sum()) if len(live) else 1.0
-            if give_up or recall >= RECALL_AIM or probes >= MOST_PROBES:
-                return recall, probes
-            probes += probes // 2
+            return float(np.sum(found.values >= bars[found.owners]) / len(exact.values))
+
+        return recall_with
 
 
 @vector_kernel

@@ -29,6 +29,8 @@ def tell(reports: Sequence[BaseModel], failure: str | None) -> Iterator[Block]:
 
 def _plain_table(reports: list[BaseModel]) -> Iterator[Block]:
     kind = type(reports[0])
+    if not any(any(dict(report).values()) for report in reports):
+        return
     yield Heading(kind.model_config.get("title") or kind.__name__)
     yield Table.of(report.model_dump(exclude={"verdict"}) for report in reports)
 
@@ -57,6 +59,12 @@ def _models(reports: list[Trained]) -> Iterator[Block]:
             yield pictures.convergence(name, summary["objectives"])
         if summary.get("block_means"):
             yield pictures.block_map(name, summary["block_means"])
+        if contributions := summary.get("contributions"):
+            yield Heading(f"What {name} loses without each feature")
+            yield Table.of(
+                {"feature": feature, "held-out hit rate lost": loss}
+                for feature, loss in contributions.items()
+            )
 
 
 def _left_out(reports: list[Training]) -> Iterator[Block]:
@@ -66,6 +74,8 @@ def _left_out(reports: list[Training]) -> Iterator[Block]:
 
 
 def _arrivals(reports: list[Placement]) -> Iterator[Block]:
+    if not any(report.new_events or report.new_items for report in reports):
+        return
     yield Heading("Arrivals since each model was fitted")
     yield Table.of(
         report.model_dump(exclude={"summary"})
@@ -86,14 +96,15 @@ def _gates(verdicts: list[Verdict]) -> Iterator[Block]:
     yield Heading("Gates")
     yield Table.of(
         {
-            "gate": verdict.gate,
-            "on": verdict.subject,
+            "gate": ""
+            if place
+            else f"{verdict.gate}: {verdict.subject.removeprefix(verdict.gate)}",
             "expectation": check.description,
             "observed": check.observed,
             "result": "passed" if check.passed else "FAILED" if check.critical else "warning",
         }
         for verdict in sorted(verdicts, key=lambda verdict: verdict.passed)
-        for check in verdict.checks
+        for place, check in enumerate(verdict.checks)
     )
 
 

@@ -19,7 +19,7 @@ def fit_version(workspace: Workspace, snapshot: Snapshot, name: str) -> ModelVer
         model=name,
         version=new_version_name(),
         fitted_at=datetime.now(UTC),
-        seconds=time.perf_counter() - started,
+        seconds=round(time.perf_counter() - started, 2),
         settings=model_settings.model_dump(mode="json"),
         seed=settings.seed,
         cutoff=info.newest_time,

@@ -43,7 +43,7 @@ class Searcher:
     vectors: Floats
     live: Mask
     """The rows that may be found."""
-    index: Bytes = NO_INDEX
+    index: Bytes
 
     def search(self, queries: Floats, depth: int, probes: int | None = None) -> Offsets:
         """The best rows for each query, padded with -1. With no `probes`, the search is exact."""
