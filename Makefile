@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint wheel-check
+.PHONY: install demo test test-pretrained lint wheel-check
 
 install: .venv/installed
 
@@ -15,6 +15,18 @@ demo: install
 
 test: install
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# An environment of its own, so that the main one stays without PyTorch.
+.venv-pretrained/installed: pyproject.toml constraints.txt constraints-pretrained.txt
+	$(PYTHON) -m venv .venv-pretrained
+	.venv-pretrained/bin/pip install --quiet --no-compile --constraint constraints.txt \
+		--constraint constraints-pretrained.txt --editable ".[pretrained]" hypothesis pytest
+	touch $@
+
+# The import comes first because the tests would skip without it.
+test-pretrained: .venv-pretrained/installed
+	.venv-pretrained/bin/python -c "import timm, transformers"
+	.venv-pretrained/bin/pytest -q tests/pretrained
 
 lint: install
 	$(BIN)/ruff check .

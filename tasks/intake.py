@@ -1,14 +1,17 @@
 """From source files to a snapshot."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from twinbeat import progress
 from twinbeat.errors import GateError
 from twinbeat.gates import Verdict
+from twinbeat.pretrained import columns
+from twinbeat.pretrained.columns import EncodedColumn
 from twinbeat.snapshot import Snapshot
 from twinbeat.storage import pinned
 from twinbeat.summaries import IngestSummary
+from twinbeat.tasks.journal import note
 from twinbeat.tasks.step import step
 from twinbeat.warehouse import export, intake
 from twinbeat.warehouse.intake import FileReport, SourceFile
@@ -41,9 +44,16 @@ def take_in_files(workspace: Workspace, files: list[SourceFile]) -> IngestSummar
     return IngestSummary(files=reports)
 
 
+@step("Encode {name}")
+def encode_column(workspace: Workspace, name: str) -> EncodedColumn:
+    encoded = columns.encode_column(workspace, export.read_attribute(workspace, name))
+    note(encoded.report)
+    return encoded
+
+
 @step("Take a snapshot")
-def take_snapshot(workspace: Workspace) -> Snapshot:
-    return Snapshot(export.take_snapshot(workspace))
+def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -> Snapshot:
+    return Snapshot(export.take_snapshot(workspace, encoded))
 
 
 @step("Snapshot gate")
@@ -54,8 +64,9 @@ def check_snapshot(workspace: Workspace, snapshot: Snapshot) -> Verdict:
 @contextmanager
 def held_snapshot(workspace: Workspace) -> Iterator[Snapshot]:
     """A snapshot that no other run prunes while the block lasts."""
+    encoded = [encode_column(workspace, name) for name in workspace.settings().pretrained]
     with ExitStack() as held:
         with workspace.lock("snapshots"):
-            snapshot = take_snapshot(workspace)
+            snapshot = take_snapshot(workspace, encoded)
             held.enter_context(pinned(snapshot.folder))
         yield snapshot

@@ -16,6 +16,7 @@ from twinbeat.settings import Settings, validate
         ({"tables": "[models.c6]"}, "no model 'c6'"),
         ({"tables": "[keep]\nreleases = 0"}, "`keep.releases`"),
         ({"tables": "[[events]]\npath = 'x'\nuser = 1\nitem = 2"}, "`name` of its own"),
+        ({"tables": "[pretrained]\nprice = 'a/b'"}, "`pretrained.price` must be a text or image"),
         ({"tables": "[oops"}, "twinbeat.toml"),
     ],
 )
@@ -28,4 +29,5 @@ def test_a_mistake_is_named(shop, change, message):
 def test_the_commented_examples_are_valid():
     text = re.sub(r"^# (?=\[|[\w-]+ = )", "", HEAD + TAIL, flags=re.MULTILINE)
     values = tomllib.loads(text) | {"events": [{"path": "log.csv", "user": 1, "item": 2}]}
+    values["items"] = [{"path": "a.csv", "item": 1, "columns": {"title": "text", "photo": "image"}}]
     assert validate(Settings, values).of_model("c5").item_clusters == 15

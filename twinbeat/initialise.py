@@ -21,6 +21,10 @@ TAIL = """
 # item_clusters = 15
 # user_clusters = 16
 
+# [pretrained]  # Encoders for text and image columns. Needs the `pretrained` extra.
+# title = "sentence-transformers/all-MiniLM-L6-v2"  # Downloaded from Hugging Face; or a folder.
+# photo = "timm/resnet18.a1_in1k"
+
 # [lists]
 # max_age_days = 60  # Older items leave the lists. By default, only `expires` ends an item.
 

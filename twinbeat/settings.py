@@ -4,7 +4,7 @@ import difflib
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -34,6 +34,8 @@ class Settings(Section):
     seed: int = Field(0, ge=0, lt=2**31)
     use: list[str] = Field(default_factory=lambda: list(REGISTRY), min_length=1)
     models: dict[str, dict[str, Any]] = {}
+    pretrained: dict[str, Annotated[str, Field(min_length=1)]] = {}
+    """For a text or image column, its encoder: a name on the hub, or a folder."""
     lists: Lists = Lists()
     keep: Keep = Keep()
     cadence: Cadence = Cadence()
@@ -53,6 +55,21 @@ class Settings(Section):
             if len({source.name for source in sources}) < len(sources):
                 raise ValueError(f"give each [[{role}]] source a `name` of its own")
         return self
+
+    @model_validator(mode="after")
+    def _check_pretrained(self) -> Self:
+        suitable = [name for name, type_ in self.column_types.items() if type_ in ("text", "image")]
+        for column in self.pretrained:
+            if column not in suitable:
+                raise ValueError(
+                    f"`pretrained.{column}` must be a text or image column in the `columns` of "
+                    f"[[items]]; those are: {', '.join(suitable) or 'none'}"
+                )
+        return self
+
+    @property
+    def column_types(self) -> dict[str, str]:
+        return {name: type_ for source in self.items for name, type_ in source.columns.items()}
 
     def chosen_models(self, names: Iterable[str] | None) -> list[str]:
         """The named models, or all in use, in the registry's order."""

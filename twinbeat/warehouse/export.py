@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import polars as pl
 
 from twinbeat.dataset import Events
 from twinbeat.gates import Verdict, judge
+from twinbeat.pretrained.columns import EncodedColumn
 from twinbeat.rows import UNKNOWN
 from twinbeat.snapshot import FORMAT, Snapshot, SnapshotInfo
 from twinbeat.sources.items import attribute_schema
@@ -19,16 +20,23 @@ from twinbeat.warehouse.connection import Connection, connect, run, scalar
 from twinbeat.workspace import Workspace
 
 
-def take_snapshot(workspace: Workspace) -> Path:
+def read_attribute(workspace: Workspace, name: str) -> pl.Series:
+    """A column of the catalogue, over all its versions."""
+    column_type = workspace.settings().column_types[name]
+    with connect(workspace) as db:
+        return _attributes(db, {name: column_type}).to_series()
+
+
+def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -> Path:
     """The folder of a snapshot of the warehouse as it is now. One that exists is not made again."""
     settings = workspace.settings()
-    column_types = {
-        key: type_ for source in settings.items for key, type_ in source.columns.items()
-    }
+    column_types = settings.column_types
+    # An image can change while the warehouse does not.
+    fingerprints = [column.fingerprint for column in encoded]
     with connect(workspace) as db:
         revision = run(db, "warehouse/revision").row(0, named=True)
         shape = [FORMAT, revision["stamp"], settings.kind, settings.consumed, column_types]
-        digest = hashlib.sha256(json.dumps(shape).encode()).hexdigest()
+        digest = hashlib.sha256(json.dumps(shape + fingerprints).encode()).hexdigest()
         folder = workspace.snapshots / f"{revision['revision']:06}-{digest[:12]}"
         if folder.is_dir():
             return folder
@@ -39,10 +47,13 @@ def take_snapshot(workspace: Workspace) -> Path:
         removed = scalar(db, "events/removed")
 
     events = _number_sessions(events.sort("time", "serial"))
+    for column in encoded:
+        vectors = column.vectors(tables["attributes"][column.column])
+        tables["attributes"] = tables["attributes"].with_columns(vectors)
     info = SnapshotInfo(
         **revision,
         kind=settings.kind,
-        column_types=dict(column_types),
+        column_types=column_types | {column.name: "vector" for column in encoded},
         events=events.height,
         users=users.height,
         items=items.height,

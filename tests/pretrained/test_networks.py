@@ -1,0 +1,94 @@
+"""With real weights, which are downloaded from Hugging Face."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+
+from tests.support import MARKET, Shop
+from twinbeat.errors import SettingsError
+from twinbeat.pretrained.encoders import find_encoder
+from twinbeat.snapshot import Snapshot
+from twinbeat.storage import finished_folders
+from twinbeat.workspace import Workspace
+
+torch = pytest.importorskip("torch", reason="needs the `pretrained` extra")
+timm = pytest.importorskip("timm", reason="needs the `pretrained` extra")
+
+MINILM, RESNET = "sentence-transformers/all-MiniLM-L6-v2", "timm/resnet18.a1_in1k"
+
+
+def draw(file, seed):
+    pixels = np.random.default_rng(seed).integers(256, size=(6, 8, 3), dtype=np.uint8)
+    Image.fromarray(pixels).resize((320, 240)).save(file)
+
+
+def copied(root, name):
+    shutil.copytree(find_encoder(Workspace(root), name).files(), root / "models/mine")
+    return "models/mine"
+
+
+def test_texts_are_close_by_meaning_from_the_hub_and_a_folder(encode, tmp_path):
+    titles = [
+        "leather sofa",
+        "a comfortable couch for the living room",
+        "bicycle pump",
+        "x " * 9999,
+    ]
+    vectors = np.array(encode("title", MINILM, titles)[0].to_list())
+    assert vectors.shape == (4, 384)
+    assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.3
+    alone, _ = encode("title", copied(tmp_path, MINILM), titles[:1])
+    np.testing.assert_allclose(alone[0], vectors[0], atol=1e-5)  # So padding plays no part.
+
+
+def test_images_agree_with_timm_from_the_hub_and_a_folder(encode, tmp_path):
+    draw(tmp_path / "a.png", 0)
+    (tmp_path / "bad.png").write_text("not a picture")
+    model = timm.create_model(f"hf-hub:{RESNET}", pretrained=True, num_classes=0).eval()
+    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    expected = model(prepare(Image.open(tmp_path / "a.png"))[None])[0].detach().numpy()
+    for encoder in (RESNET, copied(tmp_path, RESNET)):
+        vectors, report = encode("photo", encoder, ["bad.png", "a.png"])
+        assert (vectors[0], report.broken) == (None, 1)
+        np.testing.assert_allclose(vectors[1], expected / np.linalg.norm(expected), atol=1e-5)
+
+
+def test_an_encoder_of_the_wrong_kind_is_refused(encode, tmp_path):
+    draw(tmp_path / "a.png", 0)
+    with pytest.raises(SettingsError, match="not a timm model"):
+        encode("photo", MINILM, ["a.png"])
+    with pytest.raises(SettingsError, match="not a transformers model"):
+        encode("title", RESNET, ["sofa"])
+
+
+def test_the_beats_put_vectors_in_the_snapshot(tmp_path, prefect):
+    from twinbeat.flows import refresh, retrain
+
+    shop = Shop(tmp_path / "shop")
+    shop.write("events.csv", MARKET.events)
+    shop.write("items.csv", MARKET.items.select("item", "title", photo=pl.col("item") + ".png"))
+    shop.settings_file.write_text(f"""
+        use = ["popular"]
+        events = [{{ path = "events.csv", user = 1, item = 2 }}]
+        items = [{{ path = "items.csv", item = 1, columns = {{ title="text", photo="image" }} }}]
+        pretrained = {{ title = "{MINILM}", photo = "{RESNET}" }}
+    """)
+
+    def vector_counts():
+        [folder] = finished_folders(shop.snapshots)
+        catalogue = Snapshot(folder).dataset().catalogue
+        names = [name for name, type_ in catalogue.column_types.items() if type_ == "vector"]
+        return [catalogue.attributes[name].count() for name in names]
+
+    draw(shop.root / "ad-1.png", 1)
+    retrain(shop.root)
+    assert vector_counts() == [200, 1]
+    assert not refresh(shop.root).published
+    draw(shop.root / "ad-2.png", 2)
+    assert refresh(shop.root).published
+    assert vector_counts() == [200, 2]
+    stories = [artifact.data for artifact in prefect.read_artifacts()]
+    assert any("Pretrained encoders" in story and "| 2 | 1 | 198 |" in story for story in stories)

@@ -1,0 +1,1 @@
+"""Vectors from pretrained text and image encoders. Only `networks` imports PyTorch."""
