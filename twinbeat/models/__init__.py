@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 REGISTRY = {
     "item-knn": "twinbeat.models.item_knn:ItemKnn",
+    "word2vec": "twinbeat.models.word2vec:Word2vec",
     "c5": "twinbeat.models.c5:C5",
     "popular": "twinbeat.models.popular:Popular",
 }

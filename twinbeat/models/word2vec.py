@@ -77,8 +77,7 @@ class Word2vec(EmbeddedModel[Word2vecSettings]):
         if len(items):
             touched = data.keeping(visits_with(data, changed[events.item]))
             visits = visits_of(touched, self.settings.pause_minutes)
-            slots = np.where(changed, np.cumsum(changed) - 1, -1)
-            vectors = fold_in(visits, slots, len(items), known, self.settings.window)
+            vectors = fold_in(visits, items, known, self.settings.window)
         return self.place_vectors(items, vectors, arrivals) | {"events": np.array([len(events)])}
 
     def summary(self) -> dict[str, Any]:
@@ -93,7 +92,8 @@ class Word2vec(EmbeddedModel[Word2vecSettings]):
             changed[data.events.item[visits_with(data, fresh)]] = True
         if self.placed and self.placed["events"][0] != np.count_nonzero(~fresh):
             changed[self.placed["items"]] = True  # Events were removed, and may have been theirs.
-        return changed & ~look_up(self.fitted["present"], np.arange(data.n_items), False)
+        changed[look_up(self.fitted["present"], np.arange(data.n_items), False)] = False
+        return changed
 
 
 def learn_vectors(

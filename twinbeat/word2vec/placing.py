@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from twinbeat.kernels import kernel
-from twinbeat.rows import Floats, Mask, Offsets, Rows
-from twinbeat.word2vec.lanes import add, dot
+from twinbeat.kernels import vector_kernel
+from twinbeat.rows import Doubles, Floats, Mask, Offsets, Positions, Rows, look_up
 
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
@@ -24,36 +24,48 @@ def visits_with(data: Dataset, marked: Mask) -> Mask:
     return touched[owners]
 
 
-@kernel
-def fold_in(visits: Rows, slots: Offsets, height: int, known: Floats, window: int) -> Floats:
-    """A row for each item with a slot: the mean direction and mean length of its context.
+def fold_in(visits: Rows, items: Positions, known: Floats, window: int) -> Floats:
+    """For each of these sorted items, the mean direction and the mean length of its context.
 
     Its context is the `window` nearest items with a vector on each side of each occurrence, each
     weighing 1 / distance. An item without context gets zeros.
     """
-    sums = np.zeros((height, known.shape[1]), np.float32)
-    weights, lengths = np.zeros(height), np.zeros(height)
-    places = np.empty(len(visits.columns), np.int64)
-    for visit in range(len(visits.starts) - 1):
-        entries = range(visits.starts[visit], visits.starts[visit + 1])
-        count = 0
-        for entry in entries:
-            item = visits.columns[entry]
-            places[count] = entry
-            count += item < len(known) and dot(known, item, known, item) > 0
-        passed = 0
-        for entry in entries:
-            passed += passed < count and places[passed] == entry
-            if (slot := slots[visits.columns[entry]]) < 0:
-                continue
-            for near in places[max(passed - window, 0) : min(passed + window, count)]:
-                item, weight = visits.columns[near], 1 / abs(near - entry)
-                length = np.sqrt(dot(known, item, known, item))
-                add(sums, slot, known, item, weight / length)
-                weights[slot] += weight
-                lengths[slot] += weight * length
-    vectors = np.zeros((height, known.shape[1]), np.float32)
-    for slot in range(height):
-        if (size := np.sqrt(dot(sums, slot, sums, slot))) > 0:
-            add(vectors, slot, sums, slot, lengths[slot] / weights[slot] / size)
-    return vectors
+    others, words = np.unique(visits.columns, return_inverse=True)
+    vectors = look_up(known, others, 0)
+    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+    # Summing these rows sums the directions, the lengths and the weights at once.
+    terms = np.hstack([_ratio(vectors, lengths), lengths, np.ones_like(lengths)])
+    slots = np.where(np.isin(others, items), np.searchsorted(items, others), -1)
+    context = np.flatnonzero(lengths[words, 0])
+    sums = _context_sums(visits.starts, words, context, slots, terms, len(items), window)
+    directions, length, weight = sums[:, :-2], sums[:, -2:-1], sums[:, -1:]
+    sizes = np.linalg.norm(directions, axis=1, keepdims=True)
+    return _ratio(directions * length, sizes * weight)
+
+
+def _ratio(above: NDArray[Any], below: NDArray[Any]) -> Floats:
+    return (above / np.where(below > 0, below, 1)).astype(np.float32)
+
+
+@vector_kernel
+def _context_sums(
+    starts: Offsets,
+    words: Offsets,
+    context: Offsets,
+    slots: Offsets,
+    terms: Floats,
+    height: int,
+    window: int,
+) -> Doubles:
+    """Σ terms[word] / distance for each slot. `context` lists the entries that may count."""
+    sums = np.zeros((height, terms.shape[1]))
+    passed = 0
+    for visit in range(len(starts) - 1):
+        for entry in range(starts[visit], starts[visit + 1]):
+            passed += passed < len(context) and context[passed] == entry
+            slot = slots[words[entry]]
+            for near in context[max(passed - window, 0) : passed + window]:
+                if slot >= 0 and starts[visit] <= near < starts[visit + 1]:
+                    for axis in range(terms.shape[1]):
+                        sums[slot, axis] += terms[words[near], axis] / abs(near - entry)
+    return sums
