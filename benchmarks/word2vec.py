@@ -24,8 +24,9 @@ K = 20
 STEPS = 4000
 DIMENSIONS = 64
 GENERATED = {"3k": (3_000, 200_000), "100k": (100_000, 1_000_000)}
-GENSIM_EPOCHS = (5, 15)
-OUR_EPOCHS = (1, 2, 3, 4, 6, 8, 12, 20)
+GENSIM_RUNS = [("cbow", 5, 0.1), ("cbow", 12, 0.1), ("skip-gram", 5, 0.025), ("skip-gram", 5, 0.1)]
+"""Method, epochs and learning rate. On logs this small, gensim gains from a rate above its own."""
+OUR_EPOCHS = (1, 2, 3, 5, 8, 12)
 
 
 def hit_rate(vectors: Floats, steps: Steps) -> float:
@@ -40,9 +41,16 @@ def hit_rate(vectors: Floats, steps: Steps) -> float:
     return hits / len(steps.source)
 
 
-def gensim_run(visits: Rows, n_items: int, steps: Steps, method: str, epochs: int) -> dict:
+def gensim_run(
+    visits: Rows, n_items: int, steps: Steps, method: str, epochs: int, rate: float
+) -> dict:
     sentences = [part.tolist() for part in np.split(visits.columns, visits.starts[1:-1])]
-    options = {"sg": method == "skip-gram", "epochs": epochs, "workers": thread_count()}
+    options = {
+        "sg": method == "skip-gram",
+        "epochs": epochs,
+        "alpha": rate,
+        "workers": thread_count(),
+    }
     start = time.perf_counter()
     model = Word2Vec(sentences, vector_size=DIMENSIONS, window=3, min_count=1, **options)
     seconds = time.perf_counter() - start
@@ -50,7 +58,11 @@ def gensim_run(visits: Rows, n_items: int, steps: Steps, method: str, epochs: in
     for table in (model.wv.vectors, model.wv.vectors + model.syn1neg):
         vectors[model.wv.index_to_key] = table
         hits.append(hit_rate(vectors, steps))
-    return {"gensim": f"{method}, {epochs} epochs", "hit": max(hits), "seconds": seconds}
+    return {
+        "gensim": f"{method}, {epochs} epochs, rate {rate}",
+        "hit": max(hits),
+        "seconds": seconds,
+    }
 
 
 def our_run(visits: Rows, n_items: int, steps: Steps, epochs: int) -> dict:
@@ -68,7 +80,7 @@ def compare(name: str, events: pl.DataFrame) -> list[dict]:
     steps = steps_of(visits.take(np.flatnonzero(held)))
     sample = rng.permutation(len(steps.source))[:STEPS]
     task = visits.take(np.flatnonzero(~held)), data.n_items, Steps(*(a[sample] for a in steps))
-    peers = [gensim_run(*task, m, e) for m in ("cbow", "skip-gram") for e in GENSIM_EPOCHS]
+    peers = [gensim_run(*task, *run) for run in GENSIM_RUNS]
     ours: list[dict] = []
     for epochs in OUR_EPOCHS:
         ours.append(our_run(*task, epochs))

@@ -44,7 +44,7 @@ class Word2vecSettings(VectorSettings):
     )
     learning_rate: float = Field(1.0, gt=0, le=10, description="AdaGrad's rate at the start.")
     popularity: float = Field(
-        0.1, ge=0, le=1, description="How much frequent items are favoured; 0 is the plain cosine."
+        0.15, ge=0, le=1, description="How much frequent items are favoured; 0 is the plain cosine."
     )
     pause_minutes: float = Field(
         PAUSE_MINUTES, gt=0, description="Without sessions, a longer pause ends a visit."
