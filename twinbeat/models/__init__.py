@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 REGISTRY = {
     "item-knn": "twinbeat.models.item_knn:ItemKnn",
     "word2vec": "twinbeat.models.word2vec:Word2vec",
+    "siamese": "twinbeat.models.siamese:Siamese",
     "c5": "twinbeat.models.c5:C5",
     "popular": "twinbeat.models.popular:Popular",
 }

@@ -1,0 +1,1 @@
+"""Typed catalogue columns as the sparse inputs of a network."""

@@ -1,0 +1,112 @@
+"""One encoder maps an item's features, never its id, to a vector; it learns from visits.
+
+score(a → b) = learnt(a) · learnt(b) + text_weight · text(a) · text(b) + appeal(b)
+
+Scoring needs only the stored vectors, so what reads features is imported when it is used.
+"""
+
+from __future__ import annotations
+
+import json
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import Field
+
+from twinbeat.models.base import Arrivals
+from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
+from twinbeat.rows import Arrays, Floats, Positions, look_up
+from twinbeat.visits import PAUSE_MINUTES, visits_of
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from twinbeat.dataset import Dataset
+    from twinbeat.siamese.embedding import Embedder
+
+
+class SiameseSettings(VectorSettings):
+    dimensions: int = Field(96, ge=2, le=1024, description="The width of the learnt vector.")
+    hidden: int = Field(0, ge=0, le=1024, description="Units of a layer beside the linear path.")
+    text_weight: float = Field(0.15, ge=0, le=100, description="Of plain text similarity.")
+    epochs: int = Field(5, ge=1, description="At most, before the finishing ones.")
+    learning_rate: float = Field(2.0, gt=0, le=100, description="AdaGrad's step.")
+    dropout: float = Field(
+        0.25, ge=0, le=0.9, description="The share of inputs hidden in training."
+    )
+    half_life_days: float = Field(60.0, gt=0, description="A pair this old counts about half.")
+    max_pairs: int = Field(10_000_000, ge=1000, description="Only the newest pairs are learnt.")
+    pause_minutes: float = Field(PAUSE_MINUTES, gt=0, description="A longer pause ends a visit.")
+
+
+class Siamese(EmbeddedModel[SiameseSettings]):
+    name = "siamese"
+    Settings = SiameseSettings
+    needs = frozenset({"visits", "features"})
+
+    @classmethod
+    def fit(cls, data: Dataset, settings: SiameseSettings, seed: int) -> Arrays:
+        from twinbeat.siamese.learning import learn
+
+        features, described = (
+            data.catalogue.features(data.n_items),
+            data.catalogue.holds(data.n_items),
+        )
+        visits = visits_of(data, settings.pause_minutes)
+        learnt = learn(visits, features, data.catalogue.column_types, described, settings, seed)
+        vectors = learnt.embedder.embed(features)
+        vectors[~described] = 0
+        report = {"objectives": [learnt.losses], "contributions": learnt.contributions}
+        return {
+            **store_vectors(vectors, settings, seed),
+            **learnt.embedder.pack(),
+            "versions": _version_counts(data),
+            "report": np.frombuffer(json.dumps(report).encode(), np.uint8),
+        }
+
+    def place(self, arrivals: Arrivals) -> Arrays:
+        """An item is new or edited if it has another number of versions than when last embedded."""
+        data, catalogue = arrivals.data, arrivals.data.catalogue
+        versions, before = (
+            _version_counts(data),
+            self.placed.get("versions", self.fitted["versions"]),
+        )
+        changed = np.flatnonzero(versions != look_up(before, np.arange(data.n_items), 0))
+        vectors = np.zeros((len(changed), self.fitted["vectors"].shape[1]), np.float32)
+        described = versions[changed] > 0
+        if described.any() and catalogue.column_types:
+            fields = self._embedder.featuriser.fields
+            fitted = {column for field in fields for column in field.columns.items()}
+            retyped = [name for name, _ in catalogue.column_types.items() - fitted]
+            rows = catalogue.rows(data.n_items).gather(changed[described])
+            vectors[described] = self.embed(catalogue.attributes[rows].drop(retyped))
+        placed = self.place_vectors(changed.astype(np.int32), vectors, arrivals)
+        return placed | {"versions": versions}
+
+    def embed(self, features: pl.DataFrame) -> Floats:
+        """A vector for each row. Absent columns count as missing, and others are ignored."""
+        return self._embedder.embed(features)
+
+    def as_anchors(self, vectors: Floats) -> Floats:
+        """What to search with: the last axis holds an item's appeal, which counts once, in full."""
+        anchors = vectors.copy()
+        anchors[:, -1] = vectors.any(axis=1)
+        return anchors
+
+    def anchor_vectors(self, items: Positions) -> Floats:
+        return self.as_anchors(self.vectors_of(items))
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | dict(json.loads(self.fitted["report"].tobytes()))
+
+    @cached_property
+    def _embedder(self) -> Embedder:
+        from twinbeat.siamese.embedding import Embedder
+
+        return Embedder.unpack(self.fitted, self.settings.text_weight)
+
+
+def _version_counts(data: Dataset) -> Positions:
+    items = data.catalogue.versions["item"].to_numpy()
+    return np.bincount(items, minlength=data.n_items).astype(np.int32)

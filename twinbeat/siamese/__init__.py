@@ -1,0 +1,1 @@
+"""The network behind the `siamese` model, its loss and its training."""
