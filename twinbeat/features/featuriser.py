@@ -17,8 +17,8 @@ from twinbeat.rows import Arrays, Floats, Positions, Rows
 CHUNK = 16_384
 MOST_INPUTS = 100_000
 CONSTANT = 0.2
-RARITY = 1.0
-OTHER = 0.5
+TEXT_LENGTH = 1.0
+OTHER_LENGTH = 0.5
 
 
 class Inputs(NamedTuple):
@@ -60,7 +60,7 @@ class Featuriser:
     vocabulary: Positions
     """The hash bucket of each input from 1 on."""
     rarities: Floats
-    """The inverse document frequency of each input; at 0, that of an unseen token."""
+    """The root of each input's inverse document frequency; at 0, that of an unseen token."""
 
     @staticmethod
     def fit(features: pl.DataFrame, column_types: Mapping[str, str]) -> "Featuriser":
@@ -72,7 +72,7 @@ class Featuriser:
         seen = np.flatnonzero(counts)
         vocabulary = seen[np.argsort(-counts[seen], kind="stable")[:MOST_INPUTS]]
         frequencies = np.append(0, counts[vocabulary])
-        rarities = np.log1p((len(features) + 1) / (frequencies + 1)) ** RARITY
+        rarities = np.sqrt(np.log1p((len(features) + 1) / (frequencies + 1)))
         return Featuriser(fields, vocabulary.astype(np.int32), rarities.astype(np.float32))
 
     @staticmethod
@@ -89,14 +89,15 @@ class Featuriser:
             "fields": np.frombuffer(columns.encode(), np.uint8),
             "vocabulary": self.vocabulary,
             "rarities": self.rarities,
-        } | {f"statistics_{number}": field.statistics for number, field in enumerate(self.fields)}
+            **{f"statistics_{n}": field.statistics for n, field in enumerate(self.fields)},
+        }
 
     @property
     def size(self) -> int:
         return len(self.rarities)
 
     def read(self, features: pl.DataFrame) -> Inputs:
-        """Every field that an item has gets the same length, so that none drowns the others."""
+        """Each field is scaled to a fixed length, so that none drowns the others."""
         inputs = Inputs(len(features), {}, {})
         for salt, field in enumerate(self.fields):
             tokens = field.read(features, salt)
@@ -104,8 +105,7 @@ class Featuriser:
             if field.type in ("text", "tags"):
                 tokens = tokens.with_values(tokens.values * self.rarities[numbers])
             norms = np.sqrt(np.bincount(tokens.owners, tokens.values**2, tokens.height) + 1e-12)
-            if field.type != "text":
-                norms /= OTHER
+            norms /= TEXT_LENGTH if field.type == "text" else OTHER_LENGTH
             tokens = tokens.with_values(tokens.values / np.repeat(norms, tokens.lengths))
             inputs.known[field.name] = tokens._replace(columns=numbers).where(numbers > 0)
             if field.type == "text":

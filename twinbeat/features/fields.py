@@ -1,6 +1,7 @@
 """A field is a column, or a latitude with its longitude, and what was learnt of its values."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +72,7 @@ def _statistics(cells: pl.Series, column_type: str) -> Doubles:
 def _cells(features: pl.DataFrame, name: str, column_type: str) -> pl.Series:
     """The column in its fitted type; all null if it is gone or cannot have that type."""
     dtype, cells = DTYPES[column_type], features.get_column(name, default=None)
-    if cells is None or cells.dtype == pl.Null or (cells.dtype.is_nested() > dtype.is_nested()):
-        return pl.repeat(None, len(features), dtype=dtype, eager=True)
-    return cells if cells.dtype == dtype else as_attribute(cells, column_type)
+    if cells is not None and cells.dtype.is_nested() <= dtype.is_nested():
+        with suppress(pl.exceptions.InvalidOperationError, pl.exceptions.ComputeError):
+            return cells if cells.dtype == dtype else as_attribute(cells, column_type)
+    return pl.repeat(None, len(features), dtype=dtype, eager=True)

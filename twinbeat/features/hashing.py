@@ -27,7 +27,7 @@ def hash_texts(texts: pl.Series, most_bytes: int = 1 << 30) -> Keys:
 
 def combine(keys: NDArray[Any], others: NDArray[Any] | int) -> Keys:
     """A key for each ordered pair of whole numbers, by SplitMix64's finaliser."""
-    mixed = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed: Keys = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     mixed = mixed + np.asarray(others).astype(np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed ^= mixed >> np.uint64(shift)

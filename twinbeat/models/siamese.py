@@ -1,6 +1,6 @@
 """One encoder maps an item's features, never its id, to a vector; it learns from visits.
 
-score(a → b) = learnt(a) · learnt(b) + text_weight · text(a) · text(b) + appeal(b)
+score(a, b) = learnt(a) · learnt(b) + text_weight · text(a) · text(b)
 
 Scoring needs only the stored vectors, so what reads features is imported when it is used.
 """
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 class SiameseSettings(VectorSettings):
     dimensions: int = Field(96, ge=2, le=1024, description="The width of the learnt vector.")
     hidden: int = Field(0, ge=0, le=1024, description="Units of a layer beside the linear path.")
-    text_weight: float = Field(0.15, ge=0, le=100, description="Of plain text similarity.")
+    text_weight: float = Field(0.12, ge=0, le=100, description="Of plain text similarity.")
     epochs: int = Field(5, ge=1, description="At most, before the finishing ones.")
     learning_rate: float = Field(2.0, gt=0, le=100, description="AdaGrad's step.")
     dropout: float = Field(
@@ -87,15 +87,6 @@ class Siamese(EmbeddedModel[SiameseSettings]):
     def embed(self, features: pl.DataFrame) -> Floats:
         """A vector for each row. Absent columns count as missing, and others are ignored."""
         return self._embedder.embed(features)
-
-    def as_anchors(self, vectors: Floats) -> Floats:
-        """What to search with: the last axis holds an item's appeal, which counts once, in full."""
-        anchors = vectors.copy()
-        anchors[:, -1] = vectors.any(axis=1)
-        return anchors
-
-    def anchor_vectors(self, items: Positions) -> Floats:
-        return self.as_anchors(self.vectors_of(items))
 
     def summary(self) -> dict[str, Any]:
         return super().summary() | dict(json.loads(self.fitted["report"].tobytes()))

@@ -35,10 +35,10 @@ class Descent:
             inputs = self._batch._replace(starts=self._batch.starts[: len(items) + 1])
             _gather(self.inputs, items, self.dropout if rate else 0.0, salt + batch.start, inputs)
             encoded = self.network.encode(inputs)
-            loss = softmax_loss(items, encoded.vectors, encoded.appeals, frequencies[items])
+            loss = softmax_loss(items, encoded.vectors, frequencies[items])
             total += loss.total
             if rate:
-                gradients = self.network.backward(encoded, loss.by_vector, loss.by_appeal)
+                gradients = self.network.backward(encoded, loss.by_vector)
                 self._step(inputs, *gradients, rate)
         return total / max(pairs.size, 1)
 

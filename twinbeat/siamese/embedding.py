@@ -1,4 +1,4 @@
-"""An item's whole vector: what the network learnt, a sketch of its text, and its appeal."""
+"""An item's whole vector: what the network learnt, then a sketch of its text."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,9 @@ import polars as pl
 from twinbeat.features.featuriser import CHUNK, Featuriser, Inputs
 from twinbeat.kernels import in_threads, spans
 from twinbeat.rows import Arrays, Floats, Positions
-from twinbeat.siamese.loss import SHARPNESS
 from twinbeat.siamese.network import Network
 
-SKETCH_WIDTH = 159
-APPEAL_WEIGHT = 0.7
+SKETCH_WIDTH = 160
 JUDGED_PAIRS = 1500
 HIT_AT = 20
 
@@ -34,6 +32,9 @@ class Embedder(NamedTuple):
         width = self.network.mixer.shape[1] + self._sketch_width
         vectors = np.empty((len(features), width), np.float32)
 
+        if not features.width:  # Slicing a table without columns loses its height.
+            features = pl.DataFrame({"": pl.repeat(None, len(vectors), eager=True)})
+
         def fill(chunk: slice) -> None:
             vectors[chunk] = self._vectors(self.featuriser.read(features[chunk]))
 
@@ -53,7 +54,7 @@ class Embedder(NamedTuple):
 
         def hit_rate(inputs: Inputs) -> float:
             vectors = self._vectors(inputs)
-            scores = vectors[sources, :-1] @ vectors[:, :-1].T + vectors[:, -1]
+            scores = vectors[sources] @ vectors.T
             scores[rows, sources] = -np.inf
             rivals = (scores >= scores[rows, targets, None] - 1e-5).sum(axis=1)
             return float(np.mean(rivals <= depth))
@@ -69,5 +70,4 @@ class Embedder(NamedTuple):
     def _vectors(self, inputs: Inputs) -> Floats:
         encoded = self.network.encode(inputs.joined())
         sketches = self.text_weight**0.5 * inputs.sketch(self._sketch_width)
-        appeals = APPEAL_WEIGHT / SHARPNESS * encoded.appeals
-        return np.hstack([encoded.vectors, sketches, appeals[:, None]])
+        return np.hstack([encoded.vectors, sketches])

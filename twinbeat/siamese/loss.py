@@ -1,6 +1,6 @@
 """The in-batch softmax, both ways: each source picks its target, and each target its source.
 
-    logit(a → b) = SHARPNESS · vector(a) · vector(b) + appeal(b) - log frequency(b)
+    logit(a → b) = SHARPNESS · vector(a) · vector(b) - log frequency(b)
 
 The last term undoes the bias of drawing negatives from the pairs (Yi and others, RecSys 2019).
 Two pairs that have an item in common are not each other's negatives.
@@ -13,33 +13,31 @@ import numpy as np
 from twinbeat.kernels import vector_kernel
 from twinbeat.rows import Floats, Positions
 
-SHARPNESS = 12.0
+SHARPNESS = 16.0
 
 
 class Loss(NamedTuple):
     total: float
     """Summed over the pairs and both ways."""
     by_vector: Floats
-    by_appeal: Floats
 
 
-def softmax_loss(items: Positions, vectors: Floats, appeals: Floats, frequencies: Floats) -> Loss:
+def softmax_loss(items: Positions, vectors: Floats, frequencies: Floats) -> Loss:
     """Every argument holds the batch's sources, then its targets."""
     size = len(items) // 2
     sources, targets = vectors[:size], vectors[size:]
     odds = (SHARPNESS * sources) @ targets.T
     np.exp(odds, out=odds)  # Vectors are shorter than 1, so this cannot overflow.
     _mask_repeats(odds, items[:size], items[size:])
-    priors = np.exp(appeals) / frequencies
+    priors = np.reciprocal(frequencies)
     totals = np.concatenate([odds @ priors[size:], priors[:size] @ odds])
-    inverses = 1 / totals
+    inverses = np.reciprocal(totals)
     chances = (odds.diagonal() * priors.reshape(2, size)[::-1]).ravel() * inverses
-    by_appeal = priors * np.concatenate([odds @ inverses[size:], inverses[:size] @ odds]) - 1
     _to_gradient(odds, priors.reshape(2, size), inverses.reshape(2, size), SHARPNESS)
     by_vector = np.empty_like(vectors)
     np.matmul(odds, targets, out=by_vector[:size])
     np.matmul(odds.T, sources, out=by_vector[size:])
-    return Loss(-float(np.log(chances).sum()), by_vector, by_appeal)
+    return Loss(-float(np.log(chances).sum()), by_vector)
 
 
 @vector_kernel

@@ -1,9 +1,8 @@
 """The encoder that both sides of a pair share.
 
-s = Σ value · table[input]                    over the item's inputs
-z = s[:outputs] + relu(s[outputs:]) · mixer   the second term is the hidden layer, if any
-vector = z[:-1] / √(1 + |z[:-1]|²)            shorter than 1, and short when little is known
-appeal = MOST_APPEAL · tanh(z[-1])            how often such an item is taken after any other
+s = Σ value · table[input]               over the item's inputs
+z = s[:width] + relu(s[width:]) · mixer  the second term is the hidden layer, if any
+vector = z / √(1 + |z|²)                 shorter than 1, and short when little is known
 """
 
 from typing import NamedTuple
@@ -13,13 +12,11 @@ import numpy as np
 from twinbeat.kernels import vector_kernel
 from twinbeat.rows import Floats, Rows
 
-MOST_APPEAL = 4.0
 SPREAD = 0.1
 
 
 class Encoded(NamedTuple):
     vectors: Floats
-    appeals: Floats
     shrinkage: Floats
     """1 / √(1 + |z|²), which the gradient needs, as it does `hidden`."""
     hidden: Floats
@@ -31,9 +28,9 @@ class Network(NamedTuple):
 
     @staticmethod
     def random(inputs: int, dimensions: int, hidden: int, rng: np.random.Generator) -> "Network":
-        table = rng.standard_normal((inputs, dimensions + 1 + hidden), np.float32)
+        table = rng.standard_normal((inputs, dimensions + hidden), np.float32)
         table *= SPREAD / dimensions**0.5
-        mixer = rng.standard_normal((hidden, dimensions + 1), np.float32) / dimensions**0.5
+        mixer = rng.standard_normal((hidden, dimensions), np.float32) / dimensions**0.5
         return Network(table, mixer)
 
     def encode(self, inputs: Rows) -> Encoded:
@@ -41,19 +38,16 @@ class Network(NamedTuple):
         _sum_rows(inputs, self.table, sums)
         width = self.mixer.shape[1]
         hidden = np.maximum(sums[:, width:], 0)
-        outputs = sums[:, :width] + hidden @ self.mixer if len(self.mixer) else sums
-        vectors = np.empty((inputs.height, width - 1), np.float32)
+        outputs: Floats = sums[:, :width] + hidden @ self.mixer if len(self.mixer) else sums
+        vectors = np.empty((inputs.height, width), np.float32)
         shrinkage = np.empty(inputs.height, np.float32)
         _shrink(outputs, vectors, shrinkage)
-        return Encoded(vectors, MOST_APPEAL * np.tanh(outputs[:, -1]), shrinkage, hidden)
+        return Encoded(vectors, shrinkage, hidden)
 
-    def backward(
-        self, encoded: Encoded, by_vector: Floats, by_appeal: Floats
-    ) -> tuple[Floats, Floats]:
-        """The gradients by each item's s and by the mixer, from those by what `encode` gave."""
-        by_output = np.empty((len(by_vector), self.mixer.shape[1]), np.float32)
+    def backward(self, encoded: Encoded, by_vector: Floats) -> tuple[Floats, Floats]:
+        """The gradients by each item's s and by the mixer, from that by its vector."""
+        by_output = np.empty_like(by_vector)
         _unshrink(encoded.vectors, encoded.shrinkage, by_vector, by_output)
-        by_output[:, -1] = by_appeal * (MOST_APPEAL - encoded.appeals**2 / MOST_APPEAL)
         if not len(self.mixer):
             return by_output, self.mixer
         by_hidden = (by_output @ self.mixer.T) * (encoded.hidden > 0)
