@@ -21,10 +21,11 @@ from twinbeat.rows import Floats, Rows
 from twinbeat.visits import Steps, steps_of, visits_of
 
 K = 20
-STEPS = 4000
+SCORES = 300_000_000
+"""Held-out steps are sampled so that a hit rate takes at most this many scores."""
 DIMENSIONS = 64
 GENERATED = {"3k": (3_000, 200_000), "100k": (100_000, 1_000_000)}
-GENSIM_RUNS = [("cbow", 5, 0.1), ("cbow", 12, 0.1), ("skip-gram", 5, 0.025), ("skip-gram", 5, 0.1)]
+GENSIM_RUNS = [("cbow", 12, 0.1), ("skip-gram", 5, 0.1)]
 """Method, epochs and learning rate. On logs this small, gensim gains from a rate above its own."""
 OUR_EPOCHS = (1, 2, 3, 5, 8, 12)
 
@@ -78,7 +79,7 @@ def compare(name: str, events: pl.DataFrame) -> list[dict]:
     visits, rng = visits_of(data), np.random.default_rng(0)
     held = rng.random(visits.height) < 0.1
     steps = steps_of(visits.take(np.flatnonzero(held)))
-    sample = rng.permutation(len(steps.source))[:STEPS]
+    sample = rng.permutation(len(steps.source))[: SCORES // data.n_items]
     task = visits.take(np.flatnonzero(~held)), data.n_items, Steps(*(a[sample] for a in steps))
     peers = [gensim_run(*task, *run) for run in GENSIM_RUNS]
     ours: list[dict] = []

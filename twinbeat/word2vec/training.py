@@ -13,7 +13,7 @@ from twinbeat.word2vec.lanes import LANES
 from twinbeat.word2vec.steps import Batch, Rule, Table, train_inputs, train_outputs
 
 FIRST_ENERGY = 0.1
-FIRST_LENGTH = 0.3
+FIRST_LENGTH = 0.1
 NEVER_DROPPED = 100
 """An item with no more occurrences than this is not frequent, however small the data."""
 TOKENS_PER_ITEM = 8
