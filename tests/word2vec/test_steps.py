@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -52,7 +54,8 @@ def test_a_step_equals_plain_numpy(monkeypatch, skip_gram, window, width):
     plain = [Table(vectors.astype(float), np.ones(30)) for vectors in start]
     notes = np.full((200 * (2 * window + 1), width), np.nan, np.float32)
 
-    loss = training.step(batch, rule, *ours, notes)
+    with ThreadPoolExecutor(2) as pool:
+        loss = training.step(batch, rule, *ours, notes, pool)
 
     assert len(batch.starts) == 5
     assert loss == pytest.approx(plain_step(batch, rule, *plain), rel=1e-4)

@@ -7,7 +7,7 @@ These emit the vector instructions alone. Tables are C-ordered float32, a multip
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
-from llvmlite import ir  # type: ignore[import-untyped]
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic

@@ -44,7 +44,7 @@ def fold_in(visits: Rows, items: Positions, known: Floats, window: int) -> Float
 
 
 def _ratio(above: NDArray[Any], below: NDArray[Any]) -> Floats:
-    return (above / np.where(below > 0, below, 1)).astype(np.float32)
+    return np.asarray(above / np.where(below > 0, below, 1), np.float32)
 
 
 @vector_kernel

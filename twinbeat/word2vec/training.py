@@ -1,13 +1,15 @@
 """Epochs of shuffled, subsampled visits, cut into batches and dealt into shards."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from twinbeat import progress
 from twinbeat.grouping import group
-from twinbeat.kernels import in_threads, kernel, thread_count
+from twinbeat.kernels import kernel, thread_count
 from twinbeat.rows import Floats, Mask, Offsets, Positions, Rows
 from twinbeat.word2vec.lanes import LANES
 from twinbeat.word2vec.steps import Batch, Rule, Table, train_inputs, train_outputs
@@ -20,6 +22,9 @@ TOKENS_PER_ITEM = 8
 SMALLEST_BATCH, LARGEST_BATCH = 64, 1 << 16
 SHARD_TOKENS = 2048
 MOST_NOTES = 1 << 19
+
+
+Result = TypeVar("Result")
 
 
 class Trained(NamedTuple):
@@ -52,16 +57,18 @@ def train(
     size = max(size, SMALLEST_BATCH)
     notes = _aligned(size * notes_each, dimensions)
     losses = []
-    for epoch in progress.track(range(epochs), "word2vec"):
-        chances = rng.random(len(visits.columns), np.float32)
-        items, owners = _tokens(visits, rng.permutation(visits.height), keep, chances)
-        cuts = np.linspace(0, len(items), -(-len(items) // size) + 1).astype(np.int64)
-        loss = 0.0
-        for start, stop in pairwise(cuts):
-            left = 1 - (epoch + start / len(items)) / epochs
-            batch = deal(items[start:stop], owners[start:stop], rule.negatives, rng)
-            loss += step(batch, rule._replace(rate=float(rule.rate * left)), inputs, outputs, notes)
-        losses.append(loss / max(len(items), 1))
+    with ThreadPoolExecutor(max(thread_count() - 1, 1)) as pool:
+        for epoch in progress.track(range(epochs), "word2vec"):
+            chances = rng.random(len(visits.columns), np.float32)
+            items, owners = _tokens(visits, rng.permutation(visits.height), keep, chances)
+            cuts = np.linspace(0, len(items), -(-len(items) // size) + 1).astype(np.int64)
+            loss = 0.0
+            for start, stop in pairwise(cuts):
+                left = 1 - (epoch + start / len(items)) / epochs
+                batch = deal(items[start:stop], owners[start:stop], rule.negatives, rng)
+                slowed = rule._replace(rate=float(rule.rate * left))
+                loss += step(batch, slowed, inputs, outputs, notes, pool)
+            losses.append(loss / max(len(items), 1))
     return Trained(
         inputs.vectors, outputs.vectors, inputs.energy > np.float32(FIRST_ENERGY), losses
     )
@@ -82,15 +89,34 @@ def deal(items: Positions, visits: Positions, negatives: int, rng: np.random.Gen
     return Batch(items, visits, starts, order, draws)
 
 
-def step(batch: Batch, rule: Rule, inputs: Table, outputs: Table, notes: Floats) -> float:
+def step(
+    batch: Batch, rule: Rule, inputs: Table, outputs: Table, notes: Floats, pool: ThreadPoolExecutor
+) -> float:
     """Returns the batch's loss. Which thread takes a shard changes nothing."""
     shards = np.arange(len(batch.starts) - 1)
-    shares = np.array_split(shards, min(thread_count(), len(shards)))
-    losses = in_threads(
-        lambda share: train_outputs(batch, share, rule, inputs.vectors, outputs, notes), shares
+    shares = np.array_split(
+        shards, min(4 * thread_count() if thread_count() > 1 else 1, len(shards))
     )
-    in_threads(lambda share: train_inputs(batch, share, rule, inputs, notes), shares)
+    losses = _share_out(
+        lambda share: train_outputs(batch, share, rule, inputs.vectors, outputs, notes),
+        shares,
+        pool,
+    )
+    _share_out(lambda share: train_inputs(batch, share, rule, inputs, notes), shares, pool)
     return float(np.concatenate(losses).sum())
+
+
+def _share_out(
+    work: Callable[[Offsets], Result], shares: list[Offsets], pool: ThreadPoolExecutor
+) -> list[Result]:
+    """Like `in_threads`, for jobs of a millisecond, which starting a thread can outlast.
+
+    The caller works too, and takes back what the pool has not begun.
+    """
+    offered = [(share, pool.submit(work, share)) for share in shares[:-1]]
+    results = [work(shares[-1])]
+    results += [work(share) if job.cancel() else job.result() for share, job in offered[::-1]]
+    return results[::-1]
 
 
 def _aligned(height: int, width: int) -> Floats:
