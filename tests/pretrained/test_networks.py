@@ -71,8 +71,8 @@ def test_the_beats_put_vectors_in_the_snapshot(tmp_path, prefect):
     shop.write("events.csv", MARKET.events)
     shop.write("items.csv", MARKET.items.select("item", "title", photo=pl.col("item") + ".png"))
     shop.settings_file.write_text(f"""
-        use = ["popular"]
-        events = [{{ path = "events.csv", user = 1, item = 2 }}]
+        use = ["siamese", "popular"]
+        events = [{{ path = "events.csv", user = 1, item = 2, time = 3 }}]
         items = [{{ path = "items.csv", item = 1, columns = {{ title="text", photo="image" }} }}]
         pretrained = {{ title = "{MINILM}", photo = "{RESNET}" }}
     """)
@@ -86,7 +86,9 @@ def test_the_beats_put_vectors_in_the_snapshot(tmp_path, prefect):
     draw(shop.root / "ad-1.png", 1)
     retrain(shop.root)
     assert vector_counts() == [200, 1]
-    assert not refresh(shop.root).published
+    unchanged = refresh(shop.root)
+    assert not unchanged.published
+    assert "siamese" in unchanged.models
     draw(shop.root / "ad-2.png", 2)
     assert refresh(shop.root).published
     assert vector_counts() == [200, 2]
