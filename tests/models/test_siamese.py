@@ -130,3 +130,19 @@ def test_scoring_imports_no_table_library(model, tmp_path):
     write_bundle(tmp_path / "fitted", model.fitted)
     write_bundle(tmp_path / "placed", model.placed)
     subprocess.run([sys.executable, "-c", SCORING, tmp_path], check=True)
+
+
+def test_ready_made_vectors_are_learnt_beside_odd_prices():
+    rng = np.random.default_rng(0)
+    looks = 5 + rng.normal(size=(30, 48))[np.arange(600) % 30] + rng.normal(size=(600, 48))
+    prices = pl.Series([None, np.inf, 1e9, 3.5, 20.0, 7.0, 1.0] * 86)[:600]
+    items = pl.DataFrame({"item": range(600), "look": looks.tolist(), "price": prices})
+    taken = 30 * rng.integers(19, size=(3000, 3)) + rng.integers(30, size=(3000, 1))
+    events = pl.DataFrame({"user": np.arange(9000) // 3, "item": taken.ravel()})
+    recommender = twinbeat.fit("siamese", events, items)
+    assert np.isfinite(recommender.models["siamese"].fitted["vectors"]).all()
+    never_taken = range(570, 600)
+    alike = [
+        int(n) % 30 == item % 30 for item in never_taken for n in listed(recommender.similar(item))
+    ]
+    assert np.mean(alike) > 0.9

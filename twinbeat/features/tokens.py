@@ -18,6 +18,7 @@ STEM_BYTES = 4
 PAIR_WEIGHT = 0.35
 STEM_WEIGHT = 0.5
 QUANTILES = 32
+CENTRE_SAMPLE = 20_000
 EARTH_RADIUS_KM = 6371.0
 CELL_KM = 2.0 ** np.arange(1, 12)
 
@@ -99,7 +100,9 @@ def of_place(latitudes: pl.Series, longitudes: pl.Series) -> Tokens:
 
 def centre_of(vectors: pl.Series) -> Doubles:
     """The mean direction of the vectors that have the commonest length."""
-    lengths = np.bincount(vectors.list.len().drop_nulls().to_numpy(), minlength=1)
+    vectors = vectors.drop_nulls()
+    vectors = vectors.gather_every(1 + len(vectors) // CENTRE_SAMPLE)
+    lengths = np.bincount(vectors.list.len().to_numpy(), minlength=1)
     directions = _directions(vectors, int(lengths.argmax()))[1]
     return np.asarray(directions.sum(axis=0) / (len(directions) + 1))
 

@@ -38,7 +38,9 @@ class Network(NamedTuple):
         _sum_rows(inputs, self.table, sums)
         width = self.mixer.shape[1]
         hidden = np.maximum(sums[:, width:], 0)
-        outputs: Floats = sums[:, :width] + hidden @ self.mixer if len(self.mixer) else sums
+        outputs = np.ascontiguousarray(sums[:, :width])
+        if len(self.mixer):
+            outputs += hidden @ self.mixer
         vectors = np.empty((inputs.height, width), np.float32)
         shrinkage = np.empty(inputs.height, np.float32)
         _shrink(outputs, vectors, shrinkage)
