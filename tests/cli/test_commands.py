@@ -32,6 +32,8 @@ def test_the_demo_follows_a_new_ad_and_spares_other_workspaces(tmp_path, shop, p
     assert "cluster is transitional" in shown
     cluster = twinbeat.open(tmp_path / "demo").describe("ad-new")["c5"]["cluster"]
     assert f"cluster is now {cluster:d}" in shown
+    neighbours = shown.split("find it neighbours:")[1].split("\n\n")[0].splitlines()[2:]
+    assert [line.endswith("blue chair, Paris") for line in neighbours[:3]] == [True] * 3
     assert "is in use" in command("demo", "-w", shop.root, fails=True).stderr
 
 

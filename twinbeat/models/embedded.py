@@ -38,7 +38,7 @@ VectorSettingsT = TypeVar("VectorSettingsT", bound=VectorSettings)
 def store_vectors(vectors: Floats, settings: VectorSettings, seed: int) -> Arrays:
     """For `fit` to return among its arrays. `vectors` has a row for each position."""
     vectors = np.ascontiguousarray(vectors, np.float32)
-    present = vectors.any(axis=1)
+    present = np.asarray(vectors.any(axis=1))
     index = build_index(vectors, seed) if present.sum() > settings.exact_up_to else NO_INDEX
     return {"vectors": vectors, "present": present, "index": index}
 
@@ -130,7 +130,7 @@ class EmbeddedModel(Model[VectorSettingsT]):
         scores[items >= 0] = self._dots(vectors, found)
         if items.shape[1] > depth:  # Each tier gave its own best.
             best = np.argpartition(scores, -depth, axis=1)[:, -depth:]
-            items, scores = (np.take_along_axis(table, best, 1) for table in (items, scores))
+            return Rows.of_table(*(np.take_along_axis(table, best, 1) for table in (items, scores)))
         return Rows.of_table(items, scores)
 
     def _dots(self, vectors: Floats, candidates: Rows) -> Floats:
