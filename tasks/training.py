@@ -7,10 +7,12 @@ from pathlib import Path
 from twinbeat.errors import GateError
 from twinbeat.fitting import place, unmet_need
 from twinbeat.gates import judge
+from twinbeat.models import BLEND
 from twinbeat.snapshot import Snapshot
 from twinbeat.summaries import Trained, Training
 from twinbeat.tasks.step import step
 from twinbeat.training import active
+from twinbeat.training.active import Lineup
 from twinbeat.training.checks import measure_model
 from twinbeat.training.fit import fit_version
 from twinbeat.training.versions import ModelVersion
@@ -18,31 +20,45 @@ from twinbeat.workspace import Workspace
 
 
 @step("Fit {name}")
-def fit_model(workspace: Workspace, snapshot: Snapshot, name: str) -> Path:
-    return fit_version(workspace, snapshot, name).folder(workspace)
+def fit_model(workspace: Workspace, snapshot: Snapshot, name: str, peers: Lineup) -> Path:
+    return fit_version(workspace, snapshot, name, peers).folder(workspace)
 
 
 @step("Model gate for {folder.parent.name}")
-def check_model(workspace: Workspace, snapshot: Snapshot, folder: Path) -> Trained:
+def check_model(workspace: Workspace, snapshot: Snapshot, folder: Path, peers: Lineup) -> Trained:
     version, data = ModelVersion.read(folder), snapshot.dataset()
-    model = place(version.build(version.fitted(workspace), {}), data, version.last_serial)
-    verdict = judge(workspace, "model", version.model, measure_model(model, data, version.seed))
-    return Trained(version=version, summary=model.summary(), verdict=verdict.enforce())
+    model, *others = (
+        place(each.build(each.fitted(workspace), {}), data, each.last_serial)
+        for each in (version, *peers.values())
+    )
+    measures = measure_model(model.among({peer.name: peer for peer in others}), data, version.seed)
+    verdict = judge(workspace, "model", version.model, measures).enforce()
+    return Trained(version=version, summary=model.summary(), verdict=verdict)
 
 
 def train_models(workspace: Workspace, snapshot: Snapshot, names: list[str]) -> Training:
     """A model that lacks what it needs, or fails its gate, is left out and the others go on."""
     training = Training()
-    for name in names:
-        if reason := unmet_need(name, snapshot.dataset()):
+    for name in sorted(names, key=lambda name: name == BLEND):
+        peers = candidates(workspace, snapshot, training) if name == BLEND else {}
+        peers.pop(BLEND, None)
+        lack = "there is no other model" if name == BLEND and not peers else None
+        if reason := lack or unmet_need(name, snapshot.dataset()):
             training.left_out[name] = f"It cannot be fitted: {reason}."
             continue
-        folder = fit_model(workspace, snapshot, name)
+        folder = fit_model(workspace, snapshot, name, peers)
         try:
-            training.versions.append(check_model(workspace, snapshot, folder).version)
+            training.versions.append(check_model(workspace, snapshot, folder, peers).version)
         except GateError as refusal:
             training.left_out[name] = str(refusal)
     return training
+
+
+def candidates(workspace: Workspace, snapshot: Snapshot, training: Training) -> Lineup:
+    """The line-up that would be live if this training were activated."""
+    info, wanted = snapshot.info, {*workspace.settings().use, *training.left_out}
+    lineup = active.joined(active.read_active(workspace).models, training.versions, wanted)
+    return {name: version for name, version in lineup.items() if version.suits(info)}
 
 
 @step("Activate the new models")

@@ -39,7 +39,14 @@ class Catalogue:
         return Catalogue(VERSIONS.to_frame(), pl.DataFrame(), {})
 
     def as_of(self, time: float) -> "Catalogue":
-        known = self.versions["valid_from"] <= time
+        return self._keeping(self.versions["valid_from"] <= time)
+
+    def with_arrivals_after(self, time: float) -> "Catalogue":
+        """As of `time`, and each item listed later as it was at first."""
+        first = self.versions["item"].is_first_distinct()
+        return self._keeping((self.versions["valid_from"] <= time) | first)
+
+    def _keeping(self, known: pl.Series) -> "Catalogue":
         attributes = self.attributes.filter(known) if self.attributes.width else self.attributes
         return replace(self, versions=self.versions.filter(known), attributes=attributes)
 

@@ -11,8 +11,9 @@ from twinbeat.dataset import Dataset
 from twinbeat.directory import Directory
 from twinbeat.eligibility import closing_times
 from twinbeat.errors import SettingsError
+from twinbeat.evaluation.split import Split
 from twinbeat.frames import from_frames
-from twinbeat.models import model_class
+from twinbeat.models import BLEND, REGISTRY, model_class
 from twinbeat.models.base import Arrivals, Model, Need
 from twinbeat.models.popular import PopularSettings, popularity
 from twinbeat.recommender import Recommender
@@ -41,14 +42,28 @@ def fit(
     directory = Directory.of(
         data, user_ids, item_ids, eligible, popularity(data, PopularSettings())
     )
-    return Recommender("in-memory", kind, directory, {model: fit_model(model, data, checked, seed)})
+    fitted = fit_model(model, data, checked, seed)
+    return Recommender("in-memory", kind, directory, {**fitted.peers, model: fitted})
 
 
 def fit_model(name: str, data: Dataset, settings: Section, seed: int) -> Model[Any]:
-    """A model that is ready to score."""
+    """A model that is ready to score. A blend comes with its peers, at their default settings."""
     cls = model_class(name)
     model = cls(settings, data.kind, cls.fit(data, settings, seed))
+    if name == BLEND:
+        peers = {peer: fit_model(peer, data, own, seed) for peer, own in _default_peers(data)}
+        model = model.among(peers)
     return place(model, data, data.last_serial)
+
+
+def fit_trial(name: str, split: Split, settings: Section, seed: int) -> Model[Any]:
+    """A model that has not seen the held-out events, ready to be asked about them."""
+    cls = model_class(name)
+    return place_trial(cls(settings, split.data.kind, cls.fit(split.train, settings, seed)), split)
+
+
+def fit_trials(split: Split, seed: int) -> dict[str, Model[Any]]:
+    return {name: fit_trial(name, split, own, seed) for name, own in _default_peers(split.train)}
 
 
 def place(
@@ -57,6 +72,18 @@ def place(
     eligible = np.ones(data.n_items, np.bool_) if eligible is None else eligible
     arrivals = Arrivals(data, data.events.serial > last_serial_seen, eligible)
     return replace(model, placed=model.place(arrivals))
+
+
+def place_trial(model: Model[Any], split: Split, fresh: Mask | None = None) -> Model[Any]:
+    fresh = np.zeros(len(split.train.events), np.bool_) if fresh is None else fresh
+    return replace(
+        model, placed=model.place(Arrivals(split.refreshed, fresh, split.shelf.eligible))
+    )
+
+
+def _default_peers(data: Dataset) -> list[tuple[str, Section]]:
+    names = [name for name in REGISTRY if name != BLEND and not unmet_need(name, data)]
+    return [(name, model_class(name).Settings()) for name in names]
 
 
 def unmet_need(name: str, data: Dataset) -> str | None:

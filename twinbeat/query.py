@@ -34,6 +34,10 @@ class Histories:
         return Histories(users, cells, self.ages[entries], self.consumed[entries])
 
     @property
+    def askers(self) -> Positions:
+        return self.users
+
+    @property
     def excluded(self) -> Rows:
         """What each list must not hold."""
         return self.cells.where(self.consumed)
@@ -50,6 +54,10 @@ class Anchors:
 
     def take(self, rows: NDArray[Any]) -> "Anchors":
         return Anchors(self.items[rows])
+
+    @property
+    def askers(self) -> Positions:
+        return self.items
 
     @property
     def cells(self) -> Rows:

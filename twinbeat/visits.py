@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from twinbeat.grouping import group
-from twinbeat.rows import Floats, Positions, Rows
+from twinbeat.rows import Floats, Offsets, Positions, Rows, starts_of
 
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
@@ -22,7 +22,13 @@ class Steps(NamedTuple):
 
 
 def visits_of(data: Dataset, pause_minutes: float = PAUSE_MINUTES) -> Rows:
-    """Each visit's items in order, with their ages in days as values; visits by their start.
+    """Each visit's items in order, with their ages in days as values."""
+    starts, events = visit_events(data, pause_minutes)
+    return Rows(starts, data.events.item[events], data.ages[events].astype(np.float32))
+
+
+def visit_events(data: Dataset, pause_minutes: float = PAUSE_MINUTES) -> tuple[Offsets, Offsets]:
+    """Where each visit starts, and the indices of its events. Visits are in order of their start.
 
     A visit is a session, or else a user's events up to a pause. Without times there is no pause.
     An item taken twice in a row counts once, and a visit of one item is left out.
@@ -37,9 +43,10 @@ def visits_of(data: Dataset, pause_minutes: float = PAUSE_MINUTES) -> Rows:
     opens[1:] = (owner[1:] != owner[:-1]) | (paused & (owner[1:] >= sessions))
     moves = opens | (items != np.roll(items, 1))
     order, firsts = order[moves], np.flatnonzero(opens[moves])
-    visits = Rows(np.append(firsts, len(order)), items[moves], data.ages[order].astype(np.float32))
+    visits = Rows(np.append(firsts, len(order)), items[moves], np.empty(0, np.float32))
     by_start = np.argsort(order[firsts], kind="stable")
-    return visits.take(by_start[visits.lengths[by_start] > 1])
+    lengths, entries = visits.locate(by_start[visits.lengths[by_start] > 1])
+    return starts_of(lengths), order[entries]
 
 
 def steps_of(visits: Rows, gap: int = 1) -> Steps:

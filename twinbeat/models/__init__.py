@@ -10,6 +10,7 @@ from twinbeat.errors import SettingsError
 if TYPE_CHECKING:
     from twinbeat.models.base import Model
 
+BLEND = "blend"
 REGISTRY = {
     "item-knn": "twinbeat.models.item_knn:ItemKnn",
     "word2vec": "twinbeat.models.word2vec:Word2vec",

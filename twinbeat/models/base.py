@@ -8,8 +8,9 @@ threads, so nothing writes to them. Models never filter or build a list: `twinbe
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -56,6 +57,8 @@ class Model(ABC, Generic[SettingsT]):
     fitted: Arrays
     placed: Arrays = field(default_factory=dict)
     """Empty until the first placement. Scoring may rely on there having been one."""
+    peers: Mapping[str, Model[Any]] = field(default_factory=dict, repr=False)
+    """The models that it is served with."""
 
     @classmethod
     @abstractmethod
@@ -76,6 +79,13 @@ class Model(ABC, Generic[SettingsT]):
     @abstractmethod
     def score(self, query: Query, candidates: Rows) -> Floats:
         """What `propose` would give each candidate, and NaN for one it would never propose."""
+
+    def among(self, peers: Mapping[str, Model[Any]]) -> Self:
+        return replace(self, peers=peers)
+
+    def advisers(self, query: Query) -> list[Model[Any]] | None:
+        """For a model that orders the candidates of its peers: those peers, the strongest first."""
+        return None
 
     def predict(self, histories: Histories, items: Positions) -> Predictions:
         """The value of one item for each history. Items may be UNKNOWN or newer than the model."""

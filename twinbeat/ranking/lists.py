@@ -8,8 +8,9 @@ import numpy as np
 
 from twinbeat.kernels import kernel
 from twinbeat.query import Query
+from twinbeat.ranking.pool import pool, values_at
 from twinbeat.ranking.shelf import Shelf
-from twinbeat.ranking.shortlist import mark, shortlist
+from twinbeat.ranking.shortlist import best_of, mark, shortlist
 from twinbeat.rows import Floats, Labels, Mask, Offsets, Positions, Rows
 
 if TYPE_CHECKING:
@@ -23,11 +24,21 @@ class Lists(NamedTuple):
     rows: Rows
     filled: Mask
     """Which entries are popular items that stand in where the model had no more."""
+    credits: Rows | None = None
+    """For a model with advisers: each candidate, with the number of the one that placed it best."""
 
     def sources(self, model: Model[Any], query: Query) -> Labels:
         labels = np.full(len(self.filled), FILLER, object)
-        labels[~self.filled] = model.sources(query, self.rows.where(~self.filled))
+        if advisers := model.advisers(query):
+            names = np.array([f"{model.name}:{adviser.name}" for adviser in advisers], object)
+            labels[~self.filled] = names[self.credited()[~self.filled]]
+        elif not self.filled.all():
+            labels[~self.filled] = model.sources(query, self.rows.where(~self.filled))
         return labels
+
+    def credited(self) -> Positions:
+        assert self.credits is not None
+        return values_at(self.credits, self.rows).astype(np.int32)
 
 
 def rank(model: Model[Any], query: Query, shelf: Shelf, k: int) -> Lists:
@@ -38,12 +49,26 @@ def rank(model: Model[Any], query: Query, shelf: Shelf, k: int) -> Lists:
     """
     k = min(k, len(shelf.fillers))
     excluded = query.excluded
-    found, depth = shortlist(model, query, excluded, shelf, DEPTH), DEPTH
+    (found, credits), depth = _round(model, query, excluded, shelf, DEPTH), DEPTH
     while depth < k and (found.lengths == depth).any():
-        found = found.beside(shortlist(model, query, excluded.beside(found), shelf, 3 * depth))
+        more, more_credits = _round(model, query, excluded.beside(found), shelf, 3 * depth)
+        ceilings = found.values[found.starts[1:][more.owners] - 1]
+        found = found.beside(more.with_values(np.minimum(more.values, ceilings)))
+        credits = credits and more_credits and more_credits.beside(credits)
         depth *= 4
     starts, items, scores, filled = _fill(found, excluded, shelf.fillers, shelf.popularity, k)
-    return Lists(Rows(starts, items, scores), filled)
+    return Lists(Rows(starts, items, scores), filled, credits)
+
+
+def _round(
+    model: Model[Any], query: Query, excluded: Rows, shelf: Shelf, size: int
+) -> tuple[Rows, Rows | None]:
+    advisers = model.advisers(query)
+    if advisers is None:
+        return shortlist(model, query, excluded, shelf, size), None
+    credits = pool(advisers, query, excluded, shelf, size)
+    scored = credits.with_values(model.score(query, credits))
+    return best_of(scored, excluded, shelf, size)[0], credits
 
 
 @kernel

@@ -106,7 +106,7 @@ def _lineup(workspace: Workspace, snapshot: Snapshot) -> Lineup:
     if not lineup:
         raise NotFoundError("No model has been trained yet. Run `twinbeat retrain`.")
     for version in lineup.values():
-        if (version.warehouse, version.kind) != (snapshot.info.warehouse, snapshot.info.kind):
+        if not version.suits(snapshot.info):
             raise SettingsError(
                 f"{version.model} was fitted on another warehouse, or another kind than "
                 f"{snapshot.info.kind!r}. Run `twinbeat retrain`."

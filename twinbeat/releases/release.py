@@ -104,7 +104,7 @@ class _Models(Mapping[str, Model[Any]]):
 
     def __getitem__(self, name: str) -> Model[Any]:
         if name not in self._built:
-            self._built[name] = self._versions[name].build(*self._arrays[name])
+            self._built[name] = self._versions[name].build(*self._arrays[name]).among(self)
         return self._built[name]
 
     def __contains__(self, name: object) -> bool:

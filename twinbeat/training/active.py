@@ -1,6 +1,6 @@
 """The record of the model versions in use. Retrain and rollback change it; refresh publishes."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from pydantic import BaseModel
@@ -50,20 +50,26 @@ def activate(workspace: Workspace, versions: list[ModelVersion], left_out: dict[
         active.left_out = {name: why for name, why in reasons if name in wanted - fitted}
         if not versions:
             return
-        lineup = {
-            name: version
-            for name, version in active.models.items()
-            if name in wanted and _same_data(version, versions[0])
-        }
-        for version in versions:
-            # A slow retrain may finish after one that started later, on newer data.
-            if version.revision >= lineup.get(version.model, version).revision:
-                lineup[version.model] = version
+        lineup = joined(active.models, versions, wanted)
         if active.models and lineup != active.models:
             earlier = (*active.earlier, active.models)
-            usable = [old for old in earlier if _same_data(next(iter(old.values())), versions[0])]
+            usable = [old for old in earlier if all(map(versions[0].suits, old.values()))]
             active.earlier = usable[-settings.keep.retrains :]
         active.models, active.rolled_back = lineup, False
+
+
+def joined(lineup: Lineup, versions: list[ModelVersion], wanted: Collection[str]) -> Lineup:
+    """The line-up that these new versions would make."""
+    lineup = {
+        name: version
+        for name, version in lineup.items()
+        if name in wanted and all(map(version.suits, versions))
+    }
+    for version in versions:
+        # A slow retrain may finish after one that started later, on newer data.
+        if version.revision >= lineup.get(version.model, version).revision:
+            lineup[version.model] = version
+    return lineup
 
 
 def withdraw(workspace: Workspace, versions: list[ModelVersion], reason: str) -> None:
@@ -83,7 +89,3 @@ def roll_back(workspace: Workspace) -> None:
             if version != active.models.get(name):
                 version.fitted(workspace)  # Damaged files must stop this before anything changes.
         active.models, active.rolled_back = lineup, True
-
-
-def _same_data(one: ModelVersion, other: ModelVersion) -> bool:
-    return (one.warehouse, one.kind) == (other.warehouse, other.kind)

@@ -3,18 +3,30 @@
 import time
 from datetime import UTC, datetime
 
-from twinbeat.models import model_class
+from twinbeat.fitting import unmet_need
+from twinbeat.models import BLEND, model_class
 from twinbeat.snapshot import Snapshot
 from twinbeat.storage import building
+from twinbeat.training.active import Lineup
+from twinbeat.training.trials import Trials
 from twinbeat.training.versions import ModelVersion, new_version_name
 from twinbeat.workspace import Workspace
 
 
-def fit_version(workspace: Workspace, snapshot: Snapshot, name: str) -> ModelVersion:
-    settings, data, info = workspace.settings(), snapshot.dataset(), snapshot.info
-    model_settings = settings.of_model(name)
+def fit_version(workspace: Workspace, snapshot: Snapshot, name: str, peers: Lineup) -> ModelVersion:
+    """`peers` are the versions that it will be served with. Only the blend looks at them."""
+    trials, info = Trials.of(workspace, snapshot), snapshot.info
+    settings, model_settings = trials.settings, trials.settings.of_model(name)
     started = time.perf_counter()
-    fitted = model_class(name).fit(data, model_settings, settings.seed)
+    if name == BLEND:
+        fitted, trial = trials.learn_blend(trials.models(peers))
+        bundles = {"fitted": fitted, "trial": trial}
+    else:
+        fit, train = model_class(name).fit, trials.split.train
+        bundles = {"fitted": fit(snapshot.dataset(), model_settings, settings.seed)}
+        if not unmet_need(name, train):
+            trial = fit(train, model_settings, settings.seed)
+            bundles |= {"trial": trial, "trial-saw": trials.seen()}
     version = ModelVersion(
         model=name,
         version=new_version_name(),
@@ -28,5 +40,5 @@ def fit_version(workspace: Workspace, snapshot: Snapshot, name: str) -> ModelVer
         ),
     )
     with building(version.folder(workspace)) as folder:
-        version.write(folder, fitted)
+        version.write(folder, bundles)
     return version

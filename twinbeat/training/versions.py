@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
@@ -17,6 +17,9 @@ from twinbeat.rows import Arrays
 from twinbeat.schema import Kind
 from twinbeat.storage import FORMAT, read_record, write_json
 from twinbeat.workspace import Workspace
+
+if TYPE_CHECKING:
+    from twinbeat.snapshot import SnapshotInfo
 
 
 class ModelVersion(BaseModel, frozen=True):
@@ -40,12 +43,17 @@ class ModelVersion(BaseModel, frozen=True):
     def folder(self, workspace: Workspace) -> Path:
         return workspace.models / self.model / self.version
 
+    def suits(self, data: SnapshotInfo | ModelVersion) -> bool:
+        """Whether its positions and values mean the same there."""
+        return (self.warehouse, self.kind) == (data.warehouse, data.kind)
+
     def build(self, fitted: Arrays, placed: Arrays) -> Model[Any]:
         cls = model_class(self.model)
         return cls(cls.Settings.model_validate(self.settings), self.kind, fitted, placed)
 
-    def write(self, folder: Path, fitted: Arrays) -> None:
-        write_bundle(folder / "fitted", fitted)
+    def write(self, folder: Path, bundles: dict[str, Arrays]) -> None:
+        for name, arrays in bundles.items():
+            write_bundle(folder / name, arrays)
         write_json(folder / "version.json", self.model_dump(mode="json"))
 
     def fitted(self, workspace: Workspace) -> Arrays:

@@ -1,0 +1,1 @@
+"""Learning how to order the candidates of several models."""

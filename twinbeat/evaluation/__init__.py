@@ -1,0 +1,1 @@
+"""Measuring models on events that they have not seen."""

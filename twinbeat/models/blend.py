@@ -1,0 +1,102 @@
+"""The default model: candidates from its peers, ordered by a ranker learned on held-out events."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import Field
+
+from twinbeat.blending.facts import item_facts
+from twinbeat.blending.features import feature_table
+from twinbeat.blending.ranker import Ranker
+from twinbeat.models.base import Arrivals, Model
+from twinbeat.query import Anchors, Query
+from twinbeat.ranking.pool import pool
+from twinbeat.ranking.shelf import Shelf
+from twinbeat.rows import Arrays, Floats, Rows
+from twinbeat.schema import Section
+
+if TYPE_CHECKING:
+    from twinbeat.dataset import Dataset
+    from twinbeat.evaluation.split import Split
+
+TASKS = ("for_you", "similar")
+
+
+class BlendSettings(Section):
+    trees: int = Field(120, ge=1, le=2000, description="Trees in each ranker.")
+
+
+class Blend(Model[BlendSettings]):
+    name = "blend"
+    Settings = BlendSettings
+
+    @classmethod
+    def fit(cls, data: Dataset, settings: BlendSettings, seed: int) -> Arrays:
+        """With every other model at its default settings. A workspace calls `learn` instead."""
+        from twinbeat.evaluation.split import choose_split
+        from twinbeat.fitting import fit_trials
+
+        split = choose_split(data)
+        return cls.learn(split, fit_trials(split, seed), settings, seed)[0]
+
+    @staticmethod
+    def learn(
+        split: Split, trials: Mapping[str, Model[Any]], settings: BlendSettings, seed: int
+    ) -> tuple[Arrays, Arrays]:
+        """The arrays to serve with, and those of a trial that can be judged on the same split."""
+        from twinbeat.blending.learning import learn_ranker
+
+        facts = item_facts(split.refreshed)
+        final: Arrays = {}
+        trial: Arrays = {}
+        for task in TASKS:
+            questions = getattr(split, task)
+            learned = learn_ranker(trials, questions, split.shelf, facts, settings.trees, seed)
+            final |= learned.final.pack(task)
+            trial |= learned.trial.pack(task)
+        return final, trial
+
+    def place(self, arrivals: Arrivals) -> Arrays:
+        return {"facts": item_facts(arrivals.data), "eligible": arrivals.eligible}
+
+    def advisers(self, query: Query) -> list[Model[Any]]:
+        return [self.peers[name] for name in self._ranker(query).advisers if name in self.peers]
+
+    def propose(self, query: Query, depth: int) -> Rows:
+        candidates = pool(self.advisers(query), query, query.excluded, self._shelf, depth)
+        scored = candidates.with_values(self.score(query, candidates))
+        return scored.where(~np.isnan(scored.values))
+
+    def score(self, query: Query, candidates: Rows) -> Floats:
+        """A score is relative to the other candidates of its row."""
+        ranker, silent = self._ranker(query), np.full(len(candidates.columns), np.nan, np.float32)
+        opinions = [
+            self.peers[name].score(query, candidates) if name in self.peers else silent
+            for name in ranker.advisers
+        ]
+        table = feature_table(query, candidates, opinions, self.placed["facts"])
+        scores = ranker.score(table, query.askers[candidates.owners])
+        return np.where(np.repeat(query.cells.lengths > 0, candidates.lengths), scores, silent)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            task: {"advisers": ranker.advisers, "ranker": "trees" if ranker.forests else "rule"}
+            for task, ranker in self._rankers.items()
+        }
+
+    def _ranker(self, query: Query) -> Ranker:
+        return self._rankers["similar" if isinstance(query, Anchors) else "for_you"]
+
+    @cached_property
+    def _rankers(self) -> dict[str, Ranker]:
+        return {task: Ranker.unpack(self.fitted, task) for task in TASKS}
+
+    @cached_property
+    def _shelf(self) -> Shelf:
+        eligible = self.placed["eligible"]
+        positions = np.arange(len(eligible), dtype=np.int32)
+        return Shelf.of(eligible, positions, np.zeros(len(eligible), np.float32))

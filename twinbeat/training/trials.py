@@ -1,0 +1,110 @@
+"""Trials: twins of the models that have not seen the held-out events.
+
+Only trials are judged or blended. Each version stores its own with a record of what it saw, so a
+nightly retrain can use a monthly model's without fitting it again, and without a leak.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from twinbeat.bundles import map_bundle
+from twinbeat.errors import DamagedError
+from twinbeat.evaluation.split import Split, choose_split
+from twinbeat.fitting import fit_trial, place_trial, unmet_need
+from twinbeat.models import BLEND
+from twinbeat.models.base import Model
+from twinbeat.models.blend import Blend, BlendSettings
+from twinbeat.rows import Arrays, look_up
+from twinbeat.settings import Settings, validate
+from twinbeat.snapshot import Snapshot
+from twinbeat.training.active import Lineup
+from twinbeat.training.versions import ModelVersion
+from twinbeat.workspace import Workspace
+
+Models = dict[str, Model[Any]]
+
+
+@dataclass(frozen=True)
+class Trials:
+    workspace: Workspace
+    snapshot: Snapshot
+    settings: Settings
+    _ready: dict[tuple[str, str | None], Model[Any]] = field(default_factory=dict)
+
+    @staticmethod
+    def of(workspace: Workspace, snapshot: Snapshot) -> Trials:
+        """The steps of one run share the split and the trials."""
+        return _shared(workspace, snapshot, workspace.settings_file.read_bytes())
+
+    @cached_property
+    def split(self) -> Split:
+        lists = self.settings.lists
+        return choose_split(self.snapshot.dataset(), False, lists.max_age_days)
+
+    def models(self, lineup: Lineup, others: Iterable[str] = ()) -> Models:
+        """Trials of these versions, and of the `others` at their current settings.
+
+        The blend, if it is among them, blends all the rest. A model that cannot be fitted on the
+        training part is left out.
+        """
+        names = [name for name in dict.fromkeys([*lineup, *others]) if name != BLEND]
+        fittable = [name for name in names if not unmet_need(name, self.split.train)]
+        trials = {name: self._trial(name, lineup.get(name)) for name in fittable}
+        if BLEND in (*lineup, *others):
+            version = lineup.get(BLEND)
+            is_newest = version is max(lineup.values(), key=lambda v: v.fitted_at, default=None)
+            current = version and is_newest and version.revision == self.snapshot.info.revision
+            arrays = self._stored(version, "trial") if version and current else None
+            settings = self._blend_settings
+            blend = Blend(settings, self.split.data.kind, arrays or self.learn_blend(trials)[1])
+            trials[BLEND] = place_trial(blend.among(dict(trials)), self.split)
+        return trials
+
+    def learn_blend(self, trials: Models) -> tuple[Arrays, Arrays]:
+        return Blend.learn(self.split, trials, self._blend_settings, self.settings.seed)
+
+    def seen(self) -> Arrays:
+        """What a trial fitted now has seen: a bit for each serial."""
+        seen = np.zeros(self.split.data.last_serial + 1, np.bool_)
+        seen[self.split.train.events.serial] = True
+        return {"serials": np.packbits(seen)}
+
+    @property
+    def _blend_settings(self) -> BlendSettings:
+        return validate(BlendSettings, self.settings.models.get(BLEND, {}))
+
+    def _trial(self, name: str, version: ModelVersion | None) -> Model[Any]:
+        key = name, version.version if version else None
+        if key not in self._ready:
+            settings = version.build({}, {}).settings if version else self.settings.of_model(name)
+            stored = self._reuse(version) if version else None
+            self._ready[key] = stored or fit_trial(name, self.split, settings, self.settings.seed)
+        return self._ready[key]
+
+    def _reuse(self, version: ModelVersion) -> Model[Any] | None:
+        arrays, record = self._stored(version, "trial"), self._stored(version, "trial-saw")
+        if not arrays or not record:
+            return None
+        seen = np.unpackbits(record["serials"]).astype(np.bool_)
+        split = self.split
+        if look_up(seen, split.data.events.serial[split.held_out], False).any():
+            return None
+        fresh = ~look_up(seen, split.train.events.serial, False)
+        return place_trial(version.build(arrays, {}), split, fresh)
+
+    def _stored(self, version: ModelVersion, bundle: str) -> Arrays | None:
+        try:
+            return map_bundle(version.folder(self.workspace) / bundle)
+        except DamagedError:
+            return None
+
+
+@lru_cache(maxsize=1)
+def _shared(workspace: Workspace, snapshot: Snapshot, settings_text: bytes) -> Trials:
+    return Trials(workspace, snapshot, workspace.settings())
