@@ -15,14 +15,14 @@ def problem(hidden, seed):
     rng = np.random.default_rng(seed)
     dense = (rng.normal(size=(9, 7)) * (rng.random((9, 7)) < 0.6)).astype(np.float32)
     inputs = Rows.of_table(np.where(dense != 0, np.arange(7), -1), dense)
-    network = Network.random(7, 4, hidden, rng)
+    network = Network.random(7, 16, hidden, rng)
     network.table[:] *= 6
     return dense, inputs, network, rng.uniform(0.2, 3, 9).astype(np.float32)
 
 
 def plain_loss(dense, table, mixer, frequencies):
     sums = dense.astype(float) @ table
-    outputs = sums[:, :4] + np.maximum(sums[:, 4:], 0) @ mixer
+    outputs = sums[:, :16] + np.maximum(sums[:, 16:], 0) @ mixer
     vectors = outputs / np.sqrt(1 + (outputs**2).sum(axis=1, keepdims=True))
     logits, total = SHARPNESS * vectors @ vectors.T - np.log(frequencies), 0
     for pairs in (PAIRS.T.tolist(), PAIRS[::-1].T.tolist()):
@@ -39,7 +39,7 @@ def numerical_gradient(loss, weights):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("hidden", [0, 3])
+@pytest.mark.parametrize("hidden", [0, 16])
 def test_loss_gradients_and_step_agree_with_a_numerical_calculation(hidden, seed):
     dense, inputs, network, frequencies = problem(hidden, seed)
     table, mixer = (weights.astype(float) for weights in network)
@@ -60,7 +60,7 @@ def test_loss_gradients_and_step_agree_with_a_numerical_calculation(hidden, seed
 
 
 def test_a_pass_at_rate_zero_only_measures():
-    dense, inputs, network, frequencies = problem(3, 0)
+    dense, inputs, network, frequencies = problem(16, 0)
     expected = plain_loss(dense, *network, frequencies) / PAIRS.size
     descent = Descent(network, inputs, dropout=0.5)
     for salt in (0, 1):

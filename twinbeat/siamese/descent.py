@@ -6,6 +6,7 @@ from twinbeat.kernels import kernel, spans, vector_kernel
 from twinbeat.rows import Doubles, Floats, Positions, Rows
 from twinbeat.siamese.loss import softmax_loss
 from twinbeat.siamese.network import Network
+from twinbeat.word2vec import lanes
 
 BATCH = 256
 FIRST_SQUARE = 1.0
@@ -22,7 +23,7 @@ class Descent:
         self._mixer_squares = np.full((len(network.mixer), 1), FIRST_SQUARE, np.float32)
         self._newest = np.full(len(network.table), -1, np.int32)
         self._links = np.empty((2, room), np.int32)
-        self._gradient = np.zeros(network.table.shape[1], np.float32)
+        self._gradient = np.zeros_like(network.table[:1])
 
     def run(
         self, pairs: Positions, frequencies: Floats, rates: tuple[float, float], salt: int
@@ -55,15 +56,25 @@ class Descent:
 @kernel
 def _gather(inputs: Rows, items: Positions, dropout: float, salt: int, batch: Rows) -> None:
     """The items' inputs, each dropped with chance `dropout` and the rest scaled up to match."""
-    state, size = salt, 0
+    starts, columns, values = batch
+    # Copying first, with nothing to wait for, lets the reads of scattered items overlap.
+    size = 0
+    for row in range(len(items)):
+        first, stop = inputs.starts[items[row]], inputs.starts[items[row] + 1]
+        starts[row + 1] = size = size + stop - first
+        for entry in range(first, stop):
+            columns[size - stop + entry] = entry
+    for entry in range(size):
+        source = columns[entry]
+        columns[entry], values[entry] = inputs.columns[source], inputs.values[source]
+    state, size, first = salt, 0, 0
     bar, scale = int(dropout * 65536), np.float32(1 / (1 - dropout))
     for row in range(len(items)):
-        for entry in range(inputs.starts[items[row]], inputs.starts[items[row] + 1]):
+        for entry in range(first, starts[row + 1]):
             state = state * 6364136223846793005 + 1442695040888963407
-            batch.columns[size] = inputs.columns[entry]
-            batch.values[size] = inputs.values[entry] * scale
+            columns[size], values[size] = columns[entry], values[entry] * scale
             size += (state >> 48) & 0xFFFF >= bar
-        batch.starts[row + 1] = size
+        first, starts[row + 1] = starts[row + 1], size
 
 
 @vector_kernel
@@ -92,14 +103,8 @@ def _adagrad(
         column = inputs.columns[first]
         entry, newest[column] = newest[column], -1
         while entry >= 0:
-            row, value = links[1, entry], inputs.values[entry]
-            for axis in range(len(gradient)):
-                gradient[axis] += value * by_sum[row, axis]
+            lanes.add(gradient, 0, by_sum, links[1, entry], inputs.values[entry])
             entry = links[0, entry]
-        square = squares[column]
-        for axis in range(len(gradient)):
-            square += gradient[axis] * gradient[axis]
-        squares[column], step = square, np.float32(rate) / np.sqrt(square)
-        for axis in range(len(gradient)):
-            table[column, axis] -= step * gradient[axis]
-            gradient[axis] = 0
+        squares[column] += lanes.dot(gradient, 0, gradient, 0)
+        lanes.add(table, column, gradient, 0, -np.float32(rate) / np.sqrt(squares[column]))
+        lanes.add(gradient, 0, gradient, 0, np.float32(-1))  # Clears it.

@@ -11,8 +11,10 @@ import numpy as np
 
 from twinbeat.kernels import vector_kernel
 from twinbeat.rows import Floats, Rows
+from twinbeat.word2vec import lanes
 
 SPREAD = 0.1
+READ_AHEAD = 12
 
 
 class Encoded(NamedTuple):
@@ -24,6 +26,7 @@ class Encoded(NamedTuple):
 
 class Network(NamedTuple):
     table: Floats
+    """A multiple of `lanes.LANES` wide."""
     mixer: Floats
 
     @staticmethod
@@ -34,7 +37,7 @@ class Network(NamedTuple):
         return Network(table, mixer)
 
     def encode(self, inputs: Rows) -> Encoded:
-        sums = np.empty((inputs.height, self.table.shape[1]), np.float32)
+        sums = np.zeros((inputs.height, self.table.shape[1]), np.float32)
         _sum_rows(inputs, self.table, sums)
         width = self.mixer.shape[1]
         hidden = np.maximum(sums[:, width:], 0)
@@ -58,14 +61,13 @@ class Network(NamedTuple):
 
 @vector_kernel
 def _sum_rows(inputs: Rows, table: Floats, sums: Floats) -> None:
-    """sums = inputs · table"""
+    """sums += inputs · table"""
+    starts, columns, values = inputs
+    last = starts[-1] - 1
     for row in range(len(sums)):
-        for axis in range(sums.shape[1]):
-            sums[row, axis] = 0
-        for entry in range(inputs.starts[row], inputs.starts[row + 1]):
-            column, value = inputs.columns[entry], inputs.values[entry]
-            for axis in range(sums.shape[1]):
-                sums[row, axis] += value * table[column, axis]
+        for entry in range(starts[row], starts[row + 1]):
+            lanes.prefetch(table, columns[min(entry + READ_AHEAD, last)])
+            lanes.add(sums, row, table, columns[entry], values[entry])
 
 
 @vector_kernel
