@@ -11,14 +11,11 @@ from pydantic import Field, ValidationError, model_validator
 from twinbeat.cadence import Cadence
 from twinbeat.errors import SettingsError
 from twinbeat.models import REGISTRY, model_class
+from twinbeat.ranking.rules import Rules
 from twinbeat.schema import Kind, Section
 from twinbeat.sources.settings import EventSource, ItemSource
 
 SectionT = TypeVar("SectionT", bound=Section)
-
-
-class Lists(Section):
-    max_age_days: float | None = Field(None, gt=0)
 
 
 class Keep(Section):
@@ -36,7 +33,7 @@ class Settings(Section):
     models: dict[str, dict[str, Any]] = {}
     pretrained: dict[str, Annotated[str, Field(min_length=1)]] = {}
     """For a text or image column, its encoder: a name on the hub, or a folder."""
-    lists: Lists = Lists()
+    lists: Rules = Rules()
     keep: Keep = Keep()
     cadence: Cadence = Cadence()
 
@@ -65,6 +62,11 @@ class Settings(Section):
                     f"`pretrained.{column}` must be a text or image column in the `columns` of "
                     f"[[items]]; those are: {', '.join(suitable) or 'none'}"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _check_category(self) -> Self:
+        self.lists.category_column(self.column_types)
         return self
 
     @property

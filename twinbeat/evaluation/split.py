@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -13,6 +13,7 @@ from twinbeat.eligibility import closing_times
 from twinbeat.grouping import group
 from twinbeat.models.popular import PopularSettings, popularity
 from twinbeat.query import Anchors, Query
+from twinbeat.ranking.rules import Rules
 from twinbeat.ranking.shelf import Shelf
 from twinbeat.rows import Doubles, Mask, Offsets, Positions, Rows
 from twinbeat.visits import visit_events
@@ -48,9 +49,19 @@ class Split:
     method: Method
     held_out: Mask
     cutoff: float | None = None
-    repeats: bool = False
-    """Whether lists may hold consumed items. The truth follows the same rule."""
-    max_age_days: float | None = None
+    lists: Rules = field(default_factory=Rules)
+
+    @property
+    def repeats(self) -> bool:
+        """Whether lists may hold consumed items. The truth follows the same rule."""
+        return self.lists.repeats
+
+    def under(self, lists: Rules, shelf: Shelf) -> Split:
+        """With other rules and this shelf. What they leave unchanged is not worked out again."""
+        same = ["train", "refreshed", "similar", *["for_you"] * (lists.repeats == self.repeats)]
+        variant = replace(self, lists=lists)
+        vars(variant).update({name: getattr(self, name) for name in same}, shelf=shelf)
+        return variant
 
     @cached_property
     def train(self) -> Dataset:
@@ -67,12 +78,17 @@ class Split:
 
     @cached_property
     def shelf(self) -> Shelf:
-        """Ties break at random, because the order of positions tells which items came later."""
+        """With no block list, cap or share, because the blend learns on it.
+
+        Ties break at random, because the order of positions tells which items came later.
+        """
         data = self.refreshed
         clock = self.cutoff or self.data.events.time[self.held_out].min(initial=np.inf)
-        eligible = closing_times(data, self.max_age_days) > (clock if np.isfinite(clock) else 0)
+        closing = closing_times(data, self.lists.max_age_days)
+        eligible = closing > (clock if np.isfinite(clock) else 0)
         by_lot = np.argsort(_scramble(np.arange(data.n_items))).astype(np.int32)
-        return Shelf.of(eligible, by_lot, popularity(data, PopularSettings()))
+        shelf = Shelf.of(eligible, by_lot, popularity(data, PopularSettings()))
+        return replace(shelf, repeats=self.repeats)
 
     @cached_property
     def for_you(self) -> Questions:
@@ -81,7 +97,9 @@ class Split:
         later = later[later.user >= 0]
         later = later[known.cells.lengths[later.user] > 0]
         pairs = np.unique(self._pairs(later.user, later.item))
-        if not self.repeats:
+        if self.repeats:
+            known = replace(known, consumed=np.zeros_like(known.consumed))
+        else:
             barred = known.excluded
             pairs = pairs[~np.isin(pairs, self._pairs(barred.owners, barred.columns))]
         users, truth = self._sample(pairs)
@@ -120,25 +138,24 @@ class Split:
         return rows[chosen].astype(np.int32), Rows.of_lengths(lengths, items, counts).take(chosen)
 
 
-def choose_split(data: Dataset, repeats: bool = False, max_age_days: float | None = None) -> Split:
+def choose_split(data: Dataset, lists: Rules | None = None) -> Split:
     """At one time if enough known users are active after it; else by user; else at random."""
-    events = data.events
-    rules = repeats, max_age_days
+    events, rules = data.events, lists or Rules()
     if data.newest_time is None:
         lots = _scramble((events.user.astype(np.int64) << 32) + events.item)
-        return Split(data, "random", (lots < USER_SHARE * 2**32) & (events.user >= 0), None, *rules)
+        return Split(data, "random", (lots < USER_SHARE * 2**32) & (events.user >= 0), None, rules)
     times = events.time[np.isfinite(events.time)]
     cutoff = float(times[int((1 - LATE_SHARE) * (len(times) - 1))])
     late = events.time > cutoff
     returning = np.intersect1d(events.user[late], events.user[~late])
     if np.sum(returning >= 0) >= ENOUGH_USERS or not np.any(events.user >= 0):
-        return Split(data, "time", late, cutoff, *rules)
+        return Split(data, "time", late, cutoff, rules)
     starts, order = group(events.user, data.n_users)
     sizes = np.repeat(np.diff(starts), np.diff(starts))
     places = np.arange(len(order)) - np.repeat(starts[:-1], np.diff(starts))
     held_out = np.zeros(len(events), np.bool_)
     held_out[order] = places >= np.maximum(np.rint((1 - USER_SHARE) * sizes), 1)
-    return Split(data, "newest", held_out, None, *rules)
+    return Split(data, "newest", held_out, None, rules)
 
 
 def _scramble(numbers: Offsets | Positions) -> Offsets:

@@ -1,13 +1,15 @@
-"""What the ranking stage knows about items."""
+"""What the ranking stage knows about items, and the rules in force."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from twinbeat.rows import Arrays, Floats, Mask, Positions
+from twinbeat.query import Histories, Query
+from twinbeat.rows import UNKNOWN, Arrays, Floats, Mask, Positions, Rows
 
 
 @dataclass(frozen=True)
@@ -18,23 +20,48 @@ class Shelf:
     popularity: Floats
     fillers: Positions
     """The eligible items, most popular first."""
+    categories: Positions
+    """A number below the number of items, or UNKNOWN for an item with no category."""
+    new: Mask
+    cap: int = 0
+    """The most items of one category in a list, or 0 for no limit."""
+    new_share: float = 0.0
+    repeats: bool = False
 
     @staticmethod
     def of(eligible: Mask, by_text: Positions, popularity: Floats) -> Shelf:
+        """With no rules: `Rules.applied_to` adds them."""
         text_rank = np.argsort(by_text).astype(np.int32)
         order = by_text[np.argsort(-popularity[by_text], kind="stable")]
-        return Shelf(eligible, text_rank, popularity, order[eligible[order]])
+        categories, new = np.full_like(text_rank, UNKNOWN), np.zeros_like(eligible)
+        return Shelf(eligible, text_rank, popularity, order[eligible[order]], categories, new)
 
     @staticmethod
     def unpack(arrays: Arrays) -> Shelf:
-        return Shelf(*(arrays[field.name] for field in fields(Shelf)))
+        stored = (arrays[field.name] for field in fields(Shelf))
+        values: list[Any] = [array if array.ndim else array.item() for array in stored]
+        return Shelf(*values)
 
     def pack(self) -> Arrays:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
 
     def only(self, allowed: Mask) -> Shelf:
-        fillers = self.fillers[allowed[self.fillers]]
+        fillers = self.fillers.compress(allowed.take(self.fillers))
         return replace(self, eligible=self.eligible & allowed, fillers=fillers)
+
+    def with_room_after(self, listed: Positions) -> Shelf:
+        """Without the categories of which `listed` holds as many as the cap allows."""
+        if not self.cap:
+            return self
+        counts = np.bincount(self.categories[listed] + 1, minlength=len(self.categories) + 1)
+        counts[0] = 0
+        return self.only((counts < self.cap).take(self.categories + 1))
+
+    def excluded(self, query: Query) -> Rows:
+        """What each list must not hold."""
+        if self.repeats and isinstance(query, Histories):
+            return query.cells.where(np.zeros_like(query.consumed))
+        return query.excluded
 
     @cached_property
     def eligible_share(self) -> float:

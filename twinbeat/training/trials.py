@@ -44,8 +44,7 @@ class Trials:
 
     @cached_property
     def split(self) -> Split:
-        lists = self.settings.lists
-        return choose_split(self.snapshot.dataset(), False, lists.max_age_days)
+        return choose_split(self.snapshot.dataset(), self.settings.lists)
 
     def models(self, lineup: Lineup, others: Iterable[str] = ()) -> Models:
         """Trials of these versions, and of the `others` at their current settings.

@@ -1,0 +1,69 @@
+"""The `[lists]` table of `twinbeat.toml`, and the shelf that it makes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from twinbeat.errors import SettingsError
+from twinbeat.ids import IdMap
+from twinbeat.ranking.shelf import Shelf
+from twinbeat.rows import UNKNOWN, Mask, Positions
+from twinbeat.schema import Section
+
+if TYPE_CHECKING:
+    from twinbeat.dataset import Dataset
+
+
+class Rules(Section):
+    max_age_days: float | None = Field(None, gt=0)
+    block: list[str | int] = Field([], max_length=100_000)
+    category: str | None = None
+    max_per_category: int | None = Field(None, ge=1, le=10_000)
+    new_share: float = Field(0, ge=0, le=1)
+    new_days: float = Field(7, ge=0)
+    repeats: bool = False
+
+    def category_column(self, column_types: Mapping[str, str]) -> str | None:
+        """The chosen column, else one named like "category" or "genre", else the only candidate."""
+        able = [name for name, type_ in column_types.items() if type_ in ("category", "tags")]
+        named = (name for name in able if re.search("categor|genre", name, re.IGNORECASE))
+        column = self.category or next(named, able[0] if len(able) == 1 else None)
+        if column not in able and (self.category or self.max_per_category):
+            raise SettingsError(
+                "`lists.category` must name a category or tags column of the catalogue; "
+                f"those are: {', '.join(able) or 'none'}."
+            )
+        return column
+
+    def applied_to(self, shelf: Shelf, data: Dataset, items: IdMap) -> Shelf:
+        ruled = replace(
+            shelf,
+            categories=_categories(data, self.category_column(data.catalogue.column_types)),
+            new=_new_arrivals(data, self.new_days),
+            cap=self.max_per_category or 0,
+            new_share=self.new_share,
+            repeats=self.repeats,
+        )
+        blocked = [items.find(item) for item in self.block]
+        return ruled.only(~np.isin(np.arange(data.n_items), blocked)) if blocked else ruled
+
+
+def _categories(data: Dataset, column: str | None) -> Positions:
+    """Of several tags, the first counts."""
+    if column is None:
+        return np.full(data.n_items, UNKNOWN, np.int32)
+    cells = data.catalogue.attributes[column].gather(data.catalogue.rows(data.n_items))
+    cells = cells.list.first() if cells.dtype.is_nested() else cells
+    return cells.rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1
+
+
+def _new_arrivals(data: Dataset, days: float) -> Mask:
+    """The items with no event that is untimed, or more than `days` older than the newest."""
+    old = data.events.item[np.isnan(data.events.time) | (data.ages > days)]
+    return np.asarray(np.bincount(old, minlength=data.n_items) == 0)
