@@ -15,6 +15,7 @@ REGISTRY = {
     "item-knn": "twinbeat.models.item_knn:ItemKnn",
     "word2vec": "twinbeat.models.word2vec:Word2vec",
     "siamese": "twinbeat.models.siamese:Siamese",
+    "svd": "twinbeat.models.svd:Svd",
     "c5": "twinbeat.models.c5:C5",
     "popular": "twinbeat.models.popular:Popular",
 }
