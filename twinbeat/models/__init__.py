@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 BLEND = "blend"
 REGISTRY = {
+    "ease": "twinbeat.models.ease:Ease",
     "item-knn": "twinbeat.models.item_knn:ItemKnn",
+    "next-item": "twinbeat.models.next_item:NextItem",
+    "als": "twinbeat.models.als:Als",
     "word2vec": "twinbeat.models.word2vec:Word2vec",
     "siamese": "twinbeat.models.siamese:Siamese",
     "svd": "twinbeat.models.svd:Svd",

@@ -9,18 +9,16 @@ x is 1 for clicks, log1p of a count, or a rating less its user's mean; the cosin
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
-from twinbeat.grouping import transpose
 from twinbeat.models.base import Arrivals, Predictions
-from twinbeat.models.linked import LINKS, LinkedModel
+from twinbeat.models.linked import LINKS, LinkedModel, both_ways
+from twinbeat.neighbours.baskets import baskets_of
 from twinbeat.neighbours.cosine import nearest_columns
 from twinbeat.neighbours.preparation import centred, newest, row_means
-from twinbeat.neighbours.selection import best_of_rows
 from twinbeat.query import Anchors, Histories
 from twinbeat.rows import Arrays, Floats, Mask, Positions, Rows, look_up
 from twinbeat.schema import Kind, Section
@@ -57,20 +55,11 @@ class ItemKnn(LinkedModel[ItemKnnSettings]):
         }
 
     def place(self, arrivals: Arrivals) -> Arrays:
-        """Link the items that the fit left without neighbours and that have had events since.
-
-        They are linked afresh each time, so a removed event leaves no trace here.
-        """
-        data = arrivals.data
-        items = np.arange(data.n_items)
-        unlinked = look_up(self.tables[0].lengths, items, 0) == 0
-        new = unlinked & (data.item_counts != look_up(self.fitted["event_counts"], items, 0))
+        new = self.awaiting_links(arrivals.data)
         if not new.any():
             return {}
-        outward = _neighbours(data, new, self.settings)
-        inward = transpose(outward.where(~new[outward.columns]), data.n_items)
-        inward = best_of_rows(inward, min(self.settings.neighbours, data.n_items))
-        return Rows.stack([inward, outward]).take(items + new * data.n_items).pack(LINKS)
+        outward = _neighbours(arrivals.data, new, self.settings)
+        return both_ways(outward, outward.values, new, self.settings.neighbours).pack(LINKS)
 
     def weights(self, histories: Histories) -> Floats:
         return _strengths(histories.cells, self.kind).values
@@ -95,16 +84,5 @@ def _strengths(cells: Rows, kind: Kind) -> Rows:
 
 
 def _neighbours(data: Dataset, wanted: Mask, settings: ItemKnnSettings) -> Rows:
-    rows = newest(_strengths(_baskets(data), data.kind), settings.max_history)
+    rows = newest(_strengths(baskets_of(data).cells, data.kind), settings.max_history)
     return nearest_columns(rows, wanted, settings.neighbours, settings.shrinkage)
-
-
-def _baskets(data: Dataset) -> Rows:
-    """A row for each user and, on clicks, one for each anonymous visit."""
-    anonymous = (data.events.user < 0) & (data.events.session >= 0)
-    if data.kind != "clicks" or not anonymous.any():
-        return data.cells
-    events = data.events[anonymous]
-    as_users = replace(events, user=events.session)
-    visits = replace(data, events=as_users, n_users=int(events.session.max()) + 1)
-    return Rows.stack([data.cells, visits.cells])

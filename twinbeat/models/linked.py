@@ -11,15 +11,19 @@ from __future__ import annotations
 import threading
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from twinbeat.grouping import transpose
 from twinbeat.kernels import kernel
 from twinbeat.models.base import Model, SettingsT
-from twinbeat.neighbours.selection import rows_of_keys, select
+from twinbeat.neighbours.selection import best_of_rows, rows_of_keys, select
 from twinbeat.query import Anchors, Histories, Query
-from twinbeat.rows import Arrays, Floats, Offsets, Positions, Rows
+from twinbeat.rows import Arrays, Floats, Mask, Offsets, Positions, Rows, look_up
+
+if TYPE_CHECKING:
+    from twinbeat.dataset import Dataset
 
 LINKS = "links"
 NO_LINKS = Rows.of_lengths(np.empty(0, np.int64), np.empty(0), np.empty(0))
@@ -40,12 +44,22 @@ class LinkedModel(Model[SettingsT]):
 
     @cached_property
     def tables(self) -> Tables:
-        return _table(self.fitted), _table(self.placed)
+        return table_of(self.fitted), table_of(self.placed)
 
     def links_of(self, items: Positions) -> Rows:
         """Each item's row of the table, fitted and placed links together."""
         fitted, placed = (table.take(items) for table in self.tables)
         return fitted.beside(placed) if len(placed.columns) else fitted
+
+    def awaiting_links(self, data: Dataset) -> Mask:
+        """The items that the fit left without links, and whose `event_counts` have changed since.
+
+        They are to be linked afresh at each placement, so that a removed event leaves no trace.
+        """
+        items = np.arange(data.n_items)
+        unlinked = look_up(self.tables[0].lengths, items, 0) == 0
+        changed = data.item_counts != look_up(self.fitted["event_counts"], items, 0)
+        return np.asarray(unlinked & changed)
 
     def propose(self, query: Query, depth: int) -> Rows:
         if isinstance(query, Anchors):
@@ -88,6 +102,14 @@ class LinkedModel(Model[SettingsT]):
         return _scratch.totals
 
 
+def both_ways(outward: Rows, back: Floats, new: Mask, count: int) -> Rows:
+    """The links from the new items, and for each other item its `count` best links `back`."""
+    size = len(new)
+    inward = transpose(outward.with_values(back).where(~new[outward.columns]), size)
+    inward = best_of_rows(inward, min(count, size))
+    return Rows.stack([inward, outward]).take(np.arange(size) + new * size)
+
+
 class _Scratch(threading.local):
     totals: Floats = np.zeros(0, np.float32)
 
@@ -95,7 +117,7 @@ class _Scratch(threading.local):
 _scratch = _Scratch()
 
 
-def _table(arrays: Arrays) -> Rows:
+def table_of(arrays: Arrays) -> Rows:
     return Rows.unpack(NO_LINKS.pack(LINKS) | arrays, LINKS)
 
 

@@ -1,0 +1,93 @@
+"""Matrix factorisation for implicit feedback (Hu, Koren and Volinsky, ICDM 2008).
+
+    score(u, b) = x(u) · y(b), fitted to 1 where u took b and to 0 everywhere else
+
+Only item vectors are stored. A user's vector is solved from their history when it is asked for.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from twinbeat.grouping import transpose
+from twinbeat.linear.factors import factorise, fold_in, fold_in_columns
+from twinbeat.models.base import Arrivals
+from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
+from twinbeat.neighbours.baskets import baskets_of
+from twinbeat.neighbours.preparation import newest
+from twinbeat.query import Histories
+from twinbeat.recency import fading, recency
+from twinbeat.rows import Arrays, Floats, Rows, look_up
+
+if TYPE_CHECKING:
+    from twinbeat.dataset import Dataset
+
+
+class AlsSettings(VectorSettings):
+    recent: int = Field(500, ge=1, description="How many of a user's newest items make their list.")
+    dimensions: int = Field(64, ge=2, le=1024, description="The length of a vector.")
+    sweeps: int = Field(10, ge=1, le=1000, description="Passes over the users and the items.")
+    confidence: float = Field(5.0, gt=0, le=1e3, description="The extra weight of a typical cell.")
+    regularisation: float = Field(1.0, ge=0.01, description="The ridge, relative to the data.")
+    decay: float = Field(1.0, ge=0, description="Halvings of a weight over the log's mean age.")
+    recent_items: float = Field(5.0, gt=0, description="The scale of a history's fading, in items.")
+    recent_days: float = Field(30.0, gt=0, description="The scale of a history's fading, in days.")
+
+
+class Als(EmbeddedModel[AlsSettings]):
+    name = "als"
+    Settings = AlsSettings
+    needs = frozenset({"users"})
+
+    @classmethod
+    def fit(cls, data: Dataset, settings: AlsSettings, seed: int) -> Arrays:
+        baskets = baskets_of(data)
+        cells = baskets.cells
+        typical = float(np.abs(cells.values).mean()) if cells.values.any() else 1.0
+        weights = _weights(
+            cells, settings.confidence / typical, fading(baskets.ages, settings.decay)
+        )
+        users, items = np.count_nonzero(cells.lengths), np.count_nonzero(data.item_counts)
+        per_vector = len(cells.columns) / max(np.sqrt(users * float(items)), 1)
+        ridge = settings.regularisation * np.sqrt(settings.confidence * max(per_vector, 1))
+        factors = factorise(
+            weights, data.n_items, settings.dimensions, ridge, settings.sweeps, seed
+        )
+        return store_vectors(factors.columns, settings, seed) | {
+            "whitener": factors.whitener,
+            "confidence": np.array([settings.confidence / typical]),
+            "timed": np.array([data.newest_time is not None]),
+        }
+
+    def place(self, arrivals: Arrivals) -> Arrays:
+        """Solve the items that have no fitted vector, afresh, from the users who took them."""
+        data, known = arrivals.data, self.fitted["vectors"]
+        new = ~look_up(self.fitted["present"], np.arange(data.n_items), False)
+        changed = new & (data.item_counts > 0)
+        changed[self.placed.get("items", [])] = True  # Their events may have been removed.
+        items, vectors = np.flatnonzero(changed).astype(np.int32), known[:0]
+        if len(items):
+            cells = baskets_of(data).cells
+            cells = cells.take(np.unique(cells.owners[changed[cells.columns]]))
+            weights = _weights(cells, self.fitted["confidence"][0], 1.0)
+            users = fold_in(weights.where(~new[weights.columns]), np.array(known))
+            holders = transpose(weights.where(new[weights.columns]), data.n_items).take(items)
+            vectors = fold_in_columns(holders, users, self.fitted["whitener"])
+        return self.place_vectors(items, vectors, arrivals)
+
+    def history_vectors(self, histories: Histories) -> Floats:
+        settings = self.settings
+        weights = _weights(histories.cells, self.fitted["confidence"][0], 1.0)
+        if self.fitted["timed"][0]:
+            faded = recency(histories, settings.recent_items, settings.recent_days)
+            weights = weights.with_values(weights.values * faded)
+        weights = newest(weights, settings.recent)
+        items, places = np.unique(weights.columns, return_inverse=True)
+        return fold_in(weights._replace(columns=places.astype(np.int32)), self.vectors_of(items))
+
+
+def _weights(cells: Rows, confidence: float, fade: Floats | float) -> Rows:
+    return cells.with_values(confidence * np.maximum(cells.values, 0) * fade)

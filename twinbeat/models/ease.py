@@ -1,0 +1,102 @@
+"""EASE, a linear model of each item on all the others (Steck, WWW 2019).
+
+    minimise |X - XB|² + λ|B|², with no item linked to itself
+    score(u, b) = Σ recency(u, a) · B[a, b], over u's items a
+
+X says who took what, whatever the value, and fades with age.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from twinbeat.models.base import Arrivals
+from twinbeat.models.linked import LINKS, LinkedModel, both_ways
+from twinbeat.neighbours.baskets import baskets_of
+from twinbeat.neighbours.cosine import nearest_columns
+from twinbeat.neighbours.preparation import newest
+from twinbeat.query import Histories
+from twinbeat.recency import fading, recency
+from twinbeat.rows import Arrays, Floats, Mask, Rows
+from twinbeat.schema import Section
+
+if TYPE_CHECKING:
+    from twinbeat.dataset import Dataset
+
+PAIRS = 50
+PAIR_SHARE = 0.3
+"""A pair solved alone takes credit that its other neighbours would have shared."""
+
+
+class EaseSettings(Section):
+    regularisation: float = Field(1.0, ge=0.001, description="The ridge, relative to the data.")
+    links: int = Field(300, ge=1, description="How many of its strongest links an item keeps.")
+    decay: float = Field(1.0, ge=0, description="Halvings of a weight over the log's mean age.")
+    recent_items: float = Field(5.0, gt=0, description="The scale of a history's fading, in items.")
+    recent_days: float = Field(30.0, gt=0, description="The scale of a history's fading, in days.")
+    max_history: int = Field(
+        5000, ge=2, description="How many of one user's newest items are learnt from."
+    )
+    memory_mb: float = Field(256, gt=0, description="The size of the matrix that is inverted.")
+
+
+class Ease(LinkedModel[EaseSettings]):
+    name = "ease"
+    Settings = EaseSettings
+    needs = frozenset({"users"})
+
+    @classmethod
+    def fit(cls, data: Dataset, settings: EaseSettings, seed: int) -> Arrays:
+        from twinbeat.linear.autoencoder import solve_links
+
+        rows = _presence(data, settings)
+        ridge = settings.regularisation * _natural_ridge(rows)
+        links, solved = solve_links(rows, data.n_items, ridge, settings.links, settings.memory_mb)
+        left_out = ~solved & (data.item_counts > 0)
+        if left_out.any():
+            links = links.beside(_pair_links(rows, left_out, ridge, settings.links))
+        return links.pack(LINKS) | {
+            "event_counts": data.item_counts,
+            "ridge": np.array([ridge]),
+            "timed": np.array([data.newest_time is not None]),
+        }
+
+    def place(self, arrivals: Arrivals) -> Arrays:
+        new = self.awaiting_links(arrivals.data)
+        if not new.any():
+            return {}
+        rows = _presence(arrivals.data, self.settings)
+        return _pair_links(rows, new, self.fitted["ridge"][0], self.settings.links).pack(LINKS)
+
+    def weights(self, histories: Histories) -> Floats:
+        if not self.fitted["timed"][0]:
+            return np.ones_like(histories.cells.values)
+        return recency(histories, self.settings.recent_items, self.settings.recent_days)
+
+
+def _presence(data: Dataset, settings: EaseSettings) -> Rows:
+    baskets = baskets_of(data)
+    faded = baskets.cells.with_values(np.sqrt(fading(baskets.ages, settings.decay)))
+    return newest(faded, settings.max_history)
+
+
+def _natural_ridge(rows: Rows) -> float:
+    """Twice the length of the history that a random cell is in, and never next to nothing."""
+    lengths = rows.lengths.astype(np.float64)
+    return float(max(2 * (lengths @ lengths) / max(lengths.sum(), 1), 10))
+
+
+def _pair_links(rows: Rows, wanted: Mask, ridge: float, count: int) -> Rows:
+    """Links to and from the wanted items, as if each were alone with one of its neighbours.
+
+    For two items the solution is B[a, b] = G[a, b] / (G[a, a] + λ), with G = XᵀX.
+    """
+    energy = np.bincount(rows.columns, rows.values**2, len(wanted))
+    pairs = nearest_columns(rows, wanted, min(PAIRS, count), shrinkage=0)
+    sources, targets = energy[pairs.owners], energy[pairs.columns]
+    shared = PAIR_SHARE * pairs.values * np.sqrt(sources * targets)
+    outward = pairs.with_values(shared / (sources + ridge))
+    return both_ways(outward, shared / (targets + ridge), wanted, count)
