@@ -16,7 +16,7 @@ from pydantic import Field
 
 from twinbeat.models.base import Arrivals
 from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
-from twinbeat.rows import Arrays, Floats, Positions, look_up
+from twinbeat.rows import Arrays, Doubles, Floats, look_up
 from twinbeat.visits import PAUSE_MINUTES, visits_of
 
 if TYPE_CHECKING:
@@ -65,20 +65,17 @@ class Siamese(EmbeddedModel[SiameseSettings]):
         return {
             **store_vectors(vectors, settings, seed),
             **learnt.embedder.pack(),
-            "versions": _version_counts(data),
+            "stamps": _stamps(data),
             "report": np.frombuffer(json.dumps(report).encode(), np.uint8),
         }
 
     def place(self, arrivals: Arrivals) -> Arrays:
-        """An item is new or edited if it has another number of versions than when last embedded."""
+        """Embed the items that are new, or were edited since they were last embedded."""
         data, catalogue = arrivals.data, arrivals.data.catalogue
-        versions, before = (
-            _version_counts(data),
-            self.placed.get("versions", self.fitted["versions"]),
-        )
-        changed = np.flatnonzero(versions != look_up(before, np.arange(data.n_items), 0))
+        stamps, before = _stamps(data), self.placed.get("stamps", self.fitted["stamps"])
+        changed = np.flatnonzero(stamps != look_up(before, np.arange(data.n_items), 0))
         vectors = np.zeros((len(changed), self.fitted["vectors"].shape[1]), np.float32)
-        described = versions[changed] > 0
+        described = stamps[changed] > 0
         if described.any() and catalogue.column_types:
             fields = self._embedder.featuriser.fields
             fitted = {column for field in fields for column in field.columns.items()}
@@ -86,7 +83,7 @@ class Siamese(EmbeddedModel[SiameseSettings]):
             rows = catalogue.rows(data.n_items).gather(changed[described])
             vectors[described] = self.embed(catalogue.attributes[rows].drop(retyped))
         placed = self.place_vectors(changed.astype(np.int32), vectors, arrivals)
-        return placed | {"versions": versions}
+        return placed | {"stamps": stamps}
 
     def embed(self, features: pl.DataFrame) -> Floats:
         """A vector for each row. Absent columns count as missing, and others are ignored."""
@@ -102,6 +99,18 @@ class Siamese(EmbeddedModel[SiameseSettings]):
         return Embedder.unpack(self.fitted, self.settings.text_weight)
 
 
-def _version_counts(data: Dataset) -> Positions:
-    items = data.catalogue.versions["item"].to_numpy()
-    return np.bincount(items, minlength=data.n_items).astype(np.int32)
+def _stamps(data: Dataset) -> Doubles:
+    """A number that changes when an item does, and is 0 without a catalogue row.
+
+    It counts the item's versions. An encoded image can change without a new version, so the first
+    number of each vector column is mixed in.
+    """
+    catalogue = data.catalogue
+    stamps = np.bincount(catalogue.versions["item"].to_numpy(), minlength=data.n_items).astype(
+        float
+    )
+    for name, column_type in catalogue.column_types.items():
+        if column_type == "vector":
+            firsts = catalogue.attributes[name].list.first().gather(catalogue.rows(data.n_items))
+            stamps += np.nan_to_num(np.arctan(firsts.to_numpy())) ** 2
+    return stamps

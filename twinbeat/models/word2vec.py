@@ -12,11 +12,11 @@ import numpy as np
 from pydantic import Field
 
 from twinbeat.errors import SettingsError
+from twinbeat.lanes import LANES
 from twinbeat.models.base import Arrivals
 from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
 from twinbeat.rows import Arrays, Floats, Mask, Rows, look_up
 from twinbeat.visits import PAUSE_MINUTES, visits_of
-from twinbeat.word2vec.lanes import LANES
 from twinbeat.word2vec.placing import fold_in, visits_with
 from twinbeat.word2vec.steps import Rule
 from twinbeat.word2vec.training import train

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbeat.kernels import vector_kernel
+from twinbeat.lanes import add, clear, dot, prefetch
 from twinbeat.rows import Doubles, Floats, Offsets, Positions
-from twinbeat.word2vec.lanes import add, clear, dot, prefetch
 
 AHEAD = 4
 ONE = np.float32(1)

@@ -10,8 +10,8 @@ import numpy as np
 from twinbeat import progress
 from twinbeat.grouping import group
 from twinbeat.kernels import kernel, thread_count
+from twinbeat.lanes import LANES
 from twinbeat.rows import Floats, Mask, Offsets, Positions, Rows
-from twinbeat.word2vec.lanes import LANES
 from twinbeat.word2vec.steps import Batch, Rule, Table, train_inputs, train_outputs
 
 FIRST_ENERGY = 0.1
