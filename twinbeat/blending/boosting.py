@@ -10,7 +10,7 @@ import numpy as np
 
 from twinbeat.blending.forest import DEPTH
 from twinbeat.kernels import kernel, thread_count
-from twinbeat.rows import Doubles, Floats, Rows
+from twinbeat.rows import Doubles, Floats, Offsets, Rows
 
 Objective = Callable[[Doubles], tuple[Floats, Floats]]
 """From the scores so far to each row's gradient and curvature."""
@@ -35,23 +35,33 @@ def grow(
     return lightgbm.train(parameters, lightgbm.Dataset(table, np.zeros(len(table))), trees)
 
 
-def softmax_objective(pools: Rows) -> Objective:
-    """The cross-entropy of each pool's values, taken as counts, under a softmax of its scores."""
-    return lambda scores: _softmax_slopes(pools, scores)
+def softmax_objective(pools: Rows, offsets: Doubles) -> Objective:
+    """The cross-entropy of each pool's values y, taken as counts, under a softmax p of its scores.
+
+    With n = Σ y over the pool, the gradient is n·p - y and the curvature n·p·(1 - p).
+    """
+    taken = np.bincount(pools.owners, pools.values, pools.height)[pools.owners]
+
+    def slopes(scores: Doubles) -> tuple[Floats, Floats]:
+        shares = softmax(pools.starts, scores + offsets)
+        expected = taken * shares
+        gradient, curvature = expected - pools.values, expected * (1 - shares)
+        return gradient.astype(np.float32), curvature.astype(np.float32)
+
+    return slopes
 
 
 @kernel
-def _softmax_slopes(pools: Rows, scores: Doubles) -> tuple[Floats, Floats]:
-    """gradient = n·p - y and curvature = n·p·(1 - p), where n = Σ y over the pool."""
-    gradient, curvature = np.empty(len(scores), np.float32), np.empty(len(scores), np.float32)
-    for row in range(len(pools.starts) - 1):
-        entries = range(pools.starts[row], pools.starts[row + 1])
-        taken = total = 0.0
+def softmax(starts: Offsets, scores: Doubles) -> Doubles:
+    shares = np.empty(len(scores))
+    for row in range(len(starts) - 1):
+        entries = range(starts[row], starts[row + 1])
+        highest, total = -np.inf, 0.0
         for entry in entries:
-            gradient[entry] = np.exp(np.float32(min(max(scores[entry], -30.0), 30.0)))
-            taken, total = taken + pools.values[entry], total + gradient[entry]
+            highest = max(highest, scores[entry])
         for entry in entries:
-            share = gradient[entry] / total
-            gradient[entry] = taken * share - pools.values[entry]
-            curvature[entry] = taken * share * (1 - share)
-    return gradient, curvature
+            shares[entry] = np.exp(np.float32(max(scores[entry] - highest, -40.0)))
+            total += shares[entry]
+        for entry in entries:
+            shares[entry] /= total
+    return shares

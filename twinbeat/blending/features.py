@@ -11,9 +11,11 @@ from twinbeat.query import Anchors, Query
 from twinbeat.rows import Floats, Offsets, Rows, look_up
 
 NEWEST = 10
-PER_ADVISER = 3
-"""An adviser's columns come first: its score, its reciprocal rank, and its standard score."""
+PER_ADVISER = 4
+"""An adviser's columns come first: its score, its reciprocal rank, its standard score, and the
+logarithm of its ratio to the best."""
 RANK_COLUMN = 1
+LEAST_RATIO = 1e-3
 RANK_OFFSET = 10.0
 
 
@@ -32,16 +34,31 @@ def feature_table(query: Query, pool: Rows, scores: list[Floats], facts: Floats)
     return table
 
 
+def linear_design(table: Floats, advisers: int) -> Floats:
+    """The advisers' and the item's columns with gaps as zeros, and then a flag for each gap."""
+    width = PER_ADVISER * advisers + len(Fact)
+    gaps = table[:, :width] == MISSING
+    flags = gaps[:, [*range(0, PER_ADVISER * advisers, PER_ADVISER), width - 1]]
+    return np.hstack([np.where(gaps, np.float32(0), table[:, :width]), flags], dtype=np.float32)
+
+
+def design_columns(adviser: int, advisers: int) -> list[int]:
+    """The columns of `linear_design` that come from one adviser."""
+    first = PER_ADVISER * adviser
+    return [*range(first, first + PER_ADVISER), PER_ADVISER * advisers + len(Fact) + adviser]
+
+
 @vector_kernel
 def _standing(starts: Offsets, scores: Floats) -> Floats:
     """Each score, and how it stands among those of its row. NaN stays NaN."""
     table = np.full((len(scores), PER_ADVISER), np.nan, np.float32)
     for row in range(len(starts) - 1):
         rivals = scores[starts[row] : starts[row + 1]]
-        count, total, squares = 0, 0.0, 0.0
+        count, total, squares, best = 0, 0.0, 0.0, 1e-20
         for score in rivals:
             if not np.isnan(score):
                 count, total, squares = count + 1, total + score, squares + np.float64(score) ** 2
+                best = max(best, score)
         mean = total / max(count, 1)
         spread = np.sqrt(max(squares / max(count, 1) - mean**2, 1e-20))
         for entry in range(starts[row], starts[row + 1]):
@@ -53,6 +70,7 @@ def _standing(starts: Offsets, scores: Floats) -> Floats:
                 table[entry, 0] = score
                 table[entry, RANK_COLUMN] = RANK_OFFSET / (RANK_OFFSET + above)
                 table[entry, 2] = (score - mean) / spread
+                table[entry, 3] = np.log(np.float32(max(score / best, LEAST_RATIO)))
     return table
 
 

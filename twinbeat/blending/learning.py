@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from twinbeat.blending.boosting import grow, softmax_objective
+from twinbeat.blending.boosting import grow, softmax, softmax_objective
 from twinbeat.blending.examples import Examples, gather
-from twinbeat.blending.features import PER_ADVISER
+from twinbeat.blending.features import PER_ADVISER, RANK_OFFSET, design_columns, linear_design
 from twinbeat.blending.forest import MISSING, Forest
-from twinbeat.blending.ranker import Ranker, asks_about_new_items
+from twinbeat.blending.linear import fit_linear
+from twinbeat.blending.ranker import Ranker, Scorer, asks_about_new_items, reciprocal_ranks
 from twinbeat.evaluation.split import Questions
 from twinbeat.models.base import Model
 from twinbeat.query import Anchors
@@ -20,17 +21,27 @@ from twinbeat.rows import Floats
 
 ENOUGH_QUESTIONS = 100
 ENOUGH_NEW_ITEMS = 20
-LEAST_SHARE = 0.015
-"""An adviser with less of the trees' gain than this is dropped."""
-PROBE_TREES = 25
-OPTIONS = {"num_leaves": 16, "feature_fraction": 0.4, "lambda_l2": 20, "min_sum_hessian_in_leaf": 5}
-TOTAL_RATE = 10.0
+LEAST_GAIN = 0.002
+"""An adviser stays if it lowers the loss by this many nats an answer, beyond `CHANCE_GAIN`..."""
+CHANCE_GAIN = 5.0
+LEAST_OWN_ANSWERS = 0.03
+"""...or if this share of the right answers is among its `NEAR_TOP` and nobody else's."""
+NEAR_TOP = 40
+RIDGE = 30.0
+WRONG_ANSWERS_KEPT = 40
+TREE_OPTIONS = {
+    "learning_rate": 0.05,
+    "num_leaves": 12,
+    "feature_fraction": 0.3,
+    "lambda_l2": 50,
+    "min_sum_hessian_in_leaf": 20,
+}
 
 
 class Learned(NamedTuple):
     final: Ranker
     trial: Ranker
-    """Answers each held-out question with trees that did not learn from it."""
+    """Answers each held-out question with a scorer that did not learn from it."""
 
 
 def learn_ranker(
@@ -48,36 +59,26 @@ def learn_ranker(
         rule = Ranker(names, np.array(weights, np.float32), [], knows_new=False)
         return Learned(rule, rule)
 
-    firsts = examples.pools.starts[:-1]
-    new_items = asks_about_new_items(examples.table[firsts], len(names)).sum()
-    knows_new = not isinstance(questions.query, Anchors) or new_items >= ENOUGH_NEW_ITEMS
+    new_items = asks_about_new_items(examples.table[examples.pools.starts[:-1]], len(names)).sum()
+    knows_new = bool(new_items >= ENOUGH_NEW_ITEMS or not isinstance(questions.query, Anchors))
+    useful = {names[adviser] for adviser in _useful_advisers(examples, len(names))}
+    if not knows_new:  # The data cannot tell, and the first new item will have nothing else.
+        useful |= {name for name in names if "features" in models[name].needs}
     alone = dict(zip(names, _gains_alone(examples, len(names), shelf), strict=True))
-    shares = dict(zip(names, _shares_of_gain(examples, len(names), seed), strict=True))
-    names = [
-        name
-        for place, name in enumerate(sorted(names, key=alone.__getitem__, reverse=True))
-        if place == 0
-        or shares[name] >= LEAST_SHARE
-        or (not knows_new and "features" in models[name].needs)
-    ]
-    examples = gather([models[name] for name in names], questions, shelf, facts)
+    names = sorted((name for name in names if name in useful), key=lambda name: -alone[name])
     weights = [max(alone[name] / alone[names[0]], 0.1) ** 8 for name in names]
-    rule = Ranker(names, np.array(weights, np.float32), [], bool(knows_new))
+    rule = Ranker(names, np.array(weights, np.float32), [], knows_new)
 
-    def forest_of(part: Examples) -> Forest:
-        return Forest.of(_grow(part, len(names), trees, seed))
-
+    examples = gather([models[name] for name in names], questions, shelf, facts)
     halves = [examples.of(examples.askers % 2 != fold) for fold in (0, 1)]
     if not all(half.pools.height for half in halves):
         return Learned(rule, rule)
-    trial = rule._replace(forests=list(map(forest_of, halves)))
+    trial = rule._replace(scorers=[_fit_scorer(half, len(names), trees, seed) for half in halves])
     askers = examples.askers[examples.pools.owners]
-    by_trees, by_rule = (
-        examples.gain(r.score(examples.table, askers), shelf) for r in (trial, rule)
-    )
-    if by_trees < by_rule:
+    learned, simple = (examples.gain(r.score(examples.table, askers), shelf) for r in (trial, rule))
+    if learned < simple:
         return Learned(rule, rule)
-    return Learned(rule._replace(forests=[forest_of(examples)]), trial)
+    return Learned(rule._replace(scorers=[_fit_scorer(examples, len(names), trees, seed)]), trial)
 
 
 def _gains_alone(examples: Examples, advisers: int, shelf: Shelf) -> list[float]:
@@ -85,21 +86,33 @@ def _gains_alone(examples: Examples, advisers: int, shelf: Shelf) -> list[float]
     return [examples.gain(np.where(own == MISSING, np.nan, own), shelf) for own in scores]
 
 
-def _shares_of_gain(examples: Examples, advisers: int, seed: int) -> list[float]:
-    gains = _grow(examples, advisers, PROBE_TREES, seed).feature_importance("gain")
-    by_adviser = gains[: PER_ADVISER * advisers].reshape(advisers, PER_ADVISER).sum(axis=1)
-    return list(by_adviser / (gains.sum() or 1))
+def _useful_advisers(examples: Examples, advisers: int) -> list[int]:
+    """Drop the least useful one at a time, since two alike are each of no use beside the other."""
+    worth = examples.pools.values
+    linear = fit_linear(examples.pools, linear_design(examples.table, advisers), RIDGE)
+    ranks = reciprocal_ranks(examples.table[worth > 0], advisers)
+    near_top = ranks > RANK_OFFSET / (RANK_OFFSET + NEAR_TOP)
+    kept, columns = list(range(advisers)), np.arange(len(linear.weights))
+
+    def usefulness(adviser: int) -> float:
+        gain = linear.cost_of_dropping(design_columns(adviser, advisers), columns) - CHANCE_GAIN
+        own = worth[worth > 0] @ (near_top[:, adviser] & (near_top[:, kept].sum(axis=1) == 1))
+        return float(max(gain / LEAST_GAIN, own / LEAST_OWN_ANSWERS) / worth.sum())
+
+    while len(kept) > 1 and usefulness(weakest := min(kept, key=usefulness)) < 1:
+        kept.remove(weakest)
+        columns = np.setdiff1d(columns, design_columns(weakest, advisers))
+    return kept
 
 
-def _grow(examples: Examples, advisers: int, trees: int, seed: int) -> Any:
-    """A better opinion from an adviser may never lower a score, which spares data."""
-    rising = np.arange(examples.table.shape[1]) < PER_ADVISER * advisers
-    return grow(
-        examples.table,
-        softmax_objective(examples.pools),
-        trees,
-        seed,
-        learning_rate=min(TOTAL_RATE / trees, 0.2),
-        monotone_constraints=rising.astype(int).tolist(),
-        **OPTIONS,
-    )
+def _fit_scorer(examples: Examples, advisers: int, trees: int, seed: int) -> Scorer:
+    """The trees see a sample of the wrong answers, drawn by their linear scores."""
+    pools, design = examples.pools, linear_design(examples.table, advisers)
+    weights = fit_linear(pools, design, RIDGE).weights.astype(np.float32)
+    linear = design @ weights
+    chances = np.minimum(WRONG_ANSWERS_KEPT * softmax(pools.starts, linear.astype(float)), 1)
+    chances[pools.values > 0] = 1
+    drawn = np.random.default_rng(seed).random(len(chances)) < chances
+    objective = softmax_objective(pools.where(drawn), (linear - np.log(chances))[drawn])
+    table = np.column_stack([examples.table[drawn], linear[drawn]])
+    return Scorer(weights, Forest.of(grow(table, objective, trees, seed, **TREE_OPTIONS)))

@@ -8,57 +8,71 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twinbeat.blending.facts import Fact
-from twinbeat.blending.features import PER_ADVISER, RANK_COLUMN
+from twinbeat.blending.features import PER_ADVISER, RANK_COLUMN, linear_design
 from twinbeat.blending.forest import MISSING, Forest
 from twinbeat.rows import Arrays, Floats, Mask, Positions
+
+
+class Scorer(NamedTuple):
+    """A linear score, corrected by trees that read it beside the features."""
+
+    weights: Floats
+    forest: Forest
+
+    def score(self, table: Floats, advisers: int) -> Floats:
+        # Not a matrix product, whose rounding would depend on the size of the batch.
+        linear: Floats = np.einsum("ij,j->i", linear_design(table, advisers), self.weights)
+        return linear + self.forest.predict(np.column_stack([table, linear]))
 
 
 class Ranker(NamedTuple):
     advisers: list[str]
     weights: Floats
     """The simple rule: the sum of the advisers' reciprocal ranks, with these weights."""
-    forests: list[Forest]
+    scorers: list[Scorer]
     """None if the rule serves. A trial has two, each for the questions that it did not learn."""
     knows_new: bool
-    """Whether the forests learned from enough questions about items without events."""
+    """Whether the scorers learned from enough questions about items without events."""
 
     @staticmethod
     def unpack(arrays: Arrays, name: str) -> Ranker:
         folds, knows_new = arrays[f"{name}_shape"].tolist()
-        return Ranker(
-            unpack_names(arrays[f"{name}_advisers"]),
-            arrays[f"{name}_weights"],
-            [Forest.unpack(arrays, f"{name}_forest{fold}") for fold in range(folds)],
-            bool(knows_new),
-        )
+        parts = [f"{name}_fold{fold}" for fold in range(folds)]
+        scorers = [Scorer(arrays[f"{part}_weights"], Forest.unpack(arrays, part)) for part in parts]
+        advisers = unpack_names(arrays[f"{name}_advisers"])
+        return Ranker(advisers, arrays[f"{name}_weights"], scorers, bool(knows_new))
 
     def pack(self, name: str) -> Arrays:
         arrays: Arrays = {
             f"{name}_advisers": pack_names(self.advisers),
             f"{name}_weights": self.weights,
-            f"{name}_shape": np.array([len(self.forests), self.knows_new]),
+            f"{name}_shape": np.array([len(self.scorers), self.knows_new]),
         }
-        for fold, forest in enumerate(self.forests):
-            arrays |= forest.pack(f"{name}_forest{fold}")
+        for fold, (weights, forest) in enumerate(self.scorers):
+            arrays |= {f"{name}_fold{fold}_weights": weights} | forest.pack(f"{name}_fold{fold}")
         return arrays
 
     def score(self, table: Floats, askers: Positions) -> Floats:
         """`askers` has the position of the user or item that each row's question is about."""
-        if not self.forests:
+        if not self.scorers:
             return self.by_rule(table)
-        scores = self.forests[0].predict(table)
-        for fold, forest in enumerate(self.forests[1:], start=1):
-            own = askers % len(self.forests) == fold
-            scores[own] = forest.predict(table[own])
+        scores = self.scorers[0].score(table, len(self.advisers))
+        for fold, scorer in enumerate(self.scorers[1:], start=1):
+            own = askers % len(self.scorers) == fold
+            scores[own] = scorer.score(table[own], len(self.advisers))
         if not self.knows_new:
             new = asks_about_new_items(table, len(self.advisers))
             scores[new] = self.by_rule(table[new])
         return scores
 
     def by_rule(self, table: Floats) -> Floats:
-        ranks = table[:, RANK_COLUMN : PER_ADVISER * len(self.advisers) : PER_ADVISER]
-        scores: Floats = (np.maximum(ranks, 0) * self.weights).sum(axis=1)
+        scores: Floats = (reciprocal_ranks(table, len(self.advisers)) * self.weights).sum(axis=1)
         return scores
+
+
+def reciprocal_ranks(table: Floats, advisers: int) -> Floats:
+    """A column for each adviser, with 0 where it has no opinion."""
+    return np.maximum(table[:, RANK_COLUMN : PER_ADVISER * advisers : PER_ADVISER], np.float32(0))
 
 
 def asks_about_new_items(table: Floats, advisers: int) -> Mask:

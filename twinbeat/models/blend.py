@@ -27,7 +27,7 @@ TASKS = ("for_you", "similar")
 
 
 class BlendSettings(Section):
-    trees: int = Field(120, ge=1, le=2000, description="Trees in each ranker.")
+    trees: int = Field(100, ge=1, le=2000, description="Trees in each ranker.")
 
 
 class Blend(Model[BlendSettings]):
@@ -84,7 +84,7 @@ class Blend(Model[BlendSettings]):
 
     def summary(self) -> dict[str, Any]:
         return {
-            task: {"advisers": ranker.advisers, "ranker": "trees" if ranker.forests else "rule"}
+            task: {"advisers": ranker.advisers, "ranker": "learned" if ranker.scorers else "rule"}
             for task, ranker in self._rankers.items()
         }
 
