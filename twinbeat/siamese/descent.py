@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from twinbeat import lanes
 from twinbeat.kernels import kernel, spans, vector_kernel
 from twinbeat.rows import Doubles, Floats, Positions, Rows
 from twinbeat.siamese.loss import softmax_loss
 from twinbeat.siamese.network import Network
-from twinbeat.word2vec import lanes
 
 BATCH = 256
 FIRST_SQUARE = 1.0

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from twinbeat import lanes
 from twinbeat.kernels import vector_kernel
 from twinbeat.rows import Floats, Rows
-from twinbeat.word2vec import lanes
 
 SPREAD = 0.1
 READ_AHEAD = 12
