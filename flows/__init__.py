@@ -6,12 +6,14 @@ turn_telemetry_off()
 
 from twinbeat.flows.backfill import backfill  # noqa: E402
 from twinbeat.flows.beats import refresh, retrain, rollback  # noqa: E402
+from twinbeat.flows.evaluate import evaluate  # noqa: E402
 from twinbeat.flows.forget import erase_forgotten, forget  # noqa: E402
 from twinbeat.flows.intake import ingest  # noqa: E402
 
 __all__ = [
     "backfill",
     "erase_forgotten",
+    "evaluate",
     "forget",
     "ingest",
     "refresh",

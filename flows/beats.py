@@ -10,6 +10,7 @@ from twinbeat.releases.draft import is_up_to_date
 from twinbeat.storage import pinned
 from twinbeat.summaries import ReleaseSummary, RetrainSummary
 from twinbeat.tasks.drift import ask_for_early_retrain
+from twinbeat.tasks.evaluation import check_promotion, evaluate_new_models
 from twinbeat.tasks.intake import check_snapshot, held_snapshot
 from twinbeat.tasks.releasing import (
     check_release,
@@ -27,10 +28,11 @@ from twinbeat.tasks.training import (
 from twinbeat.workspace import Workspace
 
 Models = Annotated[list[str] | None, Field(description="The models to fit. Empty: all in use.")]
+Force = Annotated[bool, Field(description="Use the new models even if the promotion gate refuses.")]
 
 
 @flow
-def retrain(workspace: Folder, models: Models = None) -> RetrainSummary:
+def retrain(workspace: Folder, models: Models = None, force: Force = False) -> RetrainSummary:
     """Take in new data, fit the models again, and publish with them."""
     place = Workspace.at(workspace)
     names = place.settings().chosen_models(models)
@@ -38,7 +40,9 @@ def retrain(workspace: Folder, models: Models = None) -> RetrainSummary:
     with held_snapshot(place) as snapshot, pinned(place.models):
         check_snapshot(place, snapshot)
         training = train_models(place, snapshot, names)
-        activate_models(place, training)
+        evaluation = evaluate_new_models(place, snapshot, training)
+        check_promotion(place, snapshot, evaluation, force)
+        activate_models(place, training, evaluation.scorecard)
     with on_probation(place, training):
         return RetrainSummary.of(training, refresh(place.root))
 

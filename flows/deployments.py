@@ -58,7 +58,7 @@ def plans(workspace: Workspace) -> list[Plan]:
         for rank, (timing, models) in enumerate(cadences.items())
     ]
     refresh = Plan(flows.refresh, key, settings.cadence.refresh)
-    return [refresh, *retrains, Plan(flows.backfill, key)]
+    return [refresh, *retrains, Plan(flows.backfill, key), Plan(flows.evaluate, key)]
 
 
 def register(workspace: Workspace, work_pool: str | None = None) -> dict[UUID, Plan]:

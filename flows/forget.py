@@ -57,5 +57,5 @@ def _retrain_tainted(workspace: Workspace, tried: list[str]) -> list[str]:
     models = [name for name in tainted_models(workspace) if name not in tried]
     if models:
         with suppress(GateError):
-            retrain(workspace.root, models)
+            retrain(workspace.root, models, force=True)
     return models

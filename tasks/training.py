@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from twinbeat.errors import GateError
+from twinbeat.evaluation.results import Scorecard
 from twinbeat.fitting import place, unmet_need
 from twinbeat.gates import judge
 from twinbeat.models import BLEND
@@ -51,6 +52,8 @@ def train_models(workspace: Workspace, snapshot: Snapshot, names: list[str]) -> 
             training.versions.append(check_model(workspace, snapshot, folder, peers).version)
         except GateError as refusal:
             training.left_out[name] = str(refusal)
+    if not training.versions:
+        give_up(workspace, training)
     return training
 
 
@@ -62,12 +65,16 @@ def candidates(workspace: Workspace, snapshot: Snapshot, training: Training) -> 
 
 
 @step("Activate the new models")
-def activate_models(workspace: Workspace, training: Training) -> Training:
-    active.activate(workspace, training.versions, training.left_out)
-    if not training.versions:
-        reasons = " ".join(f"{name}: {reason}" for name, reason in training.left_out.items())
-        raise GateError(f"No model was trained. {reasons}")
+def activate_models(workspace: Workspace, training: Training, scorecard: Scorecard) -> Training:
+    active.activate(workspace, training.versions, training.left_out, scorecard)
     return training
+
+
+@step("Record why no model was trained")
+def give_up(workspace: Workspace, training: Training) -> None:
+    active.activate(workspace, [], training.left_out)
+    reasons = " ".join(f"{name}: {reason}" for name, reason in training.left_out.items())
+    raise GateError(f"No model was trained. {reasons}")
 
 
 @contextmanager

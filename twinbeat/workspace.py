@@ -29,6 +29,14 @@ class Workspace:
         return self.root / "expectations"
 
     @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def evaluation_report(self) -> Path:
+        return self.reports / "evaluation.html"
+
+    @property
     def state(self) -> Path:
         return self.root / ".twinbeat"
 

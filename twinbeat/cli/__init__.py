@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from twinbeat.cli import ask, inspect, mend, operate, pipeline, tour
+from twinbeat.cli import ask, inspect, mend, operate, pipeline, study, tour
 from twinbeat.cli.output import complain
 from twinbeat.errors import TwinbeatError
 
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (tour, pipeline, mend, operate, ask, inspect):
+for group in (tour, pipeline, mend, operate, ask, inspect, study):
     app.add_typer(group.commands)
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 commands = Typer()
 
 Models = Annotated[list[str] | None, Option("--model", help="Fit only this one. May be repeated.")]
+Force = Annotated[bool, Option("--force", help="Publish even if the promotion gate refuses.")]
 
 
 @commands.command()
@@ -38,7 +39,7 @@ def run(sources: SourceOptions, models: Models = None, folder: Folder = HERE) ->
         set_up(workspace, sources)
     else:
         refuse_other_settings(workspace, sources)
-    retrain(models, folder)
+    retrain(models, folder=folder)
 
 
 @commands.command()
@@ -53,11 +54,11 @@ def ingest(folder: Folder = HERE) -> None:
 
 
 @commands.command()
-def retrain(models: Models = None, folder: Folder = HERE) -> None:
+def retrain(models: Models = None, force: Force = False, folder: Folder = HERE) -> None:
     """Ingest, fit the models again, and publish."""
     Workspace.at(folder).settings().chosen_models(models)
     with flows_for(folder) as flows:
-        summary = flows.retrain(folder, models)
+        summary = flows.retrain(folder, models, force)
     say(f"Fitted {', '.join(summary.fitted)}.")
     report_release(summary, folder)
 

@@ -1,16 +1,17 @@
 """Plots as PNG. Figures are made without pyplot, whose global state is not safe in threads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from io import BytesIO
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from twinbeat.evaluation.results import Decay, Estimate
 from twinbeat.reports.blocks import Picture
 
-INK, FAINT = "#1f5fbf", "#b4bcc8"
+INK, FAINT, WARM = "#1f5fbf", "#b4bcc8", "#c2570c"
 
 
 def convergence(model: str, runs: Sequence[Sequence[float]]) -> Picture:
@@ -31,6 +32,34 @@ def block_map(model: str, means: Sequence[Sequence[float | None]]) -> Picture:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(16, integer=True))
     return finish(axes, f"{model}: block means")
+
+
+def model_scores(
+    title: str, metric: str, scores: Mapping[str, Estimate], default: str | None
+) -> Picture:
+    """A bar and an interval for each model, with the default in colour."""
+    axes = new_axes(metric, "", height=1.1 + 0.3 * len(scores))
+    for name, score in scores.items():
+        axes.barh(name, score.value, height=0.6, color=INK if name == default else FAINT)
+        axes.plot([score.low, score.high], [name, name], color="black", linewidth=1)
+    axes.invert_yaxis()
+    return finish(axes, f"{title}: {metric} by model")
+
+
+def decay(title: str, decays: Sequence[Decay]) -> Picture:
+    axes = new_axes("days since the retrain", "share of a new model's score")
+    days = [0, *(each.days for each in decays)]
+    for label, colour, kept in (
+        ("with refresh", INK, [each.refreshed for each in decays]),
+        ("without", WARM, [each.unrefreshed for each in decays]),
+    ):
+        value, low, high = np.array([(1, 1, 1), *((k.value, k.low, k.high) for k in kept)]).T
+        axes.plot(days, value, color=colour, marker="o", label=label)
+        axes.fill_between(days, low, high, color=colour, alpha=0.15, linewidth=0)
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(frameon=False, loc="lower left")
+    return finish(axes, f"{title}: quality between retrains")
 
 
 def new_axes(across: str, up: str, height: float = 3.4) -> Axes:

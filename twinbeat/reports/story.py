@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from twinbeat.evaluation.results import Evaluation, Replay
 from twinbeat.gates import Verdict
 from twinbeat.reports.blocks import Block, Heading, Paragraph, Table
 from twinbeat.summaries import Placement, ReleaseSummary, Trained, Training
@@ -67,6 +68,12 @@ def _models(reports: list[Trained]) -> Iterator[Block]:
             )
 
 
+def _evaluation(reports: list[Evaluation]) -> Iterator[Block]:
+    from twinbeat.reports.quality import describe
+
+    return describe(reports[-1])
+
+
 def _left_out(reports: list[Training]) -> Iterator[Block]:
     for training in reports:
         for name, reason in training.left_out.items():
@@ -111,6 +118,8 @@ def _gates(verdicts: list[Verdict]) -> Iterator[Block]:
 CHAPTERS: dict[type[BaseModel], Callable[[Any], Iterator[Block]]] = {
     FileReport: _files,
     Trained: _models,
+    Evaluation: _evaluation,
+    Replay: lambda _: iter(()),  # It is told with its evaluation.
     Training: _left_out,
     Placement: _arrivals,
     ReleaseSummary: _release,

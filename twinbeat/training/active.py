@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pydantic import BaseModel
 
 from twinbeat.errors import NotFoundError
+from twinbeat.evaluation.results import Scorecard
 from twinbeat.storage import FORMAT, read_record, write_json
 from twinbeat.training.versions import ModelVersion
 from twinbeat.workspace import Workspace
@@ -21,6 +22,16 @@ class ActiveModels(BaseModel):
     left_out: dict[str, str] = {}
     """Why the last attempt at a model gave no new version."""
     rolled_back: bool = False
+    scorecards: dict[str, Scorecard] = {}
+    """By line-up, so that the scores follow a rollback."""
+
+    @property
+    def scorecard(self) -> Scorecard | None:
+        return self.scorecards.get(_key(self.models))
+
+
+def _key(lineup: Lineup) -> str:
+    return " ".join(sorted(version.version for version in lineup.values()))
 
 
 def version_names(lineup: Lineup) -> dict[str, str]:
@@ -37,10 +48,17 @@ def editing_active(workspace: Workspace) -> Iterator[ActiveModels]:
     with workspace.lock("models"):
         active = read_active(workspace)
         yield active
+        kept = set(map(_key, (active.models, *active.earlier)))
+        active.scorecards = {key: card for key, card in active.scorecards.items() if key in kept}
         write_json(workspace.models / "active.json", active.model_dump(mode="json"))
 
 
-def activate(workspace: Workspace, versions: list[ModelVersion], left_out: dict[str, str]) -> None:
+def activate(
+    workspace: Workspace,
+    versions: list[ModelVersion],
+    left_out: dict[str, str],
+    scorecard: Scorecard | None = None,
+) -> None:
     """A model with no new version keeps its last, as long as the settings still use it."""
     settings = workspace.settings()
     fitted = {version.model for version in versions}
@@ -56,6 +74,8 @@ def activate(workspace: Workspace, versions: list[ModelVersion], left_out: dict[
             usable = [old for old in earlier if all(map(versions[0].suits, old.values()))]
             active.earlier = usable[-settings.keep.retrains :]
         active.models, active.rolled_back = lineup, False
+        if scorecard:
+            active.scorecards[_key(lineup)] = scorecard
 
 
 def joined(lineup: Lineup, versions: list[ModelVersion], wanted: Collection[str]) -> Lineup:

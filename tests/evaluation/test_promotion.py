@@ -1,0 +1,53 @@
+import pytest
+
+from twinbeat.evaluation.promotion import judge_promotion, losses
+from twinbeat.evaluation.results import Estimate, Scorecard, Standing
+
+
+def card(score, popular=0.1, knn=0.3, error=0.005, method="time"):
+    def about(value):
+        return Estimate(value=value, low=value - 2 * error, high=value + 2 * error, error=error)
+
+    standing = Standing(
+        model="blend",
+        merit=about(score),
+        edge=about(score / (score + popular)),
+        deficits={"popular": about(popular - score), "item-knn": about(knn - score)},
+    )
+    return Scorecard(basis={"method": method}, standings={"similar": standing})
+
+
+@pytest.mark.parametrize(
+    ("new", "live", "expected"),
+    [
+        (card(0.4), card(0.4), {}),
+        (card(0.24, knn=0.2), card(0.4), {"collapse": 0.4}),
+        (card(0.24, knn=0.2, error=0.04), card(0.4, error=0.04), {}),
+        (card(0.2, popular=0.05, knn=0.15), card(0.4), {}),
+        (card(0.4, popular=0.3), card(0.4), {}),
+        (card(0.24, knn=0.2, method="newest"), card(0.4), {}),
+        (card(0.4, knn=0.5), card(0.4), {"behind_references": 0.2}),
+        (card(0.15), card(0.15), {"still_behind_references": 0.5}),
+        (card(0.15), None, {"still_behind_references": 0.5}),
+    ],
+    ids=[
+        "steady",
+        "collapsed",
+        "noise",
+        "a hard season",
+        "a season of best-sellers",
+        "another split method",
+        "fell behind",
+        "was behind already",
+        "nothing live",
+    ],
+)
+def test_only_significant_losses_are_measured(new, live, expected):
+    assert {loss.measure: loss.share for loss in losses(new, live)} == pytest.approx(expected)
+
+
+def test_a_loss_must_be_large_and_the_workspace_can_say_how_large(shop):
+    new, live = card(0.37), card(0.4)
+    assert judge_promotion(shop, new, live).passed
+    shop.expect("promotion", "collapse", max_value=0.06)
+    assert "similar items: blend lost 8% of" in judge_promotion(shop, new, live).reason
