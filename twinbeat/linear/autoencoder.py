@@ -36,7 +36,7 @@ def solve_links(
     """The `count` strongest links of each column, and which columns fitted into the memory."""
     rows = rows.take(np.flatnonzero(rows.lengths))
     energy = np.bincount(rows.columns, rows.values**2, width)
-    used = np.count_nonzero(energy)
+    used = int(np.count_nonzero(energy))
     side = min(isqrt(int(memory_mb * 2**20) // 4), used)
     dual = rows.height**3 + DENSE_SPEED_UP * used * (len(rows.columns) + used) < side**3
     chosen = np.sort(np.argsort(-energy, kind="stable")[: used if dual else side]).astype(np.int32)
@@ -60,7 +60,7 @@ def solve_links(
 def primal_links(rows: Rows, width: int, ridge: float) -> Blocks:
     """The links from any block of columns. Those to themselves mean nothing."""
     inverse = _inverse_gram(rows, transpose(rows, width), ridge)
-    scales = -1 / inverse.diagonal()
+    scales: Floats = -np.reciprocal(inverse.diagonal())
     return lambda block: inverse[block] * scales
 
 
@@ -71,7 +71,7 @@ def dual_links(rows: Rows, width: int, ridge: float) -> Blocks:
     columns = csr_array((holders.values, holders.columns, holders.starts), (width, rows.height))
 
     def leverage(block: slice) -> Floats:
-        return np.einsum("ij,ij->i", columns[block] @ inverse, columns[block].toarray())
+        return np.asarray(((columns[block] @ inverse) * columns[block].toarray()).sum(axis=1))
 
     leverages = np.concatenate(in_threads(leverage, spans(width, 8 * BLOCK)))
     scaled = holders.values / (1 - leverages[holders.owners])

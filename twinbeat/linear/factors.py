@@ -4,12 +4,13 @@
 
 over all cells, p being 1 in a stored cell and p = w = 0 in any other. Each half-step first whitens
 the side that stands still, Z = Y·L⁻ᵀ with LLᵀ = YᵀY + λI. The empty cells and the ridge then add
-up to the identity, so a step of conjugate gradients costs only a row's own cells, and few are needed.
+up to the identity, so conjugate gradients need few steps, each costing only a row's own cells.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from twinbeat.grouping import transpose
 from twinbeat.kernels import in_threads, spans, vector_kernel
@@ -60,7 +61,7 @@ def fold_in(weights: Rows, whitened: Floats) -> Floats:
 
 
 def fold_in_columns(holders: Rows, rows: Floats, whitener: Floats) -> Floats:
-    """Vectors like `Factors.columns` for further columns, from the folded-in rows that hold them."""
+    """Vectors like `Factors.columns` for further columns, from their folded-in rows."""
     return fold_in(holders, rows @ whitener) @ whitener.T
 
 
@@ -84,7 +85,7 @@ def _root(vectors: Floats, penalty: Doubles) -> Doubles:
     return np.asarray(np.linalg.cholesky(sum(grams, penalty)), np.float64)
 
 
-def _times(vectors: Floats, matrix: Doubles) -> Floats:
+def _times(vectors: Floats, matrix: NDArray[np.floating]) -> Floats:
     product, single = np.empty_like(vectors), matrix.astype(np.float32)
     in_threads(lambda s: np.matmul(vectors[s], single, product[s]), spans(len(vectors), 8 * SHARD))
     return product

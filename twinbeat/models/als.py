@@ -17,7 +17,7 @@ from twinbeat.linear.factors import factorise, fold_in, fold_in_columns
 from twinbeat.models.base import Arrivals
 from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
 from twinbeat.neighbours.baskets import baskets_of
-from twinbeat.neighbours.preparation import newest
+from twinbeat.neighbours.preparation import newest, typical_value
 from twinbeat.query import Histories
 from twinbeat.recency import fading, recency
 from twinbeat.rows import Arrays, Floats, Rows, look_up
@@ -28,13 +28,13 @@ if TYPE_CHECKING:
 
 class AlsSettings(VectorSettings):
     recent: int = Field(500, ge=1, description="How many of a user's newest items make their list.")
-    dimensions: int = Field(64, ge=2, le=1024, description="The length of a vector.")
+    dimensions: int = Field(128, ge=2, le=1024, description="The length of a vector.")
     sweeps: int = Field(10, ge=1, le=1000, description="Passes over the users and the items.")
-    confidence: float = Field(5.0, gt=0, le=1e3, description="The extra weight of a typical cell.")
-    regularisation: float = Field(1.0, ge=0.01, description="The ridge, relative to the data.")
+    confidence: float = Field(10.0, gt=0, le=1e3, description="The extra weight of a typical cell.")
+    regularisation: float = Field(3.5, ge=0.01, description="The ridge, relative to the data.")
     decay: float = Field(1.0, ge=0, description="Halvings of a weight over the log's mean age.")
-    recent_items: float = Field(5.0, gt=0, description="The scale of a history's fading, in items.")
-    recent_days: float = Field(30.0, gt=0, description="The scale of a history's fading, in days.")
+    recent_items: float = Field(4.0, gt=0, description="The scale of a history's fading, in items.")
+    recent_days: float = Field(365.0, gt=0, description="The scale of a history's fading, in days.")
 
 
 class Als(EmbeddedModel[AlsSettings]):
@@ -46,10 +46,8 @@ class Als(EmbeddedModel[AlsSettings]):
     def fit(cls, data: Dataset, settings: AlsSettings, seed: int) -> Arrays:
         baskets = baskets_of(data)
         cells = baskets.cells
-        typical = float(np.abs(cells.values).mean()) if cells.values.any() else 1.0
-        weights = _weights(
-            cells, settings.confidence / typical, fading(baskets.ages, settings.decay)
-        )
+        confidence = settings.confidence / typical_value(cells)
+        weights = _weights(cells, confidence, fading(baskets.ages, settings.decay))
         users, items = np.count_nonzero(cells.lengths), np.count_nonzero(data.item_counts)
         per_vector = len(cells.columns) / max(np.sqrt(users * float(items)), 1)
         ridge = settings.regularisation * np.sqrt(settings.confidence * max(per_vector, 1))
@@ -58,7 +56,7 @@ class Als(EmbeddedModel[AlsSettings]):
         )
         return store_vectors(factors.columns, settings, seed) | {
             "whitener": factors.whitener,
-            "confidence": np.array([settings.confidence / typical]),
+            "confidence": np.array([confidence]),
             "timed": np.array([data.newest_time is not None]),
         }
 

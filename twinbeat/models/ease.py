@@ -1,7 +1,7 @@
 """EASE, a linear model of each item on all the others (Steck, WWW 2019).
 
     minimise |X - XB|² + λ|B|², with no item linked to itself
-    score(u, b) = Σ recency(u, a) · B[a, b], over u's items a
+    score(u, b) = Σ liking(u, a) · recency(u, a) · B[a, b], over u's items a
 
 X says who took what, whatever the value, and fades with age.
 """
@@ -17,7 +17,7 @@ from twinbeat.models.base import Arrivals
 from twinbeat.models.linked import LINKS, LinkedModel, both_ways
 from twinbeat.neighbours.baskets import baskets_of
 from twinbeat.neighbours.cosine import nearest_columns
-from twinbeat.neighbours.preparation import newest
+from twinbeat.neighbours.preparation import newest, typical_value
 from twinbeat.query import Histories
 from twinbeat.recency import fading, recency
 from twinbeat.rows import Arrays, Floats, Mask, Rows
@@ -26,17 +26,20 @@ from twinbeat.schema import Section
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
 
+RIDGE_SCALE = 4.0
+LEAST_LIKING = 0.25
+"""The lowest rating still says what its user watches."""
 PAIRS = 50
-PAIR_SHARE = 0.3
+PAIR_SHARE = 0.25
 """A pair solved alone takes credit that its other neighbours would have shared."""
 
 
 class EaseSettings(Section):
     regularisation: float = Field(1.0, ge=0.001, description="The ridge, relative to the data.")
-    links: int = Field(300, ge=1, description="How many of its strongest links an item keeps.")
+    links: int = Field(500, ge=1, description="How many of its strongest links an item keeps.")
     decay: float = Field(1.0, ge=0, description="Halvings of a weight over the log's mean age.")
-    recent_items: float = Field(5.0, gt=0, description="The scale of a history's fading, in items.")
-    recent_days: float = Field(30.0, gt=0, description="The scale of a history's fading, in days.")
+    recent_items: float = Field(4.0, gt=0, description="The scale of a history's fading, in items.")
+    recent_days: float = Field(365.0, gt=0, description="The scale of a history's fading, in days.")
     max_history: int = Field(
         5000, ge=2, description="How many of one user's newest items are learnt from."
     )
@@ -61,6 +64,7 @@ class Ease(LinkedModel[EaseSettings]):
         return links.pack(LINKS) | {
             "event_counts": data.item_counts,
             "ridge": np.array([ridge]),
+            "typical_value": np.array([typical_value(data.cells)], np.float32),
             "timed": np.array([data.newest_time is not None]),
         }
 
@@ -72,9 +76,11 @@ class Ease(LinkedModel[EaseSettings]):
         return _pair_links(rows, new, self.fitted["ridge"][0], self.settings.links).pack(LINKS)
 
     def weights(self, histories: Histories) -> Floats:
-        if not self.fitted["timed"][0]:
-            return np.ones_like(histories.cells.values)
-        return recency(histories, self.settings.recent_items, self.settings.recent_days)
+        settings = self.settings
+        liking = np.maximum(histories.cells.values / self.fitted["typical_value"][0], LEAST_LIKING)
+        if self.fitted["timed"][0]:
+            liking *= recency(histories, settings.recent_items, settings.recent_days)
+        return np.asarray(liking, np.float32)
 
 
 def _presence(data: Dataset, settings: EaseSettings) -> Rows:
@@ -84,9 +90,10 @@ def _presence(data: Dataset, settings: EaseSettings) -> Rows:
 
 
 def _natural_ridge(rows: Rows) -> float:
-    """Twice the length of the history that a random cell is in, and never next to nothing."""
-    lengths = rows.lengths.astype(np.float64)
-    return float(max(2 * (lengths @ lengths) / max(lengths.sum(), 1), 10))
+    """Grows with the cells that a random cell shares its user with, and its item with."""
+    by_user, by_item = rows.lengths.astype(float), np.bincount(rows.columns).astype(float)
+    crowding = np.sqrt((by_user @ by_user) * (by_item @ by_item)) / max(len(rows.columns), 1)
+    return RIDGE_SCALE * max(float(crowding), 1.0)
 
 
 def _pair_links(rows: Rows, wanted: Mask, ridge: float, count: int) -> Rows:

@@ -9,7 +9,7 @@ score(u, b) = Σ link(a, b) / (1 + n / recent_items), over u's items a, n from t
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
@@ -28,11 +28,11 @@ if TYPE_CHECKING:
 
 
 class NextItemSettings(Section):
-    window: int = Field(3, ge=1, le=50, description="How many places apart a step may reach.")
-    backward: float = Field(0.5, ge=0, le=1, description="The weight of a step read in reverse.")
-    decay: float = Field(1.0, ge=0, description="Halvings of a weight over the log's mean age.")
-    smoothing: float = Field(20.0, ge=0, description="The steps that halve an item's shares.")
-    links: int = Field(100, ge=1, description="How many next items each item keeps.")
+    window: int = Field(5, ge=1, le=50, description="How many places apart a step may reach.")
+    backward: float = Field(0.3, ge=0, le=1, description="The weight of a step read in reverse.")
+    decay: float = Field(0.5, ge=0, description="Halvings of a weight over the log's mean age.")
+    smoothing: float = Field(50.0, ge=0, description="The steps that halve an item's shares.")
+    links: int = Field(200, ge=1, description="How many next items each item keeps.")
     recent_items: float = Field(2.0, gt=0, description="The scale of a history's fading, in items.")
     pause_minutes: float = Field(
         PAUSE_MINUTES, gt=0, description="Without sessions, a longer pause ends a visit."
@@ -54,11 +54,15 @@ class NextItem(LinkedModel[NextItemSettings]):
     def place(self, arrivals: Arrivals) -> Arrays:
         """Count again the rows of the items whose steps have changed since the fit."""
         data, items = arrivals.data, np.arange(arrivals.data.n_items)
-        changed = data.item_counts != look_up(self.fitted["event_counts"], items, 0)
+        gained = data.item_counts - look_up(self.fitted["event_counts"], items, 0)
+        changed = gained != 0
         changed[data.events.item[arrivals.fresh]] = True
         stale = changed | look_up(self.placed.get("recounted", changed), items, False)
         if not stale.any():
             return {}
+        if (gained < 0).any():  # The steps to a removed event are no longer in any visit.
+            fitted = table_of(self.fitted)
+            stale[fitted.owners[gained[fitted.columns] < 0]] = True
         visits = visits_of(data, self.settings.pause_minutes)
         for gap in range(1, self.settings.window + 1):
             source, target, _ = steps_of(visits, gap)
@@ -75,7 +79,7 @@ class NextItem(LinkedModel[NextItemSettings]):
         return fitted, table_of(self.placed)
 
     def weights(self, histories: Histories) -> Floats:
-        return 1 / (1 + newer_entries(histories.cells) / np.float32(self.settings.recent_items))
+        return np.asarray(1 / (1 + newer_entries(histories.cells) / self.settings.recent_items))
 
 
 def _shares(visits: Rows, wanted: Mask, settings: NextItemSettings) -> Rows:
@@ -84,12 +88,12 @@ def _shares(visits: Rows, wanted: Mask, settings: NextItemSettings) -> Rows:
 
     size = len(wanted)
     faded = visits.with_values(fading(visits.values, settings.decay))
-    steps = csr_array((size, size), dtype=np.float32)
+    steps: Any = csr_array((size, size), dtype=np.float32)
     for gap in range(1, settings.window + 1):
         source, target, fade = steps_of(faded, gap)
         near = wanted[source] | wanted[target]
-        steps += csr_array((fade[near] / gap, (source[near], target[near])), (size, size))
-    steps += settings.backward * steps.T
+        steps = steps + csr_array((fade[near], (source[near], target[near])), (size, size)) / gap
+    steps = steps + settings.backward * steps.T
     counts = Rows.of_lengths(np.diff(steps.indptr), steps.indices, steps.data)
     totals = np.bincount(counts.owners, counts.values, size) + settings.smoothing
     shares = counts.with_values((counts.values / totals[counts.owners]) * wanted[counts.owners])

@@ -21,3 +21,8 @@ def newest(rows: Rows, limit: int) -> Rows:
         return rows
     ends = np.repeat(rows.starts[1:], rows.lengths)
     return rows.where(ends - np.arange(len(ends)) <= limit)
+
+
+def typical_value(rows: Rows) -> float:
+    """The mean size of a value, to divide by: 1 if there is none but zero."""
+    return float(np.abs(rows.values).mean(dtype=np.float64)) if rows.values.any() else 1.0

@@ -1,0 +1,45 @@
+"""Small generated logs, and dense views of what a model makes of them."""
+
+import numpy as np
+
+from twinbeat.dataset import SECONDS_A_DAY, Dataset, Events
+from twinbeat.fitting import fit_model
+from twinbeat.models import model_class
+from twinbeat.query import Anchors
+from twinbeat.rows import UNKNOWN, Rows
+
+
+def log(users, items, days=None, values=None, kind="clicks", sessions=None):
+    users, items = np.asarray(users, np.int32), np.asarray(items, np.int32)
+    order = np.arange(len(users))
+    times = np.full(len(users), np.nan) if days is None else np.asarray(days) * SECONDS_A_DAY
+    values = np.ones(len(users)) if values is None else np.asarray(values, float)
+    sessions = np.full_like(users, UNKNOWN) if sessions is None else np.asarray(sessions, np.int32)
+    events = Events(users, items, times, values, sessions, order >= 0, order)
+    return Dataset(kind, int(users.max()) + 1, int(items.max()) + 1, events, catalogue=None)
+
+
+def two_tastes(users=60, items=20, seed=0):
+    """Who took what, when even users take only even items and odd users only odd ones."""
+    alike = np.add.outer(np.arange(users), np.arange(items)) % 2 == 0
+    return alike & (np.random.default_rng(seed).random((users, items)) < 0.6)
+
+
+def fitted(name, data, **settings):
+    return fit_model(name, data, model_class(name).Settings(**settings), seed=0)
+
+
+def matrix_of(rows, width):
+    matrix = np.zeros((rows.height, width))
+    np.add.at(matrix, (rows.owners, rows.columns), rows.values)
+    return matrix
+
+
+def links(model, width):
+    return matrix_of(model.links_of(np.arange(width, dtype=np.int32)), width)
+
+
+def scores(model, query, width):
+    items = np.arange(width, dtype=np.int32)
+    query = Anchors(items) if query is None else query
+    return model.score(query, Rows.repeating(items, items, len(query))).reshape(-1, width)
