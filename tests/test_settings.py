@@ -17,6 +17,7 @@ from twinbeat.settings import Settings, validate
         ({"tables": "[keep]\nreleases = 0"}, "`keep.releases`"),
         ({"tables": "[[events]]\npath = 'x'\nuser = 1\nitem = 2"}, "`name` of its own"),
         ({"tables": "[pretrained]\nprice = 'a/b'"}, "`pretrained.price` must be a text or image"),
+        ({"tables": "[lists]\ncategory = 'price'"}, "`lists.category` must name a category"),
         ({"tables": "[oops"}, "twinbeat.toml"),
     ],
 )
@@ -29,5 +30,6 @@ def test_a_mistake_is_named(shop, change, message):
 def test_the_commented_examples_are_valid():
     text = re.sub(r"^# (?=\[|[\w-]+ = )", "", HEAD + TAIL, flags=re.MULTILINE)
     values = tomllib.loads(text) | {"events": [{"path": "log.csv", "user": 1, "item": 2}]}
-    values["items"] = [{"path": "a.csv", "item": 1, "columns": {"title": "text", "photo": "image"}}]
+    columns = {"title": "text", "photo": "image", "category": "category"}
+    values["items"] = [{"path": "a.csv", "item": 1, "columns": columns}]
     assert validate(Settings, values).of_model("c5").item_clusters == 15

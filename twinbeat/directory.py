@@ -1,21 +1,29 @@
-"""All that answering needs besides the models: ids, titles, histories and the shelf."""
+"""All that answering needs besides the models: ids, titles, histories, the shelf and filters."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from twinbeat.ids import IdMap, Texts
+from twinbeat.errors import SettingsError
+from twinbeat.ids import Id, IdMap, Texts
 from twinbeat.query import Histories
+from twinbeat.ranking.facets import Facets
+from twinbeat.ranking.options import Condition, Options
+from twinbeat.ranking.rules import Rules
 from twinbeat.ranking.shelf import Shelf
-from twinbeat.rows import Arrays, Floats, Mask, Rows
+from twinbeat.rows import UNKNOWN, Arrays, Floats, Mask, Positions, Rows
 
 if TYPE_CHECKING:
     import polars as pl
 
     from twinbeat.dataset import Dataset
+
+REMEMBERED_FILTERS = 128
 
 
 @dataclass(frozen=True)
@@ -25,15 +33,22 @@ class Directory:
     titles: Texts
     histories: Histories
     shelf: Shelf
+    facets: Facets
 
     @staticmethod
     def of(
-        data: Dataset, users: pl.Series, items: pl.Series, eligible: Mask, popularity: Floats
+        data: Dataset,
+        users: pl.Series,
+        items: pl.Series,
+        eligible: Mask,
+        popularity: Floats,
+        rules: Rules,
     ) -> Directory:
         item_map = IdMap.of(items)
         titles = Texts.of(data.catalogue.column("title", data.n_items))
-        shelf = Shelf.of(eligible, item_map.by_text, popularity)
-        return Directory(IdMap.of(users), item_map, titles, data.histories, shelf)
+        shelf = rules.applied_to(Shelf.of(eligible, item_map.by_text, popularity), data, item_map)
+        facets = Facets.of(data, rules.category_column(data.catalogue.column_types))
+        return Directory(IdMap.of(users), item_map, titles, data.histories, shelf, facets)
 
     @staticmethod
     def unpack(arrays: Arrays) -> Directory:
@@ -45,6 +60,7 @@ class Directory:
             titles=Texts.unpack(arrays, "titles"),
             histories=Histories(users, cells, arrays["history_ages"], arrays["history_consumed"]),
             shelf=Shelf.unpack(arrays),
+            facets=Facets.unpack(arrays, len(arrays["eligible"])),
         )
 
     def pack(self) -> Arrays:
@@ -56,4 +72,38 @@ class Directory:
             "history_ages": self.histories.ages,
             "history_consumed": self.histories.consumed,
             **self.shelf.pack(),
+            **self.facets.arrays,
         }
+
+    def positions_of(self, items: Iterable[Id]) -> Positions:
+        """Distinct, each where it is last named. Unknown ids are left out."""
+        last_first = dict.fromkeys([self.items.find(item) for item in items][::-1])
+        return np.array([item for item in reversed(last_first) if item != UNKNOWN], np.int32)
+
+    def shelf_for(
+        self, where: tuple[Condition, ...], category: int = UNKNOWN, liked: tuple[Id, ...] = ()
+    ) -> Shelf:
+        """The items that meet the conditions, are in `category`, and are in one of the `liked`."""
+        narrowed = where or liked or category != UNKNOWN
+        return self._remembered(where, category, liked) if narrowed else self.shelf
+
+    @cached_property
+    def _remembered(self) -> Callable[..., Shelf]:
+        return lru_cache(REMEMBERED_FILTERS)(partial(_narrow, self.shelf, self.facets))
+
+
+def _narrow(
+    shelf: Shelf, facets: Facets, where: tuple[Condition, ...], category: int, liked: tuple[Id, ...]
+) -> Shelf:
+    allowed = facets.matching(where)
+    if category != UNKNOWN:
+        allowed &= shelf.categories == category
+    if liked:
+        if facets.category is None:
+            raise SettingsError("`liked` needs a category column. Name one in `lists.category`.")
+        allowed &= facets.matching(
+            Options.model_validate({"where": {facets.category: liked}}).where
+        )
+    # A request that names its categories wants a full list of them.
+    named = category != UNKNOWN or any(condition.column == facets.category for condition in where)
+    return replace(shelf.only(allowed), cap=0 if named else shelf.cap)

@@ -10,16 +10,20 @@ import pyarrow.parquet as pq
 
 from twinbeat import progress
 from twinbeat.errors import SettingsError
-from twinbeat.kernels import in_threads, spans, thread_count
+from twinbeat.kernels import Job, in_threads, spans, thread_count
 from twinbeat.models.base import Model
 from twinbeat.query import Anchors, Query
 from twinbeat.ranking.lists import rank
-from twinbeat.recommender import Recommender, checked_length
-from twinbeat.rows import Labels, Positions
+from twinbeat.ranking.options import Mode, Options, SimilarOptions
+from twinbeat.recommender import Recommender
+from twinbeat.rows import UNKNOWN, Labels, Positions
+from twinbeat.settings import validate
 from twinbeat.storage import replacing
 
 BATCH = 512
 Tables = Iterator[pl.DataFrame]
+Askers = tuple[Positions, int]
+"""Some users or items, and the category that their lists keep to, or UNKNOWN."""
 
 
 def for_you(recommender: Recommender, k: int = 10, model: str | None = None) -> Tables:
@@ -27,15 +31,28 @@ def for_you(recommender: Recommender, k: int = 10, model: str | None = None) -> 
     directory = recommender.directory
     users = np.flatnonzero(directory.histories.cells.lengths).astype(np.int32)
     asked = directory.users.to_series().alias("user")
-    scorer = recommender.list_model(model)
-    return _lists(recommender, scorer, k, users, directory.histories.take, asked, "item")
+    k, scorer = validate(Options, {"k": k}).k, recommender.list_model(model)
+    batches = [(users[span], UNKNOWN) for span in _spans(len(users))]
+    return _lists(recommender, scorer, k, batches, directory.histories.take, asked, "item")
 
 
-def similar(recommender: Recommender, k: int = 10, model: str | None = None) -> Tables:
-    """Columns: item, similar, rank, score, source."""
+def similar(
+    recommender: Recommender, k: int = 10, model: str | None = None, mode: Mode = "next"
+) -> Tables:
+    """Columns: item, similar, rank, score, source. Alternatives come category by category."""
+    k = validate(SimilarOptions, {"k": k, "mode": mode}).k
     asked = recommender.directory.items.to_series().alias("item")
-    items = np.arange(len(asked), dtype=np.int32)
-    return _lists(recommender, recommender.list_model(model), k, items, Anchors, asked, "similar")
+    categories = recommender.directory.shelf.categories
+    within = categories if mode == "alternatives" else np.full_like(categories, UNKNOWN)
+    items = np.argsort(within, kind="stable").astype(np.int32)
+    kinds, firsts = np.unique(within[items], return_index=True)
+    batches = [
+        (members[span], category)
+        for category, members in zip(kinds.tolist(), np.split(items, firsts[1:]), strict=True)
+        for span in _spans(len(members))
+    ]
+    scorer = recommender.list_model(model, mode)
+    return _lists(recommender, scorer, k, batches, Anchors, asked, "similar")
 
 
 def values(recommender: Recommender, pairs: pl.DataFrame, model: str | None = None) -> Tables:
@@ -48,7 +65,7 @@ def values(recommender: Recommender, pairs: pl.DataFrame, model: str | None = No
         predicted, sources = recommender.predict_all(scorer, histories, items[batch])
         return pairs[batch].with_columns(prediction=pl.Series(predicted), source=_texts(sources))
 
-    return _in_batches(table, len(pairs))
+    return _in_batches(table, _spans(len(pairs)))
 
 
 def write(tables: Iterable[pl.DataFrame], file: Path) -> int:
@@ -71,19 +88,20 @@ def _lists(
     recommender: Recommender,
     model: Model[Any],
     k: int,
-    positions: Positions,
+    batches: list[Askers],
     query_of: Callable[[Positions], Query],
     asked: pl.Series,
     listed: str,
 ) -> Tables:
-    item_ids, k = recommender.directory.items.to_series(), checked_length(k)
+    item_ids = recommender.directory.items.to_series()
 
-    def table(batch: slice) -> pl.DataFrame:
-        query = query_of(positions[batch])
-        lists = rank(model, query, recommender.directory.shelf, k)
+    def table(batch: Askers) -> pl.DataFrame:
+        positions, category = batch
+        query = query_of(positions)
+        lists = rank(model, query, recommender.directory.shelf_for((), category), k)
         return pl.DataFrame(
             {
-                asked.name: asked.gather(positions[batch][lists.rows.owners]),
+                asked.name: asked.gather(positions[lists.rows.owners]),
                 listed: item_ids.gather(lists.rows.columns),
                 "rank": lists.rows.places + 1,
                 "score": lists.rows.values,
@@ -91,11 +109,14 @@ def _lists(
             }
         )
 
-    return _in_batches(table, len(positions))
+    return _in_batches(table, batches)
 
 
-def _in_batches(table: Callable[[slice], pl.DataFrame], length: int) -> Tables:
-    batches = spans(length, BATCH) or [slice(0, 0)]
+def _spans(length: int) -> list[slice]:
+    return spans(length, BATCH) or [slice(0, 0)]
+
+
+def _in_batches(table: Callable[[Job], pl.DataFrame], batches: list[Job]) -> Tables:
     for group in progress.track(spans(len(batches), 8 * thread_count()), "Export"):
         yield pl.concat(in_threads(table, batches[group]))
 

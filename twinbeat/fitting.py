@@ -1,6 +1,7 @@
 """Fitting a model and placing arrivals, in memory."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, get_args
 
@@ -16,6 +17,7 @@ from twinbeat.frames import from_frames
 from twinbeat.models import BLEND, REGISTRY, model_class
 from twinbeat.models.base import Arrivals, Model, Need
 from twinbeat.models.popular import PopularSettings, popularity
+from twinbeat.ranking.rules import Rules
 from twinbeat.recommender import Recommender
 from twinbeat.rows import Mask
 from twinbeat.schema import Kind, Section
@@ -29,18 +31,23 @@ def fit(
     items: pl.DataFrame | None = None,
     kind: Kind = "clicks",
     seed: int = 0,
+    lists: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Recommender:
-    """Fit one model on Polars frames, with no workspace. `settings` are the model's own."""
+    """Fit one model on Polars frames, with no workspace.
+
+    `lists` holds the keys of `[lists]` in `twinbeat.toml`, and `settings` are the model's own.
+    """
     if kind not in get_args(Kind):
         raise SettingsError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}.")
     checked = validate(model_class(model).Settings, settings)
+    rules = validate(Rules, lists or {}, "lists.")
     data, user_ids, item_ids = from_frames(events, items, kind)
     if reason := unmet_need(model, data):
         raise SettingsError(f"{model} cannot be fitted: {reason}.")
-    eligible = closing_times(data) > time.time()
+    eligible = closing_times(data, rules.max_age_days) > time.time()
     directory = Directory.of(
-        data, user_ids, item_ids, eligible, popularity(data, PopularSettings())
+        data, user_ids, item_ids, eligible, popularity(data, PopularSettings()), rules
     )
     fitted = fit_model(model, data, checked, seed)
     return Recommender("in-memory", kind, directory, {**fitted.peers, model: fitted})

@@ -27,6 +27,12 @@ TAIL = """
 
 # [lists]
 # max_age_days = 60  # Older items leave the lists. By default, only `expires` ends an item.
+# block = ["ad-7", "ad-9"]  # Never listed.
+# category = "category"  # The column that caps, alternatives and liked categories go by.
+# max_per_category = 3  # In one list. By default, there is no cap.
+# new_share = 0.2  # Of the places, for well-matched new arrivals. By default, none.
+# new_days = 7  # An item is new until this long after its first event.
+# repeats = false  # Whether a list may hold what the user has already taken.
 
 # [cadence]  # For `twinbeat up` and `twinbeat deploy`.
 # refresh = "15m"

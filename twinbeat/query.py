@@ -1,12 +1,13 @@
 """The two questions a model is asked, always in batches."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from twinbeat.rows import Floats, Mask, Positions, Rows, look_up
+from twinbeat.rows import UNKNOWN, Floats, Mask, Positions, Rows, look_up
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,29 @@ class Histories:
         users = look_up(self.users, rows, -1)
         return Histories(users, cells, self.ages[entries], self.consumed[entries])
 
+    def of_one(self, row: int) -> "Histories":
+        """As `take` for one row, without copying."""
+        known = 0 <= row < len(self)
+        span = self.cells.span(row) if known else slice(0, 0)
+        items = self.cells.columns[span]
+        cells = Rows(np.array([0, len(items)]), items, self.cells.values[span])
+        user = self.users[row : row + 1] if known else np.array([UNKNOWN], np.int32)
+        return Histories(user, cells, self.ages[span], self.consumed[span])
+
+    def followed_by(self, items: Positions, value: float) -> "Histories":
+        """One history, with these distinct items just taken. One taken before keeps its value."""
+        earlier = self.cells
+        values = dict(zip(earlier.columns.tolist(), earlier.values.tolist(), strict=True))
+        kept = ~np.isin(earlier.columns, items)
+        cells = Rows.of_lengths(
+            np.array([kept.sum() + len(items)]),
+            np.append(earlier.columns[kept], items),
+            np.append(earlier.values[kept], [values.get(item, value) for item in items.tolist()]),
+        )
+        ages = np.append(self.ages[kept], np.zeros(len(items), np.float32))
+        consumed = np.append(self.consumed[kept], np.ones(len(items), np.bool_))
+        return Histories(self.users, cells, ages, consumed)
+
     @property
     def askers(self) -> Positions:
         return self.users
@@ -40,7 +64,8 @@ class Histories:
     @property
     def excluded(self) -> Rows:
         """What each list must not hold."""
-        return self.cells.where(self.consumed)
+        everything = np.count_nonzero(self.consumed) == len(self.consumed)
+        return self.cells if everything else self.cells.where(self.consumed)
 
 
 @dataclass(frozen=True)
@@ -59,7 +84,7 @@ class Anchors:
     def askers(self) -> Positions:
         return self.items
 
-    @property
+    @cached_property
     def cells(self) -> Rows:
         """Each item as a history of its own."""
         size = len(self.items)

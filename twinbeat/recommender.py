@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
+from functools import cache, cached_property
+from itertools import pairwise
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from twinbeat.directory import Directory
-from twinbeat.errors import NotFoundError, SettingsError
+from twinbeat.errors import NotFoundError
 from twinbeat.ids import Id
 from twinbeat.models import REGISTRY, model_class
 from twinbeat.models.base import Model, Predictions
 from twinbeat.query import Anchors, Histories, Query
-from twinbeat.ranking.lists import FILLER, rank
-from twinbeat.rows import UNKNOWN, Positions, Rows
+from twinbeat.ranking.lists import FEATURE_MODEL, Lists, rank
+from twinbeat.ranking.options import ForYouOptions, Mode, Options, SimilarOptions
+from twinbeat.rows import UNKNOWN, Positions
 from twinbeat.schema import Kind
+from twinbeat.settings import validate
 
 MAX_EVIDENCE = 3
+LIKENESS_MODELS = (FEATURE_MODEL, "word2vec")
+"""For alternatives: likeness of features, else of contexts."""
 
 
 class Result(TypedDict):
@@ -54,14 +60,42 @@ class Recommender:
     def __repr__(self) -> str:
         return f"<Recommender of release {self.release} with {', '.join(self.models)}>"
 
-    def similar(self, item: Id, k: int = 10, model: str | None = None) -> ListAnswer:
-        """The items most like `item`."""
-        anchors = Anchors(np.array([self.position_of(item)], np.int32))
-        return self._answer(self.list_model(model), anchors, k)
+    def similar(
+        self, item: Id, k: int = 10, model: str | None = None, **options: Any
+    ) -> ListAnswer:
+        """What is taken next after `item`, or its alternatives. See `SimilarOptions`."""
+        asked = validate(SimilarOptions, {"k": k, **options})
+        directory, position = self.directory, self.position_of(item)
+        scorer = self.list_model(model, asked.mode)
+        within = directory.shelf.categories[position] if asked.mode == "alternatives" else UNKNOWN
+        query = Anchors(np.array([position], np.int32))
+        shelf = directory.shelf_for(asked.where, int(within))
+        lists = rank(scorer, query, shelf, asked.offset + asked.k, self._unwanted(asked))
+        results = self._results(scorer, query, lists)[asked.offset :]
+        return ListAnswer(release=self.release, model=scorer.name, results=results)
 
-    def recommend(self, user: Id, k: int = 10, model: str | None = None) -> ListAnswer:
-        """Items for `user`. An unknown user gets popular items."""
-        return self._answer(self.list_model(model), self._history_of(user), k)
+    def recommend(
+        self, user: Id | None = None, k: int = 10, model: str | None = None, **options: Any
+    ) -> ListAnswer:
+        """Items for `user`; popular ones if nothing is known of them. See `ForYouOptions`."""
+        asked = validate(ForYouOptions, {"k": k, **options})
+        scorer, query = self.list_model(model), self._history_of(user)
+        if asked.viewed:
+            query = query.followed_by(self.directory.positions_of(asked.viewed), self._view_value)
+        length, unwanted = asked.offset + asked.k, self._unwanted(asked)
+        shelf = self.directory.shelf_for(asked.where, liked=asked.liked)
+        lists = rank(scorer, query, shelf, length, unwanted)
+        results = self._results(scorer, query, lists)
+        if asked.liked and len(results) < length:
+            others, listed = self.directory.shelf_for(asked.where), lists.rows.columns
+            if others.cap:
+                others = others.only(~np.isin(others.categories, others.categories[listed]))
+            rest = rank(scorer, query, others, length - len(listed), np.append(unwanted, listed))
+            scores = np.minimum(rest.rows.values, lists.rows.values.min(initial=np.inf))
+            results += self._results(
+                scorer, query, rest._replace(rows=rest.rows.with_values(scores))
+            )
+        return ListAnswer(release=self.release, model=scorer.name, results=results[asked.offset :])
 
     def predict(self, user: Id, item: Id, model: str | None = None) -> ValueAnswer:
         """The value that `user` would give `item`, in the data's own units."""
@@ -96,9 +130,10 @@ class Recommender:
             )
         return position
 
-    def list_model(self, name: str | None) -> Model[Any]:
-        """The named model, or the first in the registry that this release has."""
-        name = name or next(name for name in REGISTRY if name in self.models)
+    def list_model(self, name: str | None, mode: Mode = "next") -> Model[Any]:
+        """The named model, or the first that suits the mode and that this release has."""
+        preferred = (*LIKENESS_MODELS, *REGISTRY) if mode == "alternatives" else REGISTRY
+        name = name or next(name for name in preferred if name in self.models)
         if name not in self.models:
             raise NotFoundError(
                 f"Release {self.release} has no model {model_class(name).name!r}, only "
@@ -112,31 +147,37 @@ class Recommender:
             name or next((name for name in able if model_class(name).predicts_values), None)
         )
 
-    def _history_of(self, user: Id) -> Histories:
-        return self.directory.histories.take(np.array([self.directory.users.find(user)]))
+    def _history_of(self, user: Id | None) -> Histories:
+        directory = self.directory
+        return directory.histories.of_one(UNKNOWN if user is None else directory.users.find(user))
 
-    def _answer(self, model: Model[Any], query: Query, k: int) -> ListAnswer:
-        items, titles = self.directory.items, self.directory.titles
-        lists = rank(model, query, self.directory.shelf, checked_length(k))
-        sources = lists.sources(model, query)
-        results = [
-            Result(item=items[item], title=titles[item] or None, score=score, source=source)
-            for item, score, source in zip(
-                lists.rows.columns.tolist(), lists.rows.values.tolist(), sources, strict=True
-            )
+    def _unwanted(self, asked: Options) -> Positions:
+        return self.directory.positions_of(asked.exclude)
+
+    @cached_property
+    def _view_value(self) -> float:
+        """A view shows interest: it counts as the top rating, one count, or a click."""
+        if self.kind == "ratings":
+            ratings = self.directory.histories.cells.values
+            return float(ratings.max()) if len(ratings) else 1.0
+        return math.log1p(1) if self.kind == "counts" else 1.0
+
+    def _results(self, model: Model[Any], query: Query, lists: Lists) -> list[Result]:
+        ids, titles, (_, items, scores) = self.directory.items, self.directory.titles, lists.rows
+        entries = zip(items.tolist(), scores.tolist(), lists.sources(model, query), strict=True)
+        results: list[Result] = [
+            {"item": ids[item], "title": titles[item] or None, "score": score, "source": source}
+            for item, score, source in entries
         ]
         if isinstance(query, Histories):
-            self._add_evidence(results, model.evidence(query, lists.rows.columns))
-        return ListAnswer(release=self.release, model=model.name, results=results)
-
-    def _add_evidence(self, results: list[Result], evidence: Rows) -> None:
-        for place, result in enumerate(results):
-            causes = evidence.columns[evidence.span(place)][:MAX_EVIDENCE]
-            if len(causes) and result["source"] != FILLER:
-                result["because"] = [self.directory.items[cause] for cause in causes]
-
-
-def checked_length(k: int) -> int:
-    if not isinstance(k, Integral) or k < 1:
-        raise SettingsError(f"k must be a whole number of at least 1, not {k!r}.")
-    return int(k)
+            name_of = cache(ids.__getitem__)
+            for proposer, places in lists.proposers(model, query):
+                evidence = proposer.evidence(query, items[places])
+                causes = evidence.columns.tolist()
+                for place, (start, end) in zip(
+                    places, pairwise(evidence.starts.tolist()), strict=True
+                ):
+                    if start < end:
+                        strongest = causes[start : min(end, start + MAX_EVIDENCE)]
+                        results[place]["because"] = list(map(name_of, strongest))
+        return results

@@ -6,7 +6,17 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 import twinbeat
-from twinbeat.cli.options import HERE, AsJson, Folder, Length, ModelName
+from twinbeat.cli.options import (
+    HERE,
+    AsJson,
+    Exclude,
+    Folder,
+    Length,
+    ModelName,
+    Offset,
+    SimilarMode,
+    Where,
+)
 from twinbeat.cli.output import complain, print_json, print_list, say
 from twinbeat.errors import SettingsError
 
@@ -18,24 +28,48 @@ def similar(
     item: str,
     k: Length = 10,
     model: ModelName = None,
+    offset: Offset = 0,
+    exclude: Exclude = None,
+    where: Where = None,
+    mode: SimilarMode = "next",
     as_json: AsJson = False,
     folder: Folder = HERE,
 ) -> None:
     """List the items most like ITEM."""
-    answer = twinbeat.open(folder).similar(item, k, model)
+    answer = twinbeat.open(folder).similar(
+        item, k, model, offset=offset, exclude=exclude or (), where=where, mode=mode
+    )
     print_json(answer) if as_json else print_list(answer)
 
 
 @commands.command()
 def recommend(
-    user: str,
+    user: Annotated[str | None, Argument()] = None,
     k: Length = 10,
     model: ModelName = None,
+    offset: Offset = 0,
+    exclude: Exclude = None,
+    where: Where = None,
+    viewed: Annotated[
+        list[str] | None, Option(metavar="ITEM", help="Just seen, oldest first. Repeatable.")
+    ] = None,
+    liked: Annotated[
+        list[str] | None, Option(metavar="CATEGORY", help="Listed first. Repeatable.")
+    ] = None,
     as_json: AsJson = False,
     folder: Folder = HERE,
 ) -> None:
-    """List items for USER."""
-    answer = twinbeat.open(folder).recommend(user, k, model)
+    """List items for USER, or for a visitor with no id."""
+    answer = twinbeat.open(folder).recommend(
+        user,
+        k,
+        model,
+        offset=offset,
+        exclude=exclude or (),
+        where=where,
+        viewed=viewed or (),
+        liked=liked or (),
+    )
     print_json(answer) if as_json else print_list(answer)
 
 
@@ -54,6 +88,7 @@ def export(
     out: Annotated[Path, Option(help="A .parquet or .csv file.")],
     k: Length = 10,
     model: ModelName = None,
+    mode: SimilarMode = "next",
     pairs: Annotated[Path | None, Option(help="For values: a file of users and items.")] = None,
     folder: Folder = HERE,
 ) -> None:
@@ -62,13 +97,17 @@ def export(
 
     if (what == "values") != (pairs is not None):
         raise SettingsError("--pairs FILE goes with `export values`, which needs it.")
+    if mode != "next" and what != "similar":
+        raise SettingsError("--mode goes with `export similar`.")
     recommender = twinbeat.open(folder).current()
     if pairs:
         from twinbeat.sources.guess import read_pairs
 
         tables = exports.values(recommender, read_pairs(pairs), model)
+    elif what == "for-you":
+        tables = exports.for_you(recommender, k, model)
     else:
-        tables = (exports.for_you if what == "for-you" else exports.similar)(recommender, k, model)
+        tables = exports.similar(recommender, k, model, mode)
     with progress.shown():
         rows = exports.write(tables, out)
     complain(f"Wrote {rows:,} rows from release {recommender.release} to {out}.")

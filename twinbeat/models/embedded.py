@@ -94,6 +94,17 @@ class EmbeddedModel(Model[VectorSettingsT]):
     def score(self, query: Query, candidates: Rows) -> Floats:
         return self._dots(self._query_vectors(query), candidates)
 
+    def evidence(self, history: Histories, items: Positions) -> Rows:
+        """The recent items that point towards each item, the closest first."""
+        recent = history.cells.columns[-self.settings.recent :]
+        pairs = Rows.repeating(items, items, len(recent))
+        closeness = (
+            self._dots(self.anchor_vectors(recent), pairs).reshape(len(recent), len(items)).T
+        )
+        order = np.argsort(-closeness, axis=1, kind="stable")
+        closeness = np.take_along_axis(closeness, order, 1)
+        return Rows.of_table(np.where(closeness > 0, recent[order], -1), closeness)
+
     def index_recall(self, seed: int) -> float:
         return self._recall_meter(seed)(int(self.placed["probes"][0]))
 

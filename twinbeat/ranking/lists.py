@@ -2,62 +2,111 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from math import ceil
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from twinbeat.kernels import kernel
 from twinbeat.query import Query
+from twinbeat.ranking.places import (
+    FILLED,
+    NEW_BY_FEATURES,
+    NEW_BY_MODEL,
+    RANKED,
+    Offers,
+    Origins,
+    fill_places,
+)
 from twinbeat.ranking.pool import pool, values_at
 from twinbeat.ranking.shelf import Shelf
-from twinbeat.ranking.shortlist import best_of, mark, shortlist
-from twinbeat.rows import Floats, Labels, Mask, Offsets, Positions, Rows
+from twinbeat.ranking.shortlist import best_of, shortlist
+from twinbeat.rows import Labels, Mask, Offsets, Positions, Rows
 
 if TYPE_CHECKING:
     from twinbeat.models.base import Model
 
 DEPTH = 100
+MATCHED_SHARE = 0.2
+"""A new item is well matched if it is among this share of the best, and the best DEPTH."""
 FILLER = "popular"
+FEATURE_MODEL = "siamese"
 
 
 class Lists(NamedTuple):
     rows: Rows
-    filled: Mask
-    """Which entries are popular items that stand in where the model had no more."""
+    origins: Origins
     credits: Rows | None = None
     """For a model with advisers: each candidate, with the number of the one that placed it best."""
 
+    @property
+    def filled(self) -> Mask:
+        """Which entries are popular items that stand in where the model had no more."""
+        return np.equal(self.origins, FILLED)
+
     def sources(self, model: Model[Any], query: Query) -> Labels:
-        labels = np.full(len(self.filled), FILLER, object)
+        by_origin = [model.name, FILLER, f"new:{model.name}", f"new:{FEATURE_MODEL}"]
+        labels, ranked = np.array(by_origin, object)[self.origins], self.origins == RANKED
         if advisers := model.advisers(query):
             names = np.array([f"{model.name}:{adviser.name}" for adviser in advisers], object)
-            labels[~self.filled] = names[self.credited()[~self.filled]]
-        elif not self.filled.all():
-            labels[~self.filled] = model.sources(query, self.rows.where(~self.filled))
+            labels[ranked] = names[self.credited()[ranked]]
+        elif count := np.count_nonzero(ranked):
+            chosen = self.rows if count == len(ranked) else self.rows.where(ranked)
+            labels[ranked] = model.sources(query, chosen)
         return labels
 
     def credited(self) -> Positions:
         assert self.credits is not None
         return values_at(self.credits, self.rows).astype(np.int32)
 
+    def proposers(self, model: Model[Any], query: Query) -> Iterator[tuple[Model[Any], list[int]]]:
+        """Each model that put entries there, with those entries. Fillers have none."""
+        advisers = model.advisers(query)
+        credited = self.credited().tolist() if advisers else [0] * len(self.origins)
+        entries: dict[int, list[int]] = {}
+        for entry, origin in enumerate(self.origins.tolist()):
+            if origin != FILLED:
+                number = -1 if origin == NEW_BY_FEATURES else credited[entry]
+                entries.setdefault(number, []).append(entry)
+        for number, own in entries.items():
+            yield model.peers[FEATURE_MODEL] if number < 0 else (advisers or [model])[number], own
 
-def rank(model: Model[Any], query: Query, shelf: Shelf, k: int) -> Lists:
-    """k entries for each row, or every eligible item if there are fewer.
+
+def rank(
+    model: Model[Any], query: Query, shelf: Shelf, k: int, unwanted: Positions | None = None
+) -> Lists:
+    """k entries for each row, or all that the shelf's rules permit, with none of the `unwanted`.
 
     Candidates come in rounds whose sizes do not depend on k, so a short list is always the start
     of a longer one, even from an approximate index.
     """
-    k = min(k, len(shelf.fillers))
-    excluded = query.excluded
-    (found, credits), depth = _round(model, query, excluded, shelf, DEPTH), DEPTH
-    while depth < k and (found.lengths == depth).any():
-        more, more_credits = _round(model, query, excluded.beside(found), shelf, 3 * depth)
-        ceilings = found.values[found.starts[1:][more.owners] - 1]
-        found = found.beside(more.with_values(np.minimum(more.values, ceilings)))
-        credits = credits and more_credits and more_credits.beside(credits)
-        depth *= 4
-    starts, items, scores, filled = _fill(found, excluded, shelf.fillers, shelf.popularity, k)
-    return Lists(Rows(starts, items, scores), filled, credits)
+    k, excluded = min(k, len(shelf.fillers)), shelf.excluded(query)
+    if unwanted is not None and len(unwanted):
+        excluded = excluded.beside(Rows.repeating(unwanted, unwanted, len(query)))
+    found, credits = _round(model, query, excluded, shelf, DEPTH)
+    arrivals = _arrivals(model, query, excluded, shelf, found)
+    offers = Offers(found, found.lengths == DEPTH, arrivals)
+    lists = Lists(*fill_places(offers, excluded, shelf, k), credits)
+    if len(lists.origins) == k * len(query):
+        return lists
+    short = np.flatnonzero(offers.has_more & (lists.rows.lengths < k))
+    if not len(short):
+        return lists
+    completed = [
+        _complete(
+            model,
+            query.take(row),
+            Offers(found.take(row), offers.has_more[row], arrivals.take(row)),
+            credits and credits.take(row),
+            excluded.take(row),
+            shelf,
+            k,
+        )
+        for row in short[:, None]
+    ]
+    order = np.arange(len(query))
+    order[short] = len(query) + np.arange(len(short))
+    return _gather([lists, *completed], order)
 
 
 def _round(
@@ -71,34 +120,50 @@ def _round(
     return best_of(scored, excluded, shelf, size)[0], credits
 
 
-@kernel
-def _fill(
-    found: Rows, excluded: Rows, fillers: Positions, popularity: Floats, k: int
-) -> tuple[Offsets, Positions, Floats, Mask]:
-    """Cut each row to k, or top it up. A filler scores its popularity, moved below the model's."""
-    height = len(found.starts) - 1
-    starts = np.zeros(height + 1, np.int64)
-    items = np.empty(height * k, np.int32)
-    scores = np.empty(height * k, np.float32)
-    filled = np.zeros(height * k, np.bool_)
-    barred = np.zeros(len(popularity), np.bool_)
-    size = 0
-    for row in range(height):
-        end, shift = size + k, 0.0
-        for entry in range(found.starts[row], min(found.starts[row + 1], found.starts[row] + k)):
-            items[size], scores[size] = found.columns[entry], found.values[entry]
-            shift = min(found.values[entry], 0.0) - 2.0
-            size += 1
-        if size < end:
-            mark(barred, excluded, row, True)
-            mark(barred, found, row, True)
-            for item in fillers:
-                if size == end:
-                    break
-                if not barred[item]:
-                    items[size], scores[size], filled[size] = item, popularity[item] + shift, True
-                    size += 1
-            mark(barred, excluded, row, False)
-            mark(barred, found, row, False)
-        starts[row + 1] = size
-    return starts, items[:size], scores[:size], filled[:size]
+def _arrivals(model: Model[Any], query: Query, excluded: Rows, shelf: Shelf, found: Rows) -> Rows:
+    """The new items near the top of the model's order, then those near the feature model's."""
+    if not shelf.new_share:
+        return Rows(np.zeros(len(found.starts), np.int64), found.columns[:0], found.values[:0])
+    reach = min(DEPTH, ceil(MATCHED_SHARE * len(shelf.fillers)))
+
+    def new_among(best: Rows, origin: int) -> Rows:
+        new = best.where(shelf.new[best.columns] & (best.places < reach))
+        return new.with_values(np.full(len(new.columns), origin))
+
+    own = new_among(found, NEW_BY_MODEL)
+    if not reach or model.name == FEATURE_MODEL or FEATURE_MODEL not in model.peers:
+        return own
+    alike = shortlist(model.peers[FEATURE_MODEL], query, excluded, shelf, reach)
+    return own.beside(new_among(alike, NEW_BY_FEATURES))
+
+
+def _complete(
+    model: Model[Any],
+    query: Query,
+    offers: Offers,
+    credits: Rows | None,
+    excluded: Rows,
+    shelf: Shelf,
+    k: int,
+) -> Lists:
+    """One list that has used up its candidates: ask for more, in the categories that have room."""
+    while True:
+        rows, origins = fill_places(offers, excluded, shelf, k)
+        if len(origins) == k or not offers.has_more[0]:
+            return Lists(rows, origins, credits)
+        found, size = offers.found, max(DEPTH, 3 * len(origins))
+        room = shelf.with_room_after(rows.columns)
+        more, more_credits = _round(model, query, excluded.beside(found), room, size)
+        if credits and more_credits:
+            # A pooled item that missed its round's cut is credited anew in this one.
+            credits = credits.where(np.isin(credits.columns, found.columns)).beside(more_credits)
+        below = more.with_values(np.minimum(more.values, found.values[-1]))
+        offers = Offers(found.beside(below), more.lengths == size, offers.arrivals)
+
+
+def _gather(parts: list[Lists], order: Offsets) -> Lists:
+    """These rows of the parts' rows, counted end to end."""
+    rows = Rows.stack([part.rows for part in parts])
+    origins = np.concatenate([part.origins for part in parts])[rows.locate(order)[1]]
+    credits = [part.credits for part in parts if part.credits]
+    return Lists(rows.take(order), origins, Rows.stack(credits).take(order) if credits else None)

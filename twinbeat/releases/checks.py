@@ -11,7 +11,7 @@ from twinbeat.query import Anchors, Query
 from twinbeat.ranking.lists import rank
 from twinbeat.ranking.shelf import Shelf
 from twinbeat.releases.release import Release
-from twinbeat.rows import UNKNOWN, Positions
+from twinbeat.rows import UNKNOWN, Offsets, Positions
 from twinbeat.snapshot import Snapshot
 from twinbeat.training.checks import sample
 
@@ -22,7 +22,8 @@ K = 10
 def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str, float]:
     recommender, data = release.open(), snapshot.dataset()
     directory, rng = recommender.directory, np.random.default_rng(seed)
-    shelf = directory.shelf
+    shelf, rules = directory.shelf, release.manifest.rules
+    blocked = directory.positions_of(rules["block"])
     found = directory.items.find_all(snapshot.item_ids())
     faults = Counter(
         unanswerable_items=int(np.sum(shelf.eligible & (found != np.arange(len(found)))))
@@ -32,8 +33,10 @@ def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str
         items = _old_and_new(data.n_items, version.items, rng)
         model = recommender.models[name]
         histories = directory.histories.take(users)
-        faults.update(_faults(model, histories, _consumed(data, users), shelf))
-        faults.update(_faults(model, Anchors(items), [{item} for item in items.tolist()], shelf))
+        consumed = [set() for _ in users] if rules["repeats"] else _consumed(data, users)
+        faults.update(_faults(model, histories, consumed, shelf, blocked))
+        themselves = [{item} for item in items.tolist()]
+        faults.update(_faults(model, Anchors(items), themselves, shelf, blocked))
     recall = min(model.index_recall(seed + 1) for model in recommender.models.values())
     return {**faults, "index_recall": recall}
 
@@ -51,21 +54,33 @@ def _consumed(data: Dataset, users: Positions) -> list[set[int]]:
     return [taken[user] for user in users.tolist()]
 
 
-def _faults(model: Model[Any], query: Query, barred: list[set[int]], shelf: Shelf) -> Counter[str]:
+def _faults(
+    model: Model[Any], query: Query, barred: list[set[int]], shelf: Shelf, blocked: Positions
+) -> Counter[str]:
     lists, starts = rank(model, query, shelf, K), rank(model, query, shelf, K // 2).rows
     faults = Counter(
         ineligible_entries=int(np.sum(~shelf.eligible[lists.rows.columns])),
+        blocked_entries=int(np.isin(lists.rows.columns, blocked).sum()),
         non_finite_scores=int(np.sum(~np.isfinite(lists.rows.values))),
         unlabelled_entries=sum(not label for label in lists.sources(model, query)),
     )
-    n_eligible = int(shelf.eligible.sum())
+    stock = _by_category(shelf, np.flatnonzero(shelf.eligible))
+    cap = shelf.cap or K
     for row, excluded in enumerate(barred):
         items = lists.rows.columns[lists.rows.span(row)].tolist()
-        available = n_eligible - int(shelf.eligible[list(excluded)].sum())
+        left = stock - _by_category(shelf, [item for item in excluded if shelf.eligible[item]])
+        available = left.pop(UNKNOWN, 0) + sum(min(count, cap) for count in left.values())
+        listed = _by_category(shelf, items)
         faults.update(
             lists_of_wrong_length=int(len(items) != min(K, available)),
             repeats=len(items) - len(set(items)),
             excluded_entries=len(excluded.intersection(items)),
+            categories_over_cap=sum(listed[kind] > cap for kind in listed.keys() - {UNKNOWN}),
             unstable_lists=int(starts.columns[starts.span(row)].tolist() != items[: K // 2]),
         )
     return faults
+
+
+def _by_category(shelf: Shelf, items: list[int] | Offsets) -> Counter[int]:
+    """With no cap, categories do not matter and all items count as having none."""
+    return Counter(shelf.categories[items].tolist() if shelf.cap else {UNKNOWN: len(items)})

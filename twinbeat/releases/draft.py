@@ -44,12 +44,13 @@ def start_draft(workspace: Workspace, snapshot: Snapshot) -> Release:
     eligible = closing > now
     next_expiry = float(closing[eligible].min(initial=np.inf))
     scores = popularity(data, validate(PopularSettings, settings.models.get("popular", {})))
-    directory = Directory.of(data, snapshot.user_ids(), snapshot.item_ids(), eligible, scores)
+    ids = snapshot.user_ids(), snapshot.item_ids()
+    directory = Directory.of(data, *ids, eligible, scores, settings.lists)
     manifest = Manifest(
         name=_next_name(workspace),
         drafted_at=datetime.fromtimestamp(now, UTC),
         snapshot=snapshot.name,
-        eligible=int(eligible.sum()),
+        eligible=len(directory.shelf.fillers),
         next_expiry=next_expiry if np.isfinite(next_expiry) else None,
         rules=_rules(settings),
         models=lineup,

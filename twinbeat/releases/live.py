@@ -78,11 +78,15 @@ class LiveRecommender:
             self._opened = name, open_live(self.workspace)
         return self._opened[1]
 
-    def similar(self, item: Id, k: int = 10, model: str | None = None) -> ListAnswer:
-        return self.current().similar(item, k, model)
+    def similar(
+        self, item: Id, k: int = 10, model: str | None = None, **options: Any
+    ) -> ListAnswer:
+        return self.current().similar(item, k, model, **options)
 
-    def recommend(self, user: Id, k: int = 10, model: str | None = None) -> ListAnswer:
-        return self.current().recommend(user, k, model)
+    def recommend(
+        self, user: Id | None = None, k: int = 10, model: str | None = None, **options: Any
+    ) -> ListAnswer:
+        return self.current().recommend(user, k, model, **options)
 
     def predict(self, user: Id, item: Id, model: str | None = None) -> ValueAnswer:
         return self.current().predict(user, item, model)

@@ -1,0 +1,118 @@
+"""The catalogue's columns as plain arrays, for filtering.
+
+A number column is its values by position. Any other is its distinct values, each with its items.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from twinbeat.errors import SettingsError
+from twinbeat.ids import IdMap
+from twinbeat.ranking.options import LONGEST_VALUE, Condition
+from twinbeat.rows import UNKNOWN, Arrays, Doubles, Mask, starts_of
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from twinbeat.dataset import Dataset
+
+NUMBERS = ("number", "latitude", "longitude")
+WORDS = ("text", "category", "tags")
+COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+
+
+@dataclass(frozen=True)
+class Facets:
+    arrays: Arrays
+    """Named by each column's number, because a user's column name is no safe file name."""
+    n_items: int
+
+    @staticmethod
+    def of(data: Dataset, category: str | None) -> Facets:
+        types, rows = data.catalogue.column_types, data.catalogue.rows(data.n_items)
+        columns = [name for name in types if types[name] in NUMBERS + WORDS]
+        index = json.dumps({"columns": columns, "category": category})
+        arrays: Arrays = {"facets": np.frombuffer(index.encode(), np.uint8)}
+        for number, column in enumerate(columns):
+            cells, name = data.catalogue.attributes[column].gather(rows), f"facet{number}"
+            arrays |= {name: cells.to_numpy()} if types[column] in NUMBERS else _invert(cells, name)
+        return Facets(arrays, data.n_items)
+
+    @staticmethod
+    def unpack(arrays: Arrays, n_items: int) -> Facets:
+        return Facets({name: arrays[name] for name in arrays if name.startswith("facet")}, n_items)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(json.loads(self.arrays["facets"].tobytes())["columns"])
+
+    @cached_property
+    def category(self) -> str | None:
+        """The column that caps, alternatives and liked categories go by."""
+        return json.loads(self.arrays["facets"].tobytes())["category"] or None
+
+    def matching(self, conditions: Iterable[Condition]) -> Mask:
+        """An item that lacks a value meets no condition on it."""
+        allowed, choices = np.ones(self.n_items, np.bool_), defaultdict(list)
+        for column, operator, value in conditions:
+            if operator == "=":
+                choices[column].append(value)
+            else:
+                allowed &= COMPARISONS[operator](self._numbers(column), _number(column, value))
+        for column, values in choices.items():
+            allowed &= self._one_of(column, values)
+        return allowed
+
+    def _one_of(self, column: str, values: list[str]) -> Mask:
+        name, arrays = self._name(column), self.arrays
+        if name in arrays:
+            return np.isin(arrays[name], [_number(column, value) for value in values])
+        known, starts = IdMap.unpack(arrays, f"{name}_values"), arrays[f"{name}_starts"]
+        found = np.zeros(self.n_items, np.bool_)
+        for value in set(map(known.find, values)) - {UNKNOWN}:
+            found[arrays[f"{name}_items"][starts[value] : starts[value + 1]]] = True
+        return found
+
+    def _numbers(self, column: str) -> Doubles:
+        if self._name(column) not in self.arrays:
+            raise SettingsError(f"The column {column!r} holds no numbers; filter it with =.")
+        return self.arrays[self._name(column)]
+
+    def _name(self, column: str) -> str:
+        if column not in self.columns:
+            raise SettingsError(
+                f"Cannot filter on {column!r:.80}. The catalogue's text, category, tags and number "
+                f"columns are: {', '.join(self.columns) or 'none'}."
+            )
+        return f"facet{self.columns.index(column)}"
+
+
+def _invert(cells: pl.Series, name: str) -> Arrays:
+    pairs = cells.to_frame("value").with_row_index("item")
+    pairs = pairs.explode("value") if cells.dtype.is_nested() else pairs
+    pairs = pairs.filter(pairs["value"].str.len_chars() <= LONGEST_VALUE).sort("value", "item")
+    runs = pairs["value"].rle().struct.unnest()
+    return {
+        **IdMap.of(runs["value"]).pack(f"{name}_values"),
+        f"{name}_starts": starts_of(runs["len"].to_numpy()),
+        f"{name}_items": pairs["item"].to_numpy().astype(np.int32),
+    }
+
+
+def _number(column: str, text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if math.isnan(number):
+        raise SettingsError(f"The column {column!r} holds numbers, and {text!r} is not one.")
+    return number
