@@ -47,7 +47,7 @@ def test_only_significant_losses_are_measured(new, live, expected):
 
 
 def test_a_loss_must_be_large_and_the_workspace_can_say_how_large(shop):
-    new, live = card(0.37), card(0.4)
+    new, live = card(0.368, error=0.001), card(0.4, error=0.001)
     assert judge_promotion(shop, new, live).passed
     shop.expect("promotion", "collapse", max_value=0.06)
     assert "similar items: blend lost 8% of" in judge_promotion(shop, new, live).reason

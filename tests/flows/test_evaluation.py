@@ -37,7 +37,7 @@ def test_twenty_healthy_retrains_on_growing_data_all_pass(shop, prefect):
 
 
 def test_a_weak_model_can_be_retrained_again_and_again(tmp_path, prefect):
-    shop = Shop.create(tmp_path, use=["popular"])
+    shop = Shop.create(tmp_path, use=["c5"])
     assert retrain(shop.root).models != retrain(shop.root).models
     deficit = read_active(shop).scorecard.standings["similar"].deficits["item-knn"]
     assert deficit.value > 3 * deficit.error

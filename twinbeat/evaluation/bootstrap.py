@@ -35,7 +35,9 @@ class Tally(NamedTuple):
         Tallies of one length are resampled alike, so arithmetic on their draws is paired.
         """
         amounts, weights = (_times_drawn(len(self.weights)) @ np.column_stack(self)).T
-        return np.divide(amounts, weights, np.full(len(weights), self.mean), where=weights > 0)
+        draws = np.full(len(weights), self.mean)
+        np.divide(amounts, weights, out=draws, where=weights > 0)
+        return draws
 
 
 def estimate(draws: Doubles) -> Estimate:

@@ -103,7 +103,7 @@ def _retrain(past: Dataset, settings: Settings, name: str, names: list[str]) -> 
 
 
 def _refreshed(model: Model[Any], then: Split, now: Split, task: Task) -> Doubles:
-    fresh = now.train.events.time > then.cutoff
+    fresh = np.arange(len(now.train.events)) >= len(then.train.events)
     peers = {name: place_trial(peer, now, fresh) for name, peer in model.peers.items()}
     query, truth = getattr(now, task)
     lists = lists_of(place_trial(model.among(peers), now, fresh), query, now.shelf, LENGTHS[task])
@@ -113,11 +113,12 @@ def _refreshed(model: Model[Any], then: Split, now: Split, task: Task) -> Double
 def _unrefreshed(model: Model[Any], then: Split, now: Split, task: Task) -> Doubles:
     """The release of that time: its histories, its items, and "not found" for later ones."""
     (query, truth), known = getattr(now, task), _known_items(then)
-    answered = known[query.items] if isinstance(query, Anchors) else True
-    if not isinstance(query, Anchors):
-        query = then.train.histories.take(query.users)
+    if isinstance(query, Anchors):
+        answered = known[query.items]
+    else:
+        query, answered = then.train.histories.take(query.users), np.ones(len(query), np.bool_)
     lists = lists_of(model, query, then.shelf.only(known), LENGTHS[task])
-    return headline(task, lists, truth).amounts * answered
+    return headline(task, lists, truth).among(answered).amounts
 
 
 def _known_items(moment: Split) -> Mask:

@@ -15,8 +15,9 @@ img { display: block; max-width: 100%; margin: 1rem 0; }
 .table { overflow-x: auto; margin: 1rem 0; }
 table { border-collapse: collapse; font-size: .875rem; font-variant-numeric: tabular-nums; }
 th, td { padding: .35rem .6rem; border-bottom: 1px solid #dde2e9; text-align: left; }
-th { vertical-align: bottom; } td { white-space: nowrap; }
-tr > :first-child { position: sticky; left: 0; background: #fff; padding-left: 0; }
+th { vertical-align: bottom; } td + td { white-space: nowrap; }
+tr > :first-child { position: sticky; left: 0; background: #fff; padding-left: 0;
+                    min-width: 5rem; }
 """
 
 

@@ -39,7 +39,7 @@ def describe(evaluation: Evaluation, plots: bool = True) -> Iterator[Block]:
     yield Paragraph(
         f"{METHODS[evaluation.method].format(cutoff=cutoff)} The models measured learnt from "
         f"{evaluation.training_events:,} events and have not seen the other "
-        f"{evaluation.held_out_events:,}. Brackets hold 95% bootstrap intervals."
+        f"{evaluation.held_out_events:,}. ± is half of a 95% bootstrap interval."
     )
     for task, result in evaluation.tasks.items():
         yield Heading(TASK_NAMES[task])
@@ -76,7 +76,10 @@ def _task(task: Task, result: TaskResult, default: str | None, plots: bool) -> I
         )
     if result.rules:
         free = result.rules[0].score.value
-        yield Paragraph(f"What each list rule costs {default}:")
+        yield Paragraph(
+            f"What each list rule costs {default}. Where repeats are allowed, "
+            "they also count as hits."
+        )
         yield Table.of(
             {"rule": cost.rule, _label(metric): _interval(cost.score)}
             | {"change": f"{cost.score.value / free - 1:+.1%}" if free else None}
@@ -142,7 +145,7 @@ def _reach(coverage: float | None, new_items: float | None) -> dict[str, str]:
 
 
 def _interval(estimate: Estimate, form: str = ".3f") -> str:
-    return f"{estimate.value:{form}} ({estimate.low:{form}} to {estimate.high:{form}})"
+    return f"{estimate.value:{form}} ±{(estimate.high - estimate.low) / 2:{form}}"
 
 
 def _label(metric: str) -> str:
