@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from twinbeat.errors import SettingsError
 from twinbeat.ids import Id, IdMap, Texts
 from twinbeat.query import Histories
 from twinbeat.ranking.facets import Facets
-from twinbeat.ranking.options import Condition, Options
+from twinbeat.ranking.options import Condition, condition
 from twinbeat.ranking.rules import Rules
 from twinbeat.ranking.shelf import Shelf
 from twinbeat.rows import UNKNOWN, Arrays, Floats, Mask, Positions, Rows
@@ -75,9 +75,9 @@ class Directory:
             **self.facets.arrays,
         }
 
-    def positions_of(self, items: Iterable[Id]) -> Positions:
+    def positions_of(self, items: Sequence[Id]) -> Positions:
         """Distinct, each where it is last named. Unknown ids are left out."""
-        last_first = dict.fromkeys([self.items.find(item) for item in items][::-1])
+        last_first = dict.fromkeys(map(self.items.find, reversed(items)))
         return np.array([item for item in reversed(last_first) if item != UNKNOWN], np.int32)
 
     def shelf_for(
@@ -101,9 +101,7 @@ def _narrow(
     if liked:
         if facets.category is None:
             raise SettingsError("`liked` needs a category column. Name one in `lists.category`.")
-        allowed &= facets.matching(
-            Options.model_validate({"where": {facets.category: liked}}).where
-        )
+        allowed &= facets.matching(condition(facets.category, "=", name) for name in liked)
     # A request that names its categories wants a full list of them.
-    named = category != UNKNOWN or any(condition.column == facets.category for condition in where)
+    named = category != UNKNOWN or any(test.column == facets.category for test in where)
     return replace(shelf.only(allowed), cap=0 if named else shelf.cap)

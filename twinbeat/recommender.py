@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NotRequired, TypedDict
 
@@ -18,7 +18,7 @@ from twinbeat.models import REGISTRY, model_class
 from twinbeat.models.base import Model, Predictions
 from twinbeat.query import Anchors, Histories, Query
 from twinbeat.ranking.lists import FEATURE_MODEL, Lists, rank
-from twinbeat.ranking.options import ForYouOptions, Mode, Options, SimilarOptions
+from twinbeat.ranking.options import ForYouOptions, Mode, SimilarOptions
 from twinbeat.rows import UNKNOWN, Positions
 from twinbeat.schema import Kind
 from twinbeat.settings import validate
@@ -70,7 +70,9 @@ class Recommender:
         within = directory.shelf.categories[position] if asked.mode == "alternatives" else UNKNOWN
         query = Anchors(np.array([position], np.int32))
         shelf = directory.shelf_for(asked.where, int(within))
-        lists = rank(scorer, query, shelf, asked.offset + asked.k, self._unwanted(asked))
+        lists = rank(
+            scorer, query, shelf, asked.offset + asked.k, directory.positions_of(asked.exclude)
+        )
         results = self._results(scorer, query, lists)[asked.offset :]
         return ListAnswer(release=self.release, model=scorer.name, results=results)
 
@@ -82,7 +84,7 @@ class Recommender:
         scorer, query = self.list_model(model), self._history_of(user)
         if asked.viewed:
             query = query.followed_by(self.directory.positions_of(asked.viewed), self._view_value)
-        length, unwanted = asked.offset + asked.k, self._unwanted(asked)
+        length, unwanted = asked.offset + asked.k, self.directory.positions_of(asked.exclude)
         shelf = self.directory.shelf_for(asked.where, liked=asked.liked)
         lists = rank(scorer, query, shelf, length, unwanted)
         results = self._results(scorer, query, lists)
@@ -151,9 +153,6 @@ class Recommender:
         directory = self.directory
         return directory.histories.of_one(UNKNOWN if user is None else directory.users.find(user))
 
-    def _unwanted(self, asked: Options) -> Positions:
-        return self.directory.positions_of(asked.exclude)
-
     @cached_property
     def _view_value(self) -> float:
         """A view shows interest: it counts as the top rating, one count, or a click."""
@@ -170,7 +169,6 @@ class Recommender:
             for item, score, source in entries
         ]
         if isinstance(query, Histories):
-            name_of = cache(ids.__getitem__)
             for proposer, places in lists.proposers(model, query):
                 evidence = proposer.evidence(query, items[places])
                 causes = evidence.columns.tolist()
@@ -179,5 +177,5 @@ class Recommender:
                 ):
                     if start < end:
                         strongest = causes[start : min(end, start + MAX_EVIDENCE)]
-                        results[place]["because"] = list(map(name_of, strongest))
+                        results[place]["because"] = [ids[cause] for cause in strongest]
         return results

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tracemalloc
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -135,6 +135,15 @@ def test_a_narrow_filter_gives_exactly_what_it_leaves(name):
     shelf = recommender.directory.shelf.only(allowed)
     lists = rank(recommender.models[name], Anchors(np.array([3], np.int32)), shelf, 10)
     assert sorted(lists.rows.columns) == [17, 90, 151]
+
+
+def test_pages_and_exclusions_follow_the_one_list(name):
+    recommender = fitted(name)
+    for ask in partial(recommender.recommend, USER), partial(recommender.similar, ITEM):
+        pages = [result for offset in (0, 10, 20) for result in ask(offset=offset)["results"]]
+        assert pages == ask(30)["results"]
+        five = listed(ask(5))
+        assert len(set(listed(ask(exclude=[*five, "unknown"]))) - set(five)) == 10
 
 
 def test_stored_arrays_give_the_same_lists(name, tmp_path):

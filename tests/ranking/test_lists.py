@@ -1,5 +1,10 @@
+from collections import Counter
+from dataclasses import replace
+from fractions import Fraction
+from math import ceil, floor
+
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from twinbeat.models.base import Model
@@ -25,18 +30,58 @@ class Table(Model):
         return self.fitted["scores"][query.users[candidates.owners], candidates.columns]
 
 
+def table_of(rng, n_items, levels, silent_share):
+    scores = (rng.integers(levels, size=(4, n_items)) - levels // 2).astype(np.float32)
+    scores[rng.random(scores.shape) < silent_share] = np.nan
+    return scores
+
+
+def plain_list(scores, feature_scores, open_items, ids, shelf, share, k):
+    def best_by(worth):
+        rated = [item for item in open_items if not np.isnan(worth[item])]
+        return sorted(rated, key=lambda item: (-worth[item], ids[item]))
+
+    reach = min(100, ceil(0.2 * shelf.eligible.sum()))
+    ordinary = [(item, "table") for item in best_by(scores)]
+    ordinary += [(item, "popular") for item in best_by(shelf.popularity)]
+    arrivals = [(item, "new:table") for item in best_by(scores)[:reach]]
+    arrivals += [(item, "new:siamese") for item in best_by(feature_scores)[:reach]]
+    arrivals = [entry for entry in arrivals if shelf.new[entry[0]]]
+    chosen, counts, new, categories = {}, Counter(), 0, shelf.categories.tolist()
+
+    def fits(item):
+        full = categories[item] >= 0 and 0 < shelf.cap <= counts[categories[item]]
+        return item not in chosen and not full
+
+    for place in range(1, k + 1):
+        offered = arrivals + ordinary if new < floor(place * share) else ordinary
+        item, label = next((entry for entry in offered if fits(entry[0])), (None, None))
+        if item is None:
+            break
+        chosen[item] = label
+        counts[categories[item]] += 1
+        new += shelf.new[item]
+    return chosen
+
+
+@settings(max_examples=250)
 @given(
     seed=st.integers(0, 10_000),
-    n_items=st.sampled_from([1, 5, 60, 900]),
+    n_items=st.sampled_from([1, 5, 60, 600]),
     levels=st.sampled_from([1, 3, 1000]),
     eligible_share=st.sampled_from([0.02, 0.5, 1.0]),
     silent_share=st.sampled_from([0.0, 0.9, 1.0]),
     k=st.sampled_from([1, 10, 150, 2000]),
+    cap=st.sampled_from([0, 1, 20]),
+    share=st.sampled_from([0, Fraction(1, 10), Fraction(7, 10), 1]),
+    repeats=st.booleans(),
+    n_unwanted=st.sampled_from([0, 5]),
 )
-def test_lists_equal_a_plain_sort(seed, n_items, levels, eligible_share, silent_share, k):
+def test_lists_equal_a_plain_calculation(
+    seed, n_items, levels, eligible_share, silent_share, k, cap, share, repeats, n_unwanted
+):
     rng = np.random.default_rng(seed)
-    scores = (rng.integers(levels, size=(4, n_items)) - levels // 2).astype(np.float32)
-    scores[rng.random(scores.shape) < silent_share] = np.nan
+    scores, alike = table_of(rng, n_items, levels, silent_share), table_of(rng, n_items, 50, 0.2)
     ids = [f"id{number}" for number in rng.permutation(n_items)]
     eligible = rng.random(n_items) < eligible_share
     popularity = (rng.integers(4, size=n_items) / 3).astype(np.float32)
@@ -44,18 +89,28 @@ def test_lists_equal_a_plain_sort(seed, n_items, levels, eligible_share, silent_
     cells = Rows.of_table(np.where(seen, np.arange(n_items), -1), np.ones(seen.shape))
     consumed = rng.random(len(cells.columns)) < 0.8
     query = Histories(np.arange(4, dtype=np.int32), cells, cells.values, consumed)
-    model = Table(None, "clicks", {"scores": scores})
+    features = Table(None, "clicks", {"scores": alike})
+    model = Table(None, "clicks", {"scores": scores}).among({"siamese": features})
+    categories = np.minimum(rng.geometric(0.4, n_items), n_items).astype(np.int32) - 1
+    categories[rng.random(n_items) < 0.02] = -1
+    shelf = replace(
+        Shelf.of(eligible, np.argsort(ids).astype(np.int32), popularity),
+        categories=categories,
+        new=rng.random(n_items) < 0.15,
+        cap=cap,
+        new_share=float(share),
+        repeats=repeats,
+    )
+    unwanted = rng.integers(n_items, size=n_unwanted, dtype=np.int32)
 
-    lists = rank(model, query, Shelf.of(eligible, np.argsort(ids).astype(np.int32), popularity), k)
+    lists = rank(model, query, shelf, k, unwanted)
 
     for user in range(4):
-        barred = set(cells.columns[cells.span(user)][consumed[cells.span(user)]])
+        taken = cells.columns[cells.span(user)][consumed[cells.span(user)]]
+        barred = {*unwanted, *([] if repeats else taken)}
         open_items = [item for item in range(n_items) if eligible[item] and item not in barred]
-        silent = np.isnan(scores[user])
-        worth = np.where(silent, popularity, scores[user])
-        expected = sorted(open_items, key=lambda item: (silent[item], -worth[item], ids[item]))[:k]
+        expected = plain_list(scores[user], alike[user], open_items, ids, shelf, share, k)
         span = lists.rows.span(user)
-        assert lists.rows.columns[span].tolist() == expected
+        assert lists.rows.columns[span].tolist() == list(expected)
+        assert lists.sources(model, query)[span].tolist() == list(expected.values())
         assert np.all(np.diff(lists.rows.values[span]) <= 0)
-        labels = ["popular" if silent[item] else "table" for item in expected]
-        assert lists.sources(model, query)[span].tolist() == labels

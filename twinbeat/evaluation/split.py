@@ -23,6 +23,7 @@ Method = Literal["time", "newest", "random"]
 LATE_SHARE = 0.15
 USER_SHARE = 0.2
 ENOUGH_USERS = 100
+MANY_STRANGERS = 1_000
 MOST_QUESTIONS = 4_000
 MOST_CELLS = 30_000
 
@@ -107,9 +108,10 @@ class Split:
 
     @cached_property
     def similar(self) -> Questions:
-        """What was taken next in the same visit."""
+        """What was taken next in the same visit: after the cut-off, if there is one."""
         starts, events = visit_events(self.data)
-        follows = self.held_out[events]
+        late = self.held_out if self.cutoff is None else self.data.events.time > self.cutoff
+        follows = late[events]
         follows[starts[:-1]] = False
         items, steps = self.data.events.item[events], np.flatnonzero(follows)
         anchors, truth = self._sample(self._pairs(items[steps - 1], items[steps]))
@@ -155,6 +157,9 @@ def choose_split(data: Dataset, lists: Rules | None = None) -> Split:
     places = np.arange(len(order)) - np.repeat(starts[:-1], np.diff(starts))
     held_out = np.zeros(len(events), np.bool_)
     held_out[order] = places >= np.maximum(np.rint((1 - USER_SHARE) * sizes), 1)
+    if len(np.unique(events.user[late])) >= MANY_STRANGERS:
+        # Visitors never return, but the late ones can still show what is taken next in the future.
+        return Split(data, "newest", held_out | late, cutoff, rules)
     return Split(data, "newest", held_out, None, rules)
 
 

@@ -46,13 +46,15 @@ class Lists(NamedTuple):
 
     def sources(self, model: Model[Any], query: Query) -> Labels:
         by_origin = [model.name, FILLER, f"new:{model.name}", f"new:{FEATURE_MODEL}"]
+        advisers = model.advisers(query)
+        if advisers is None and self.origins.size and not np.count_nonzero(self.origins):
+            return model.sources(query, self.rows)  # The usual case: every entry is RANKED.
         labels, ranked = np.array(by_origin, object)[self.origins], self.origins == RANKED
-        if advisers := model.advisers(query):
+        if advisers:
             names = np.array([f"{model.name}:{adviser.name}" for adviser in advisers], object)
             labels[ranked] = names[self.credited()[ranked]]
-        elif count := np.count_nonzero(ranked):
-            chosen = self.rows if count == len(ranked) else self.rows.where(ranked)
-            labels[ranked] = model.sources(query, chosen)
+        elif ranked.any():
+            labels[ranked] = model.sources(query, self.rows.where(ranked))
         return labels
 
     def credited(self) -> Positions:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice, starmap
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, field_validator
@@ -32,6 +33,12 @@ class Condition(NamedTuple):
     value: str
 
 
+def condition(column: str, operator: Operator, value: object) -> Condition:
+    """With the value written as the catalogue stores it."""
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return Condition(column, operator, unicodedata.normalize("NFC", text))
+
+
 class Options(Section):
     k: int = Field(10, ge=1, le=MOST_PLACES)
     offset: int = Field(0, ge=0, le=MOST_PLACES)
@@ -42,14 +49,11 @@ class Options(Section):
     @field_validator("where", mode="before")
     @classmethod
     def _read_conditions(cls, where: object) -> list[Condition]:
-        conditions = []
-        for column, operator, value in _parts(where):
-            text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-            if len(text) > LONGEST_VALUE:
-                raise ValueError(f"a value may have at most {LONGEST_VALUE} characters")
-            conditions.append(Condition(column, operator, unicodedata.normalize("NFC", text)))
-            if len(conditions) > MOST_CONDITIONS:
-                raise ValueError(f"give at most {MOST_CONDITIONS} conditions")
+        conditions = list(starmap(condition, islice(_parts(where), MOST_CONDITIONS + 1)))
+        if len(conditions) > MOST_CONDITIONS:
+            raise ValueError(f"give at most {MOST_CONDITIONS} conditions")
+        if any(len(test.value) > LONGEST_VALUE for test in conditions):
+            raise ValueError(f"a value may have at most {LONGEST_VALUE} characters")
         return conditions
 
 

@@ -26,9 +26,17 @@ class Offers(NamedTuple):
 
 
 def fill_places(offers: Offers, excluded: Rows, shelf: Shelf, k: int) -> tuple[Rows, Origins]:
-    facts = shelf.fillers, shelf.popularity, shelf.categories, shelf.new
-    rules = shelf.cap, float(shelf.new_share)
-    starts, items, scores, origins = _fill(*offers, excluded, *facts, *rules, k)
+    rules = shelf.categories, shelf.new, shelf.cap, float(shelf.new_share)
+    starts, items, scores, origins = _fill(
+        offers.found,
+        offers.has_more,
+        offers.arrivals,
+        excluded,
+        shelf.fillers,
+        shelf.popularity,
+        *rules,
+        k,
+    )
     return Rows(starts, items, scores), origins
 
 

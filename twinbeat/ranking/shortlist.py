@@ -33,7 +33,9 @@ def _deepen(
     """Ask again, deeper, for the rows in which filtering or a tie may hide a better item."""
     proposed = model.propose(query, depth)
     best, settled = best_of(proposed, excluded, shelf, size)
-    again = np.flatnonzero(~settled & (proposed.lengths >= depth))
+    if len(proposed.columns) < depth:
+        return best
+    again = ((proposed.lengths >= depth) & ~settled).nonzero()[0]
     if not len(again):
         return best
     deeper = _deepen(model, query.take(again), excluded.take(again), shelf, size, 4 * depth)
