@@ -2,7 +2,8 @@
 
 Surprise never stops early, so it is given exactly as many iterations as C5 ran. "matrix" starts
 each from its own ready structure and "frame" from a data frame; both end with a model that can
-predict. Surprise takes long enough to be timed once.
+predict. Surprise takes long enough to be timed once. The two forms may stop after different numbers
+of iterations, so Surprise is timed for each.
 """
 
 import os
@@ -20,6 +21,7 @@ from twinbeat.models.c5 import C5Settings
 
 CELLS, USERS, ITEMS = 1_000_000, 6_000, 4_000
 CLUSTERS = [(3, 3), (15, 16)]
+FORMS = ["published", "shrunk"]
 REPEATS = 5
 
 
@@ -33,8 +35,9 @@ def training_rmse(peer: surprise.CoClustering) -> float:
     return float(np.sqrt(np.mean((ratings - estimates) ** 2)))
 
 
-def compare(events: pl.DataFrame, item_clusters: int, user_clusters: int) -> list[dict]:
+def compare(events: pl.DataFrame, form: str, item_clusters: int, user_clusters: int) -> list[dict]:
     options = {"item_clusters": item_clusters, "user_clusters": user_clusters, "restarts": 1}
+    options["form"] = form
     data, settings = from_frames(events, kind="ratings").data, C5Settings(**options)
     summary = fit_model("c5", data, settings, seed=0).summary()
     iterations = len(summary["objectives"][0]) - 1
@@ -52,6 +55,7 @@ def compare(events: pl.DataFrame, item_clusters: int, user_clusters: int) -> lis
     peer_rmse = training_rmse(peer)
     return [
         {
+            "form": form,
             "clusters": f"{item_clusters}x{user_clusters}",
             "from": start,
             "iterations": iterations,
@@ -69,4 +73,5 @@ if __name__ == "__main__":
     os.environ["NUMBA_NUM_THREADS"] = "1"
     ratings = generated_ratings(CELLS, USERS, ITEMS, seed=0)
     with threadpool_limits(1):
-        report([row for shape in CLUSTERS for row in compare(ratings, *shape)])
+        cases = [(form, *shape) for form in FORMS for shape in CLUSTERS]
+        report([row for case in cases for row in compare(ratings, *case)])

@@ -35,7 +35,8 @@ def refreshed(model, table):
 
 
 def trained(table, kind="ratings", **settings):
-    settings = C5.Settings(**{"user_clusters": 4, "item_clusters": 3, **settings})
+    usual = {"form": "published", "restarts": 8, "user_clusters": 4, "item_clusters": 3}
+    settings = C5.Settings(**usual | settings)
     return refreshed(C5(settings, kind, C5.fit(dataset(table, kind), settings, 0)), table)
 
 

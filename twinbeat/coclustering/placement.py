@@ -4,12 +4,13 @@ Each side has one more cluster than was trained, the last. It is transitional: i
 every mean, but it has no interactions.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from twinbeat.coclustering.statistics import Blocks, Margins, Side, costs, margins, terms
+from twinbeat.factorisation.biases import Biases
 from twinbeat.rows import Arrays, Doubles, Positions, Rows, look_up
 
 ROUNDS = 3
@@ -31,14 +32,17 @@ class Placement:
     columns: Side
     blocks: Blocks
     whole: bool
+    learned: Doubles | None = None
+    """Interactions that stay as they were fitted, in place of those that the blocks give."""
 
     @staticmethod
-    def unpack(arrays: Arrays, whole: bool) -> "Placement":
+    def unpack(arrays: Arrays, whole: bool, learned: Doubles | None) -> "Placement":
         rows, columns = (
             Side(*(arrays[f"{side}_{field}"] for field in Side._fields))
             for side in ("row", "column")
         )
-        return Placement(rows, columns, Blocks(arrays["block_counts"], arrays["block_sums"]), whole)
+        blocks = Blocks(arrays["block_counts"], arrays["block_sums"])
+        return Placement(rows, columns, blocks, whole, learned)
 
     def pack(self) -> Arrays:
         parts: dict[str, Side | Blocks]
@@ -52,10 +56,13 @@ class Placement:
     @property
     def transposed(self) -> "Placement":
         blocks = Blocks(self.blocks.counts.T, self.blocks.sums.T)
-        return replace(self, rows=self.columns, columns=self.rows, blocks=blocks)
+        learned = None if self.learned is None else self.learned.T
+        return Placement(self.columns, self.rows, blocks, self.whole, learned)
 
     @cached_property
     def interactions(self) -> Doubles:
+        if self.learned is not None:
+            return self.learned
         return np.pad(self.blocks.interactions[:-1, :-1], (0, 1))
 
     def best_clusters(self, cells: Rows, means: Doubles, min_cells: int) -> Positions:
@@ -78,17 +85,20 @@ def place(
     shape: tuple[int, int],
     whole: bool,
     min_cells: int,
+    biases: Biases | None,
+    learned: Doubles | None,
 ) -> Placement:
     """Bring the means up to date, and give a cluster to each newcomer that has enough cells.
 
     `cells` is the matrix and its transpose. In `clusters` a newcomer is negative, or past the end.
+    The published form has neither `biases` nor `learned` interactions.
     """
-    *totals, _ = margins(cells[0], cells[1].height, whole)
+    *totals, _ = margins(cells[0], cells[1].height, whole, biases)
     current = [_carried_over(*each) for each in zip(clusters, totals, shape, strict=True)]
 
     def measure() -> Placement:
         rows, columns = (_side(*each) for each in zip(current, totals, shape, strict=True))
-        return Placement(rows, columns, _blocks(cells[0], rows, columns, whole), whole)
+        return Placement(rows, columns, _blocks(cells[0], rows, columns, whole), whole, learned)
 
     placement = measure()
     for axis in (0, 1) * ROUNDS:

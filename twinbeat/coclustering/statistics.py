@@ -7,6 +7,7 @@ For row u in cluster g and column v in cluster h, with M[...] the mean of the ce
     residual    = cell - M[u] - M[v] + M
 
 A `whole` matrix has a zero wherever it has no cell; otherwise only the observed cells count.
+When shrunk, M[u] and M[v] are M plus a shrunk bias, and I is the block's shrunk mean residual.
 """
 
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from twinbeat.factorisation.biases import Biases, sum_rows
 from twinbeat.rows import Doubles, Positions, Rows
 
 
@@ -57,19 +59,17 @@ class Margins(NamedTuple):
     """The overall mean where there is no cell."""
 
 
-def row_sums(cells: Rows) -> Doubles:
-    filled = cells.lengths > 0
-    sums = np.zeros(cells.height)
-    sums[filled] = np.add.reduceat(cells.values, cells.starts[:-1][filled], dtype=np.float64)
-    return sums
-
-
-def margins(cells: Rows, width: int, whole: bool) -> tuple[Margins, Margins, float]:
+def margins(
+    cells: Rows, width: int, whole: bool, biases: Biases | None = None
+) -> tuple[Margins, Margins, float]:
     """The margins of the rows and of the columns, and the overall mean."""
     across, down = cells.lengths, np.bincount(cells.columns, minlength=width)
+    if biases is not None:
+        mean = biases.mean
+        return Margins(across, mean + biases.rows), Margins(down, mean + biases.columns), mean
     row_cells = (across > 0) * np.count_nonzero(down) if whole else across
     column_cells = (down > 0) * np.count_nonzero(across) if whole else down
-    sums = row_sums(cells)
+    sums = sum_rows(cells, cells.values)
     mean = float(sums.sum() / max(row_cells.sum(), 1))
     column_sums = np.bincount(cells.columns, cells.values, width)
     return (

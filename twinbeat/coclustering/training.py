@@ -7,12 +7,15 @@ import numpy as np
 
 from twinbeat.coclustering.statistics import Blocks, Costs, Side, costs, margins, terms
 from twinbeat.coclustering.tallies import move, pool, reassign, tally
+from twinbeat.factorisation.biases import Biases
 from twinbeat.grouping import transpose
 from twinbeat.kernels import in_threads
 from twinbeat.rows import UNKNOWN, Doubles, Mask, Positions, Rows
 
 SAME_OBJECTIVE = 1e-12
 """The relative difference that is only rounding."""
+BLOCK_STRENGTH = 50.0
+"""In a shrunk problem, each block has this many imaginary cells with no residual."""
 
 
 class Axis(NamedTuple):
@@ -35,6 +38,7 @@ class Run(NamedTuple):
     row_clusters: Positions
     column_clusters: Positions
     blocks: Blocks
+    interactions: Doubles
     objectives: list[float]
     """The mean squared error of the random start, and after each iteration."""
 
@@ -76,12 +80,14 @@ class Problem:
     columns: Axis
     mean: float
     whole: bool
+    shrunk: bool
     plain_error: float
     """The sum of the squared residuals, which is the error with no interactions."""
 
     @staticmethod
-    def of(cells: Rows, width: int, whole: bool) -> "Problem":
-        across, down, mean = margins(cells, width, whole)
+    def of(cells: Rows, width: int, whole: bool, biases: Biases | None = None) -> "Problem":
+        """With `biases`, which a whole matrix cannot have, the problem is the shrunk one."""
+        across, down, mean = margins(cells, width, whole, biases)
         has_row, has_column = across.counts > 0, down.counts > 0
         row_means, column_means = across.means[has_row], down.means[has_column]
         starts, columns, values = terms(cells, across.means, down.means, mean, whole)
@@ -93,10 +99,11 @@ class Problem:
         if whole:
             error -= width * np.sum(row_means**2) + height * np.sum((column_means - mean) ** 2)
         by_column = Axis(transpose(by_row, width), column_means, has_column)
-        return Problem(Axis(by_row, row_means, has_row), by_column, mean, whole, float(error))
+        axes = Axis(by_row, row_means, has_row), by_column
+        return Problem(*axes, mean, whole, biases is not None, float(error))
 
-    def measure(self, rows: Clustering, columns: Clustering) -> tuple[Blocks, float]:
-        """The blocks and the mean squared error, from the tallies alone."""
+    def measure(self, rows: Clustering, columns: Clustering) -> tuple[Blocks, Doubles, float]:
+        """The blocks, their interactions and the mean squared error, from the tallies alone."""
         counts, tallied, row_means = rows.pooled()
         if self.whole:
             blocks = Blocks(np.outer(rows.side.sizes, columns.side.sizes), tallied)
@@ -105,9 +112,10 @@ class Problem:
             column_means = columns.pooled()[2].T
             blocks = Blocks(counts, tallied + row_means + column_means - counts * self.mean)
             residuals = tallied
-        interactions = blocks.interactions
+        interactions = residuals / (counts + BLOCK_STRENGTH) if self.shrunk else blocks.interactions
         change = np.sum(interactions * (blocks.counts * interactions - 2 * residuals))
-        return blocks, float(max(self.plain_error + change, 0) / max(blocks.counts.sum(), 1))
+        error = max(self.plain_error + change, 0) / max(blocks.counts.sum(), 1)
+        return blocks, interactions, float(error)
 
     def costs(self, interactions: Doubles, other: Clustering) -> Costs:
         return costs(interactions, other.side, self.mean, self.whole)
@@ -120,21 +128,20 @@ def descend(problem: Problem, rows: Clustering, columns: Clustering, iterations:
     """
     rows.face(columns)
     columns.face(rows)
-    blocks, objective = problem.measure(rows, columns)
+    blocks, interactions, objective = problem.measure(rows, columns)
     objectives = [objective]
-    best = rows.clusters, columns.clusters, blocks
+    best = rows.clusters, columns.clusters, blocks, interactions
     for _ in range(iterations):
-        interactions = blocks.interactions
         moved = rows.sweep(problem.costs(interactions, columns), columns)
         moved |= columns.sweep(problem.costs(interactions.T, rows), rows)
-        blocks, objective = problem.measure(rows, columns)
+        blocks, interactions, objective = problem.measure(rows, columns)
         if objective < min(objectives):
-            best = rows.clusters, columns.clusters, blocks
+            best = rows.clusters, columns.clusters, blocks, interactions
         seen = any(abs(objective - old) <= SAME_OBJECTIVE * old for old in objectives)
         objectives.append(objective)
         if seen or not moved:
             break
-    return Run(problem.rows.spread(best[0]), problem.columns.spread(best[1]), best[2], objectives)
+    return Run(problem.rows.spread(best[0]), problem.columns.spread(best[1]), *best[2:], objectives)
 
 
 def train(
@@ -151,3 +158,7 @@ def train(
         return descend(problem, rows, columns, iterations)
 
     return in_threads(restart, range(restarts))
+
+
+def best_of_runs(runs: list[Run]) -> Run:
+    return min(runs, key=lambda run: min(run.objectives))

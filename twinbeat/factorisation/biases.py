@@ -1,8 +1,9 @@
 """Shrunk biases: cell ≈ mean + row bias + column bias.
 
-    bias = Σ (cell - mean - the other side's bias) / (number of cells + strength)
+    bias = (Σ (cell - mean - the other side's bias) + strength · prior) / (cells + strength)
 
-A strength is a number of imaginary cells that agree with the mean.
+A strength is a number of imaginary cells that agree with the prior. A row's prior is 0. A column's
+is the bias that is usual for its number of cells, since popularity and value often go together.
 """
 
 from collections.abc import Callable
@@ -12,17 +13,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twinbeat.factorisation.holdout import Holdout
-from twinbeat.rows import Doubles, Rows
+from twinbeat.rows import Doubles, Offsets, Rows
 
 ROUNDS = 3
 STRENGTHS = (3.0, 0.1, 0.3, 0.6, 1.0, 2.0, 5.0, 8.0, 12.0, 20.0, 35.0, 60.0)
 """The first wins a tie, as when no cell is held out."""
+BAND_STRENGTH = 100.0
+"""Keeps a small table from showing a trend by chance."""
 
 
 class Biases(NamedTuple):
     mean: float
     rows: Doubles
     columns: Doubles
+    unseen: float
+    """The bias of a column with no cell, which is taken to be like those with one."""
     strengths: Doubles
     """Of the rows, and of the columns."""
 
@@ -35,8 +40,8 @@ class Biases(NamedTuple):
         """Of the kept cells. Each step takes the strength that best predicts the others."""
         places = holdout.rows, holdout.columns
 
-        def best(axis: int, sums: Doubles, counts: NDArray[Any], others: Doubles) -> float:
-            wanted = holdout.values - others[places[1 - axis]]
+        def best(axis: int, sums: Doubles, counts: Offsets, base: tuple[Doubles, Doubles]) -> float:
+            wanted = holdout.values - base[0][holdout.rows] - base[1][holdout.columns]
             sums, counts = sums[places[axis]], counts[places[axis]]
             return min(STRENGTHS, key=lambda s: np.square(wanted - sums / (counts + s)).sum())
 
@@ -62,7 +67,9 @@ def sum_rows(cells: Rows, values: NDArray[Any]) -> Doubles:
 
 
 def _alternate(
-    cells: Rows, width: int, strength_of: Callable[[int, Doubles, NDArray[Any], Doubles], float]
+    cells: Rows,
+    width: int,
+    strength_of: Callable[[int, Doubles, Offsets, tuple[Doubles, Doubles]], float],
 ) -> Biases:
     columns, across = cells.columns.astype(np.intp), cells.lengths
     down, row_totals = np.bincount(columns, minlength=width), sum_rows(cells, cells.values)
@@ -72,9 +79,18 @@ def _alternate(
     by_column, strengths = np.zeros(width), np.zeros(2)
     for _ in range(ROUNDS):
         sums = row_totals - sum_rows(cells, by_column.take(columns))
-        strengths[0] = strength_of(0, sums, across, mean + by_column)
+        strengths[0] = strength_of(0, sums, across, (np.full(cells.height, mean), by_column))
         by_row = sums / (across + strengths[0])
         sums = column_totals - np.bincount(columns, np.repeat(by_row, across), width)
-        strengths[1] = strength_of(1, sums, down, mean + by_row)
-        by_column = sums / (down + strengths[1])
-    return Biases(mean, by_row, by_column, strengths)
+        priors, unseen = _priors(sums, down)
+        sums -= priors * down
+        strengths[1] = strength_of(1, sums, down, (mean + by_row, priors))
+        by_column = priors + sums / (down + strengths[1])
+    return Biases(mean, by_row, by_column, unseen, strengths)
+
+
+def _priors(sums: Doubles, counts: Offsets) -> tuple[Doubles, float]:
+    """The shrunk mean over the columns with 1 cell, 2 or 3, 4 to 7, and so on; and the first."""
+    bands = np.log2(np.maximum(counts, 1)).astype(np.intp)
+    means = np.bincount(bands, sums, 1) / (np.bincount(bands, counts, 1) + BAND_STRENGTH)
+    return means[bands], float(means[0])

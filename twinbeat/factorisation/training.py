@@ -14,10 +14,10 @@ from twinbeat.factorisation.ridge import Penalty, improve
 from twinbeat.grouping import transpose
 from twinbeat.rows import Floats, Rows
 
-LEVELS = tuple(1.6 * 0.85**step for step in range(20))
+LEVELS = tuple(1.8 * 0.85**step for step in range(20))
 """In standard deviations of what the biases leave, so that they suit values of any scale."""
 UNTESTED_LEVEL = 0.5
-SWEEPS_A_LEVEL = 3
+SWEEPS_A_LEVEL = 5
 LAST_SWEEPS = 4
 STEPS = 3
 
@@ -37,7 +37,7 @@ def factorise(cells: Rows, width: int, factors: int, seed: int) -> Factors:
     size = max(len(cells.values), 1)
     spread = float(np.sqrt(np.square(biases.residuals(holdout.kept)).sum() / size)) or 1.0
     counts = cells.lengths, np.bincount(cells.columns, minlength=width)
-    typical = [size / max(np.count_nonzero(side), 1) for side in counts]
+    typical = [size / max(int(np.count_nonzero(side)), 1) for side in counts]
 
     rows = np.zeros((cells.height, factors + 1), np.float32)
     columns = np.random.default_rng(seed).standard_normal((width, factors + 1), np.float32)

@@ -2,23 +2,39 @@
 
     value = block mean + user mean + item mean - user-cluster mean - item-cluster mean
 
+That is the published form. By default the means are shrunk and the block term is averaged over the
+restarts: see `twinbeat.coclustering.shrinking`.
+
 Users are the rows of the matrix and items are its columns.
 """
 
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from twinbeat.coclustering.cohorts import Cohorts
+from twinbeat.coclustering.committee import Committee, trust
 from twinbeat.coclustering.placement import Placement, place
-from twinbeat.coclustering.statistics import Side, ratio, row_sums
+from twinbeat.coclustering.statistics import Side, ratio
+from twinbeat.factorisation.biases import Biases, sum_rows
 from twinbeat.models.base import Arrivals, Model, Predictions
 from twinbeat.query import Anchors, Histories, Query
-from twinbeat.rows import UNKNOWN, Arrays, Doubles, Floats, Labels, Mask, Positions, Rows, look_up
+from twinbeat.rows import (
+    UNKNOWN,
+    Arrays,
+    Doubles,
+    Floats,
+    Labels,
+    Mask,
+    Offsets,
+    Positions,
+    Rows,
+    look_up,
+)
 from twinbeat.schema import Section
 
 if TYPE_CHECKING:
@@ -27,25 +43,35 @@ if TYPE_CHECKING:
 SOURCES = np.array(
     ["c5:global-mean", "c5:item-mean", "c5:user-mean", "c5:both-means", "c5"], object
 )
+RESTARTS = {"shrunk": 32, "published": 8}
 
 
 class C5Settings(Section):
+    form: Literal["shrunk", "published"] = Field(
+        "shrunk", description="The published form shrinks nothing and keeps one restart."
+    )
     item_clusters: int = Field(15, ge=1, le=256, description="Clusters of items.")
     user_clusters: int = Field(16, ge=1, le=256, description="Clusters of users.")
-    restarts: int = Field(8, ge=1, le=1000, description="Random starts; the best is kept.")
+    restarts: int | None = Field(
+        None, ge=1, le=1000, description="Random starts; by default 32 if shrunk, else 8."
+    )
     iterations: int = Field(20, ge=1, le=1000, description="The most sweeps from each start.")
     min_cells: int = Field(3, ge=1, description="Cells that a new arrival needs to get a cluster.")
 
 
 class Standing(NamedTuple):
-    """What is known of some users, or of some items. Without a cell, the mean is the global one."""
+    """What is known of some users, or of some items."""
 
     clusters: Positions
     means: Doubles
-    known: Mask
+    counts: Offsets
+
+    @property
+    def known(self) -> Mask:
+        return self.counts > 0
 
     def take(self, rows: Positions) -> Standing:
-        return Standing(self.clusters[rows], self.means[rows], self.known[rows])
+        return Standing(self.clusters[rows], self.means[rows], self.counts[rows])
 
 
 class C5(Model[C5Settings]):
@@ -56,13 +82,23 @@ class C5(Model[C5Settings]):
 
     @classmethod
     def fit(cls, data: Dataset, settings: C5Settings, seed: int) -> Arrays:
-        from twinbeat.coclustering.training import Problem, train  # Queries do without numba.
+        # Queries do without numba.
+        from twinbeat.coclustering.shrinking import train_shrunk
+        from twinbeat.coclustering.training import Problem, best_of_runs, train
 
-        problem = Problem.of(data.cells, data.n_items, whole=data.kind == "clicks")
+        whole = data.kind == "clicks"
+        form = "published" if whole else settings.form  # No cell is missing, so none is guessed.
         shape = settings.user_clusters, settings.item_clusters
-        runs = train(problem, shape, settings.restarts, settings.iterations, seed)
-        best = min(runs, key=lambda run: min(run.objectives))
-        return {
+        search = shape, settings.restarts or RESTARTS[form], settings.iterations, seed
+        arrays: Arrays = {}
+        if form == "shrunk":
+            runs, committee, strengths, weights = train_shrunk(data.cells, data.n_items, *search)
+            arrays = committee.pack() | {"strengths": strengths, "weights": weights}
+            arrays["interactions"] = np.pad(best_of_runs(runs).interactions, (0, 1))
+        else:
+            runs = train(Problem.of(data.cells, data.n_items, whole), *search)
+        best = best_of_runs(runs)
+        return arrays | {
             "user_clusters": best.row_clusters,
             "item_clusters": best.column_clusters,
             "block_means": ratio(best.blocks.sums, best.blocks.counts, best.blocks.mean),
@@ -80,27 +116,38 @@ class C5(Model[C5Settings]):
         if self.placed:
             users, items = _joined(users, self._state.rows), _joined(items, self._state.columns)
         shape = self.settings.user_clusters, self.settings.item_clusters
-        whole = self.kind == "clicks"
-        state = place((by_user, by_item), (users, items), shape, whole, self.settings.min_cells)
+        whole, least = self.kind == "clicks", self.settings.min_cells
+        biases = None
+        if self._shrunk:
+            biases = Biases.of(by_user, by_item.height, self.fitted["strengths"])
+        learned = self.fitted.get("interactions")
+        state = place((by_user, by_item), (users, items), shape, whole, least, biases, learned)
         values = np.array([0, 1]) if whole or not len(by_user.values) else by_user.values
-        return {
+        placed: Arrays = {
             **state.pack(),
             **Cohorts.of(state.transposed, by_item)._asdict(),
-            "item_known": by_item.lengths > 0,
+            "unseen_mean": np.array([state.blocks.mean + (biases.unseen if biases else 0)]),
+            "item_counts": by_item.lengths,
             "value_range": np.array([values.min(), values.max()], np.float64),
         }
+        if self._shrunk:
+            positions = np.arange(by_item.height, dtype=np.int32)
+            placed["committee_columns"] = Committee.unpack(self.fitted).transposed.seats(
+                positions, by_item, state.columns.means, state.transposed, least
+            )
+        return placed
 
     def propose(self, query: Query, depth: int) -> Rows:
         if isinstance(query, Anchors):
             return Cohorts.unpack(self.placed).nearest(query.items, depth)
         users, state = self._users(query), self._state
-        known = np.flatnonzero(self.placed["item_known"])
-        means, clusters = state.columns.means[known], state.columns.clusters[known]
+        known = np.flatnonzero(self.placed["item_counts"]).astype(np.int32)
+        stock = self._items(known)
         depth = min(depth, len(known))
         # Within a user cluster the scores differ by a constant, so one order serves all.
         orders = np.zeros((len(state.rows.sizes), depth), np.int32)
         for cluster in np.unique(users.clusters[users.known]):
-            values = means + state.interactions[cluster, clusters]
+            values = stock.means + self._lone_terms(cluster, stock)
             orders[cluster] = known[np.argpartition(-values, depth - 1)[:depth]]
         items = orders[users.clusters[users.known]].ravel()
         chosen = Rows.of_lengths(users.known * depth, items, np.empty(0))
@@ -116,8 +163,9 @@ class C5(Model[C5Settings]):
 
     def predict(self, histories: Histories, items: Positions) -> Predictions:
         pairs = self._users(histories), self._items(items)
-        lowest, highest = self.placed["value_range"]
-        return Predictions(self._values(*pairs).clip(lowest, highest), self._labels(*pairs))
+        terms = self._joint_terms(histories, items, *pairs) if self._shrunk else None
+        values = self._values(*pairs, terms).clip(*self.placed["value_range"])
+        return Predictions(values, self._labels(*pairs))
 
     def sources(self, query: Query, chosen: Rows) -> Labels:
         if isinstance(query, Anchors):
@@ -134,6 +182,9 @@ class C5(Model[C5Settings]):
             "objective": float(self.fitted["objectives"].min()),
             "objectives": [run.tolist() for run in runs],
         }
+        if self._shrunk:
+            summary["user_strength"], summary["item_strength"] = self.fitted["strengths"].tolist()
+            summary["joint_weight"], summary["lone_weight"] = self.fitted["weights"].tolist()
         if not self.placed:
             return summary
         counts, sums = (table[:-1, :-1] for table in self._state.blocks)
@@ -148,37 +199,67 @@ class C5(Model[C5Settings]):
 
     @cached_property
     def _state(self) -> Placement:
-        return Placement.unpack(self.placed, whole=self.kind == "clicks")
+        return Placement.unpack(self.placed, self.kind == "clicks", self.fitted.get("interactions"))
+
+    @property
+    def _shrunk(self) -> bool:
+        return "strengths" in self.fitted
+
+    def _lone_terms(self, user_clusters: Positions, items: Standing) -> Doubles:
+        """Lists use the one best clustering, so that all users of a cluster share an order."""
+        terms = self._state.interactions[user_clusters, items.clusters]
+        return terms * trust(items.counts) * self.fitted["weights"][1] if self._shrunk else terms
+
+    def _joint_terms(
+        self, histories: Histories, positions: Positions, users: Standing, items: Standing
+    ) -> Doubles:
+        committee = Committee.unpack(self.fitted | self.placed)
+        rows = committee.seats(
+            histories.users, histories.cells, users.means, self._state, self.settings.min_cells
+        )
+        columns = look_up(committee.columns, positions, self.settings.item_clusters)
+        terms = committee.verdicts(rows, columns) * trust(items.counts) * self.fitted["weights"][0]
+        return np.where(self._clustered(users, items), terms, 0.0)
 
     def _users(self, histories: Histories) -> Standing:
         """A user's mean comes from the history, and so does the cluster of one who has none."""
         state, cells, transitional = self._state, histories.cells, self.settings.user_clusters
         known = cells.lengths > 0
-        counts = known * state.columns.sizes.sum() if state.whole else cells.lengths
-        means = ratio(row_sums(cells), counts, state.blocks.mean)
+        if self._shrunk:
+            gaps = cells.values - self._item_means(cells.columns)
+            counts = cells.lengths + self.fitted["strengths"][0]
+            means = state.blocks.mean + sum_rows(cells, gaps) / counts
+        else:
+            counts = known * state.columns.sizes.sum() if state.whole else cells.lengths
+            means = ratio(sum_rows(cells, cells.values), counts, state.blocks.mean)
         clusters = look_up(state.rows.clusters, histories.users, transitional)
         clusters[~known] = transitional
         waiting = np.flatnonzero((clusters == transitional) & known)
         clusters[waiting] = state.best_clusters(
             cells.take(waiting), means[waiting], self.settings.min_cells
         )
-        return Standing(clusters, means, known)
+        return Standing(clusters, means, cells.lengths)
 
     def _items(self, items: Positions) -> Standing:
         return Standing(
             look_up(self._state.columns.clusters, items, self.settings.item_clusters),
-            look_up(self._state.columns.means, items, self._state.blocks.mean),
-            look_up(self.placed["item_known"], items, False),
+            self._item_means(items),
+            look_up(self.placed["item_counts"], items, 0),
         )
 
-    def _values(self, users: Standing, items: Standing) -> Doubles:
-        interactions = self._state.interactions[users.clusters, items.clusters]
-        return items.means + interactions + (users.means - self._state.blocks.mean)
+    def _item_means(self, items: Positions) -> Doubles:
+        return look_up(self._state.columns.means, items, self.placed["unseen_mean"][0])
+
+    def _values(self, users: Standing, items: Standing, terms: Doubles | None = None) -> Doubles:
+        terms = self._lone_terms(users.clusters, items) if terms is None else terms
+        return items.means + terms + (users.means - self._state.blocks.mean)
+
+    def _clustered(self, users: Standing, items: Standing) -> Mask:
+        shape = self.settings.user_clusters, self.settings.item_clusters
+        return (users.clusters < shape[0]) & (items.clusters < shape[1])
 
     def _labels(self, users: Standing, items: Standing) -> Labels:
-        clustered = users.clusters < self.settings.user_clusters
-        clustered &= items.clusters < self.settings.item_clusters
-        labels: Labels = SOURCES[2 * users.known + items.known + clustered]
+        labels: Labels = SOURCES[2 * users.known + items.known + self._clustered(users, items)]
         return labels
 
 

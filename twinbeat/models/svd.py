@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import Field
 
+from twinbeat.factorisation.repeats import distinct
 from twinbeat.factorisation.ridge import Penalty, solve
 from twinbeat.factorisation.training import deviations, factorise
 from twinbeat.grouping import transpose
@@ -75,9 +76,8 @@ class Svd(EmbeddedModel[SvdSettings]):
         return vectors
 
     def predict(self, histories: Histories, items: Positions) -> Predictions:
-        firsts = _first_of_equal_rows(histories)
-        distinct, copies = np.unique(firsts, return_inverse=True)
-        users = self._users(histories.cells.take(distinct))[copies]
+        askers, copies = distinct(histories)
+        users = self._users(askers.cells)[copies]
         values = self.fitted["mean"][0] + deviations(users, self.vectors_of(items))
         known = look_up(self.fitted["rated"], items, False)
         known |= look_up(self.placed["slots"], items, -1) >= 0
@@ -107,14 +107,3 @@ class Svd(EmbeddedModel[SvdSettings]):
             cells.lengths, cells.columns, cells.values - self.fitted["mean"][0]
         )
         return solve(centred, others, Penalty(*self.fitted["penalties"][axis].tolist()))
-
-
-def _first_of_equal_rows(histories: Histories) -> Positions:
-    """For each row, an equal one. A batch of pairs repeats a user's history for each item."""
-    cells = histories.cells
-    _, firsts, copies = np.unique(histories.users, return_index=True, return_inverse=True)
-    own = np.arange(len(histories))
-    twins = np.where(cells.lengths[firsts[copies]] == cells.lengths, firsts[copies], own)
-    theirs = cells.take(twins)
-    differs = (theirs.columns != cells.columns) | (theirs.values != cells.values)
-    return np.where(cells.where(differs).lengths > 0, own, twins).astype(np.int32)
