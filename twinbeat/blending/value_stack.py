@@ -54,8 +54,7 @@ class Stack(NamedTuple):
         }
         for fold, layer in enumerate(self.layers):
             arrays |= layer.forest.pack(f"values_fold{fold}")
-        # A forest marks an unused split with an infinite threshold, which the model gate refuses.
-        return {key: np.nan_to_num(array) for key, array in arrays.items()}
+        return arrays
 
     def predict(self, opinions: Opinions, users: Positions) -> Doubles:
         values = np.empty(len(users))
