@@ -29,7 +29,6 @@ OPTIONS = {
     "min_data_in_leaf": 100,
     "feature_fraction": 0.5,
     "extra_trees": True,
-    "num_threads": 1,  # On a table this small, more threads only wait for each other.
 }
 SQUARED_RATE, ABSOLUTE_RATE = 0.03, 0.2
 ROUNDED_WITHIN = 0.12
