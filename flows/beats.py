@@ -41,10 +41,10 @@ def retrain(workspace: Folder, models: Models = None, force: Force = False) -> R
         check_snapshot(place, snapshot)
         training = train_models(place, snapshot, names)
         evaluation = evaluate_new_models(place, snapshot, training)
-        check_promotion(place, snapshot, evaluation, force)
+        verdict = check_promotion(place, snapshot, training, evaluation, force)
         activate_models(place, training, evaluation.scorecard)
     with on_probation(place, training):
-        return RetrainSummary.of(training, refresh(place.root))
+        return RetrainSummary.of(training, verdict, refresh(place.root))
 
 
 @flow

@@ -14,10 +14,11 @@ from twinbeat.storage import replacing
 from twinbeat.summaries import Training
 from twinbeat.tasks.step import step
 from twinbeat.tasks.training import candidates
-from twinbeat.training.active import read_active
+from twinbeat.training.active import activate, read_active
 from twinbeat.training.trials import Trials
 from twinbeat.workspace import Workspace
 
+REFUSED = "The promotion gate refused it. `twinbeat retrain --force` overrides that."
 OVERRIDE = (
     "The live models stay and go on refreshing. The scores are in reports/evaluation.html. To use "
     "the new models anyway, run `twinbeat retrain --force`, or set the flow's `force` parameter."
@@ -48,7 +49,11 @@ def evaluate_new_models(workspace: Workspace, snapshot: Snapshot, training: Trai
 
 @step("Promotion gate")
 def check_promotion(
-    workspace: Workspace, snapshot: Snapshot, evaluation: Evaluation, force: bool
+    workspace: Workspace,
+    snapshot: Snapshot,
+    training: Training,
+    evaluation: Evaluation,
+    force: bool,
 ) -> Verdict:
     """Live models that cannot serve this snapshot, or none, leave nothing to protect."""
     active = read_active(workspace)
@@ -57,6 +62,8 @@ def check_promotion(
     if force or not protects:
         return waived(verdict)
     if not verdict.passed:
+        refused = {version.model: REFUSED for version in training.versions}
+        activate(workspace, [], training.left_out | refused)  # So that the status says why.
         raise GateError(f"{verdict.reason} {OVERRIDE}", verdict)
     return verdict
 

@@ -43,8 +43,13 @@ class ReleaseSummary(BaseModel):
 class RetrainSummary(ReleaseSummary):
     fitted: list[str]
     left_out: dict[str, str]
+    warnings: list[str]
+    """What the promotion gate found, but did not refuse."""
 
     @staticmethod
-    def of(training: Training, release: ReleaseSummary) -> "RetrainSummary":
+    def of(training: Training, promotion: Verdict, release: ReleaseSummary) -> "RetrainSummary":
         fitted = [version.model for version in training.versions]
-        return RetrainSummary(fitted=fitted, left_out=training.left_out, **dict(release))
+        warnings = [str(check) for check in promotion.checks if not check.passed]
+        return RetrainSummary(
+            fitted=fitted, warnings=warnings, left_out=training.left_out, **dict(release)
+        )

@@ -22,8 +22,12 @@ def test_shuffled_items_are_refused_until_forced_and_scores_follow_a_rollback(sh
         retrain(shop.root)
     served = refresh(shop.root)
     assert (served.published, served.models) == (True, healthy)
+    assert "promotion gate" in read_active(shop).left_out["item-knn"]
 
-    assert retrain(shop.root, force=True).models != healthy
+    forced = retrain(shop.root, force=True)
+    assert forced.models != healthy
+    assert "item-knn lost" in " ".join(forced.warnings)
+    assert not read_active(shop).left_out
     assert read_active(shop).scorecard not in (None, scores)
     rollback(shop.root)
     assert read_active(shop).scorecard == scores

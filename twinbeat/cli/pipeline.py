@@ -9,7 +9,7 @@ from typer import Option, Typer
 
 from twinbeat.cli.inspect import warn_of_trouble
 from twinbeat.cli.options import HERE, Folder
-from twinbeat.cli.output import print_table, say
+from twinbeat.cli.output import complain, print_table, say
 from twinbeat.cli.running import flows_for
 from twinbeat.cli.sources import SourceOptions, refuse_other_settings, set_up, with_source_options
 from twinbeat.workspace import Workspace
@@ -60,6 +60,8 @@ def retrain(models: Models = None, force: Force = False, folder: Folder = HERE) 
     with flows_for(folder) as flows:
         summary = flows.retrain(folder, models, force)
     say(f"Fitted {', '.join(summary.fitted)}.")
+    for warning in summary.warnings:
+        complain(f"Warning: {warning}")
     report_release(summary, folder)
 
 
