@@ -8,10 +8,13 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from itertools import pairwise
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., object])
 Job = TypeVar("Job")
@@ -28,10 +31,19 @@ def vector_kernel(function: Function) -> Function:
     return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loads machine code without setting up the compiler, which is half of a query's start-up."""
+
+    def load_overload(self, signature: object, context: object) -> object:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
     with suppress(RuntimeError):  # A read-only install and home leave nowhere to cache.
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
 
 
@@ -45,8 +57,19 @@ def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Resul
     jobs = list(jobs)
     if len(jobs) < 2 or thread_count() == 1:
         return [work(job) for job in jobs]
-    with ThreadPoolExecutor(thread_count()) as pool:
+    # BLAS threads of their own would only fight these for the cores.
+    with (
+        _native_pools().limit(limits=1, user_api="blas"),
+        ThreadPoolExecutor(thread_count()) as pool,
+    ):
         return list(pool.map(work, jobs))
+
+
+@cache
+def _native_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def spans(length: int, size: int) -> list[slice]:

@@ -153,7 +153,9 @@ def test_stored_arrays_give_the_same_lists(name, tmp_path):
     write_bundle(tmp_path / "placed", model.placed)
     settings = model.Settings.model_validate(model.settings.model_dump(mode="json"))
     arrays = map_bundle(tmp_path / "fitted"), map_bundle(tmp_path / "placed")
-    reopened = replace(recommender, models={name: type(model)(settings, model.kind, *arrays)})
+    reopened = replace(
+        recommender, models={name: type(model)(settings, model.kind, *arrays, model.peers)}
+    )
     assert reopened.similar(ITEM, 20) == recommender.similar(ITEM, 20)
     assert reopened.recommend(USER, 20) == recommender.recommend(USER, 20)
 

@@ -9,7 +9,7 @@ import lightgbm
 import numpy as np
 
 from twinbeat.blending.forest import DEPTH
-from twinbeat.kernels import kernel, thread_count
+from twinbeat.kernels import kernel
 from twinbeat.rows import Doubles, Floats, Offsets, Rows
 
 Objective = Callable[[Doubles], tuple[Floats, Floats]]
@@ -19,7 +19,7 @@ Objective = Callable[[Doubles], tuple[Floats, Floats]]
 def grow(
     table: Floats, objective: Objective, trees: int, seed: int, **options: Any
 ) -> lightgbm.Booster:
-    """The same trees on any number of threads."""
+    """On one thread: these tables are small, and OpenMP crawls when a core is busy elsewhere."""
     parameters = {
         "objective": lambda scores, _: objective(scores),
         "max_depth": DEPTH,
@@ -28,7 +28,7 @@ def grow(
         "feature_pre_filter": False,
         "deterministic": True,
         "force_col_wise": True,
-        "num_threads": thread_count(),
+        "num_threads": 1,
         "seed": seed,
         "verbosity": -1,
     } | options

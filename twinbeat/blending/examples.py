@@ -10,6 +10,7 @@ from twinbeat.blending.features import feature_table
 from twinbeat.evaluation.split import Questions
 from twinbeat.kernels import in_threads, spans
 from twinbeat.models.base import Model
+from twinbeat.query import Anchors
 from twinbeat.ranking.lists import DEPTH
 from twinbeat.ranking.pool import pool, values_at
 from twinbeat.ranking.shelf import Shelf
@@ -51,4 +52,14 @@ def gather(
 
     batches = spans(len(questions.query), BATCH) or [slice(0, 0)]
     pools, tables, askers = zip(*in_threads(batch, batches), strict=True)
-    return Examples(Rows.stack(list(pools)), np.vstack(tables), np.concatenate(askers))
+    stacked = Rows.stack(list(pools))
+    if not isinstance(questions.query, Anchors):
+        stacked = _tempered(stacked)
+    return Examples(stacked, np.vstack(tables), np.concatenate(askers))
+
+
+def _tempered(pools: Rows) -> Rows:
+    """A user with n right answers weighs √n, so that heavy users do not drown the others."""
+    answers = np.bincount(pools.owners, pools.values, pools.height)
+    weights = answers**-0.5 * answers.sum() / (np.sqrt(answers).sum() or 1)
+    return pools.with_values(pools.values * weights[pools.owners])

@@ -15,6 +15,7 @@ from twinbeat.rows import Arrays, Floats, Positions
 
 MISSING = np.float32(-1e30)
 """Stands for NaN among features, so that a split is one comparison."""
+LARGEST = float(np.finfo(np.float32).max)
 DEPTH = 5
 SPLITS = 2**DEPTH - 1
 
@@ -30,7 +31,7 @@ class Forest(NamedTuple):
     def empty(trees: int = 0) -> Forest:
         return Forest(
             np.zeros((trees, SPLITS), np.int32),
-            np.full((trees, SPLITS), np.inf, np.float32),
+            np.full((trees, SPLITS), LARGEST, np.float32),
             np.zeros((trees, SPLITS + 1), np.float32),
         )
 
@@ -59,8 +60,7 @@ class Forest(NamedTuple):
                 node = 2 * node + 1
             self.leaves[tree, node - SPLITS] = source["leaf_value"]
             return
-        largest = float(np.finfo(np.float32).max)
-        threshold = np.float32(np.clip(source["threshold"], -largest, largest))
+        threshold = np.float32(np.clip(source["threshold"], -LARGEST, LARGEST))
         if float(threshold) > source["threshold"]:  # Rounding up would send more rows left.
             threshold = np.nextafter(threshold, np.float32("-inf"))
         self.features[tree, node], self.thresholds[tree, node] = source["split_feature"], threshold

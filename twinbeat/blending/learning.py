@@ -14,6 +14,7 @@ from twinbeat.blending.forest import MISSING, Forest
 from twinbeat.blending.linear import fit_linear
 from twinbeat.blending.ranker import Ranker, Scorer, asks_about_new_items, reciprocal_ranks
 from twinbeat.evaluation.split import Questions
+from twinbeat.kernels import in_threads
 from twinbeat.models.base import Model
 from twinbeat.query import Anchors
 from twinbeat.ranking.shelf import Shelf
@@ -27,14 +28,14 @@ CHANCE_GAIN = 5.0
 LEAST_OWN_ANSWERS = 0.03
 """...or if this share of the right answers is among its `NEAR_TOP` and nobody else's."""
 NEAR_TOP = 40
-RIDGE = 30.0
+RIDGE = 60.0
 WRONG_ANSWERS_KEPT = 40
 TREE_OPTIONS = {
     "learning_rate": 0.05,
-    "num_leaves": 12,
+    "num_leaves": 24,
     "feature_fraction": 0.3,
-    "lambda_l2": 50,
-    "min_sum_hessian_in_leaf": 20,
+    "lambda_l2": 30,
+    "min_sum_hessian_in_leaf": 8,
 }
 
 
@@ -73,12 +74,15 @@ def learn_ranker(
     halves = [examples.of(examples.askers % 2 != fold) for fold in (0, 1)]
     if not all(half.pools.height for half in halves):
         return Learned(rule, rule)
-    trial = rule._replace(scorers=[_fit_scorer(half, len(names), trees, seed) for half in halves])
+    final, *folds = in_threads(
+        lambda part: _fit_scorer(part, len(names), trees, seed), [examples, *halves]
+    )
+    trial = rule._replace(scorers=folds)
     askers = examples.askers[examples.pools.owners]
     learned, simple = (examples.gain(r.score(examples.table, askers), shelf) for r in (trial, rule))
     if learned < simple:
         return Learned(rule, rule)
-    return Learned(rule._replace(scorers=[_fit_scorer(examples, len(names), trees, seed)]), trial)
+    return Learned(rule._replace(scorers=[final]), trial)
 
 
 def _gains_alone(examples: Examples, advisers: int, shelf: Shelf) -> list[float]:

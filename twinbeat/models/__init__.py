@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 BLEND = "blend"
 REGISTRY = {
+    BLEND: "twinbeat.models.blend:Blend",
     "ease": "twinbeat.models.ease:Ease",
     "item-knn": "twinbeat.models.item_knn:ItemKnn",
     "next-item": "twinbeat.models.next_item:NextItem",

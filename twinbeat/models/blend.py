@@ -12,11 +12,12 @@ from pydantic import Field
 from twinbeat.blending.facts import item_facts
 from twinbeat.blending.features import feature_table
 from twinbeat.blending.ranker import Ranker
-from twinbeat.models.base import Arrivals, Model
-from twinbeat.query import Anchors, Query
+from twinbeat.blending.values import learn_values, predict_values, value_advisers
+from twinbeat.models.base import Arrivals, Model, Predictions
+from twinbeat.query import Anchors, Histories, Query
 from twinbeat.ranking.pool import pool
 from twinbeat.ranking.shelf import Shelf
-from twinbeat.rows import Arrays, Floats, Rows
+from twinbeat.rows import Arrays, Floats, Positions, Rows
 from twinbeat.schema import Section
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class BlendSettings(Section):
 class Blend(Model[BlendSettings]):
     name = "blend"
     Settings = BlendSettings
+    predicts_values = True
 
     @classmethod
     def fit(cls, data: Dataset, settings: BlendSettings, seed: int) -> Arrays:
@@ -51,8 +53,7 @@ class Blend(Model[BlendSettings]):
         from twinbeat.blending.learning import learn_ranker
 
         facts = item_facts(split.refreshed)
-        final: Arrays = {}
-        trial: Arrays = {}
+        final, trial = learn_values(trials, split, facts, seed)
         for task in TASKS:
             questions = getattr(split, task)
             learned = learn_ranker(trials, questions, split.shelf, facts, settings.trees, seed)
@@ -82,8 +83,11 @@ class Blend(Model[BlendSettings]):
         scores = ranker.score(table, query.askers[candidates.owners])
         return np.where(np.repeat(query.cells.lengths > 0, candidates.lengths), scores, silent)
 
+    def predict(self, histories: Histories, items: Positions) -> Predictions:
+        return predict_values(self.fitted, self.peers, self.placed["facts"], histories, items)
+
     def summary(self) -> dict[str, Any]:
-        return {
+        return {"values": {"advisers": value_advisers(self.fitted)}} | {
             task: {"advisers": ranker.advisers, "ranker": "learned" if ranker.scorers else "rule"}
             for task, ranker in self._rankers.items()
         }
