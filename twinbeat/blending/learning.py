@@ -26,7 +26,7 @@ LEAST_GAIN = 0.002
 """An adviser stays if it lowers the loss by this many nats an answer, beyond `CHANCE_GAIN`..."""
 CHANCE_GAIN = 5.0
 LEAST_OWN_ANSWERS = 0.03
-"""...or if this share of the right answers is among its `NEAR_TOP` and nobody else's."""
+"""...or if this share of the right answers, beyond chance, is in its `NEAR_TOP` alone."""
 NEAR_TOP = 40
 RIDGE = 60.0
 WRONG_ANSWERS_KEPT = 40
@@ -62,7 +62,9 @@ def learn_ranker(
 
     new_items = asks_about_new_items(examples.table[examples.pools.starts[:-1]], len(names)).sum()
     knows_new = bool(new_items >= ENOUGH_NEW_ITEMS or not isinstance(questions.query, Anchors))
-    useful = {names[adviser] for adviser in _useful_advisers(examples, len(names))}
+    useful = {
+        names[adviser] for adviser in _useful_advisers(examples, len(names), len(shelf.fillers))
+    }
     if not knows_new:  # The data cannot tell, and the first new item will have nothing else.
         useful |= {name for name in names if "features" in models[name].needs}
     alone = dict(zip(names, _gains_alone(examples, len(names), shelf), strict=True))
@@ -90,22 +92,28 @@ def _gains_alone(examples: Examples, advisers: int, shelf: Shelf) -> list[float]
     return [examples.gain(np.where(own == MISSING, np.nan, own), shelf) for own in scores]
 
 
-def _useful_advisers(examples: Examples, advisers: int) -> list[int]:
+def _useful_advisers(examples: Examples, advisers: int, eligible: int) -> list[int]:
     """Drop the least useful one at a time, since two alike are each of no use beside the other."""
-    worth = examples.pools.values
-    linear = fit_linear(examples.pools, linear_design(examples.table, advisers), RIDGE)
-    ranks = reciprocal_ranks(examples.table[worth > 0], advisers)
-    near_top = ranks > RANK_OFFSET / (RANK_OFFSET + NEAR_TOP)
+    pools, worth = examples.pools, examples.pools.values
+    linear = fit_linear(pools, linear_design(examples.table, advisers), RIDGE)
+    near_top = reciprocal_ranks(examples.table, advisers) > RANK_OFFSET / (RANK_OFFSET + NEAR_TOP)
+    # About half of the right answers are in no pool.
+    by_chance = 2 * np.bincount(pools.owners, worth)[pools.owners] / eligible
     kept, columns = list(range(advisers)), np.arange(len(linear.weights))
 
-    def usefulness(adviser: int) -> float:
-        gain = linear.cost_of_dropping(design_columns(adviser, advisers), columns) - CHANCE_GAIN
-        own = worth[worth > 0] @ (near_top[:, adviser] & (near_top[:, kept].sum(axis=1) == 1))
-        return float(max(gain / LEAST_GAIN, own / LEAST_OWN_ANSWERS) / worth.sum())
+    def weakest() -> tuple[float, int]:
+        alone = near_top[:, kept].sum(axis=1) == 1
+        own = (worth - by_chance)[alone] @ near_top[alone][:, kept]
+        costs = [linear.cost_of_dropping(design_columns(a, advisers), columns) for a in kept]
+        uses = np.maximum((np.array(costs) - CHANCE_GAIN) / LEAST_GAIN, own / LEAST_OWN_ANSWERS)
+        return uses.min() / worth.sum(), kept[uses.argmin()]
 
-    while len(kept) > 1 and usefulness(weakest := min(kept, key=usefulness)) < 1:
-        kept.remove(weakest)
-        columns = np.setdiff1d(columns, design_columns(weakest, advisers))
+    while len(kept) > 1:
+        usefulness, adviser = weakest()
+        if usefulness >= 1:
+            break
+        kept.remove(adviser)
+        columns = np.setdiff1d(columns, design_columns(adviser, advisers))
     return kept
 
 

@@ -10,13 +10,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from twinbeat.errors import SettingsError
 from twinbeat.query import Histories, Query
-from twinbeat.rows import Arrays, Doubles, Floats, Labels, Mask, Positions, Rows
+from twinbeat.rows import UNKNOWN, Arrays, Doubles, Floats, Labels, Mask, Positions, Rows
 from twinbeat.schema import Kind, Section
 
 if TYPE_CHECKING:
@@ -41,6 +42,17 @@ class Predictions(NamedTuple):
     """Finite, and in model units."""
     sources: Labels
     """The model's name, with a suffix for a fallback, as in "c5:item-mean"."""
+
+
+class Term(NamedTuple):
+    """One line of a worked prediction. The contributions add up to it, in model units."""
+
+    label: str
+    contribution: float
+    user: int = UNKNOWN
+    item: int = UNKNOWN
+    """The neighbour that the line is about, if there is one."""
+    figures: Mapping[str, float] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -90,6 +102,12 @@ class Model(ABC, Generic[SettingsT]):
     def predict(self, histories: Histories, items: Positions) -> Predictions:
         """The value of one item for each history. Items may be UNKNOWN or newer than the model."""
         raise SettingsError(f"The model {self.name} makes lists but does not predict values.")
+
+    def working(self, history: Histories, item: int) -> list[Term]:
+        """How `predict` comes to its value for this one history."""
+        raise SettingsError(
+            f"The model {self.name} cannot show its working. Ask user-knn, item-knn or c5."
+        )
 
     def sources(self, query: Query, chosen: Rows) -> Labels:
         """A label for each chosen entry, as in `Predictions.sources`."""
