@@ -12,13 +12,14 @@ from twinbeat.training.active import read_active
 USER, ITEM, *_ = MARKET.events.columns
 
 
-def test_shuffled_items_are_refused_until_forced_and_scores_follow_a_rollback(shop, prefect):
+def test_shuffled_items_are_refused_until_forced_and_scores_follow_a_rollback(tmp_path, prefect):
+    shop = Shop.create(tmp_path, use=["blend", "item-knn", "c5", "popular"])
     text = shop.settings_file.read_text()
     shop.settings_file.write_text(text.replace("[[events]]", "[[events]]\nsnapshot = true", 1))
     healthy, scores = retrain(shop.root).models, read_active(shop).scorecard
     shop.write("events/history.csv", MARKET.events.with_columns(pl.col(ITEM).shuffle(seed=0)))
 
-    with pytest.raises(GateError, match=r"similar items: item-knn lost \d+%.*retrain --force"):
+    with pytest.raises(GateError, match=r"similar items: blend lost \d+%.*retrain --force"):
         retrain(shop.root)
     served = refresh(shop.root)
     assert (served.published, served.models) == (True, healthy)
@@ -26,7 +27,7 @@ def test_shuffled_items_are_refused_until_forced_and_scores_follow_a_rollback(sh
 
     forced = retrain(shop.root, force=True)
     assert forced.models != healthy
-    assert "item-knn lost" in " ".join(forced.warnings)
+    assert "blend lost" in " ".join(forced.warnings)
     assert not read_active(shop).left_out
     assert read_active(shop).scorecard not in (None, scores)
     rollback(shop.root)
