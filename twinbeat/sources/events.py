@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from twinbeat.schema import Kind
+from twinbeat.sources import grid
 from twinbeat.sources.formats import reading
 from twinbeat.sources.records import (
     FAULTS,
@@ -47,7 +48,11 @@ def read_events(file: Path, source: EventSource, kind: Kind) -> pl.DataFrame:
     """One row of `EVENTS` for each data record. A filtered row has no fault."""
     named = (source.user, source.item, source.time, source.value, source.session, source.type)
     with reading(file):
-        records = Records(file, source, (*named, source.event_id))
+        if source.rows:
+            records = Records(grid.read_grid(file, source, kind), source, grid.NAMES)
+            source = source.model_copy(update={name: name for name in grid.NAMES})
+        else:
+            records = Records.read(file, source, (*named, source.event_id))
         if not records.table.names:
             return EVENTS.to_frame()
         constant_type = pl.lit(source.constant_type, pl.String)

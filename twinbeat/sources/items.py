@@ -35,7 +35,7 @@ def read_items(file: Path, source: ItemSource, root: Path | None = None) -> pl.D
     """
     named = (source.item, source.title, source.created, source.expires, *source.columns)
     with reading(file):
-        records = Records(file, source, named)
+        records = Records.read(file, source, named)
         if not records.table.names:
             return ITEMS.to_frame()
         _refuse_other_decimal_mark(records, source)

@@ -35,11 +35,16 @@ _RAW_CHARACTERS = 2_000
 class Records:
     """A file's rows, with expressions that cast its columns as its source says."""
 
-    def __init__(self, file: Path, source: Source, columns: Iterable[Column | None]) -> None:
-        named = [*columns, *(condition.column for condition in source.keep)]
+    def __init__(self, table: Table, source: Source, expected: list[str]) -> None:
+        self.table = table
         self.source = source
-        self.expected = [column for column in named if isinstance(column, str)]
-        self.table: Table = read_table(file, source, self.expected)
+        self.expected = expected
+
+    @staticmethod
+    def read(file: Path, source: Source, columns: Iterable[Column | None]) -> "Records":
+        named = [*columns, *(condition.column for condition in source.keep)]
+        expected = [column for column in named if isinstance(column, str)]
+        return Records(read_table(file, source, expected), source, expected)
 
     def cast(
         self, column: Column | None, cast: Callable[[pl.Series], pl.Series], dtype: pl.DataType

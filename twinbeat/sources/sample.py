@@ -16,7 +16,7 @@ from twinbeat.sources.delimited import Dialect
 from twinbeat.sources.files import format_of
 from twinbeat.sources.formats import read_table, reading
 from twinbeat.sources.settings import Column, Source
-from twinbeat.sources.table import TOP_ROWS, Table, fold, listing, places_of
+from twinbeat.sources.table import TOP_ROWS, Table, fold, is_unnamed, listing, places_of
 from twinbeat.sources.text import read_lines
 
 _DELIMITERS = ("\t", "::", ";", ",", "|", "\x01", " ")
@@ -39,7 +39,7 @@ class Sample:
     def column_at(self, place: int) -> Column:
         """By name, if the name is the file's own and no other column has it."""
         name = self.names[place]
-        is_own = name != f"column_{place + 1}" and self.names.count(name) == 1
+        is_own = not is_unnamed(name, place) and self.names.count(name) == 1
         return name if is_own else place + 1
 
     def named(self, common: Iterable[str], but: Collection[Column | None] = ()) -> Column | None:

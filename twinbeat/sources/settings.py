@@ -1,6 +1,6 @@
 """The `[[events]]` and `[[items]]` tables of `twinbeat.toml`."""
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, StrictInt, field_validator, model_validator
@@ -14,6 +14,7 @@ ColumnType = Literal[
     "text", "category", "tags", "number", "latitude", "longitude", "vector", "image"
 ]
 Format = Literal["csv", "parquet", "jsonl", "xlsx", "duckdb"]
+GridRows = Literal["users", "items"]
 DecimalMark = Literal[".", ","]
 Cell: TypeAlias = bool | int | float | str
 
@@ -105,7 +106,7 @@ class EventSource(Source):
     name: str = Field("events", min_length=1)
     user: Column | None = None
     """May be left out if there is a `session`: every row is then an anonymous visit."""
-    item: Column
+    item: Column | None = None
     time: Column | None = None
     value: Column | None = None
     session: Column | None = None
@@ -117,10 +118,36 @@ class EventSource(Source):
     max_value: float | None = None
     snapshot: bool = False
     """Each reading replaces the last."""
+    rows: GridRows | None = None
+    """Makes the file a grid. `user` or `item` is then the column of row labels, if not the first."""
+    unseen: list[int | float | str] = Field(default_factory=list)
+    """Further marks for a grid's empty cells."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _grid_is_snapshot(cls, values: Any) -> Any:
+        is_grid = isinstance(values, dict) and values.get("rows")
+        return {"snapshot": True} | values if is_grid else values
+
+    @model_validator(mode="after")
+    def _suits_layout(self) -> Self:
+        if self.rows is None:
+            if self.unseen:
+                raise ValueError('`unseen` is for a grid; set `rows` to "users" or "items"')
+            return self
+        across = "item" if self.rows == "users" else "user"
+        for key in (across, "time", "value", "session", "type", "event_id"):
+            if getattr(self, key) is not None:
+                raise ValueError(f"a grid with {self.rows} as `rows` has no `{key}` column")
+        if not (self.header and self.snapshot):
+            raise ValueError("a grid always has a `header`, and is always a `snapshot`")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.user is None and self.session is None:
+        if self.rows is None and self.item is None:
+            raise ValueError("name an `item` column, or set `rows` for a grid")
+        if self.rows is None and self.user is None and self.session is None:
             raise ValueError("name a `user` column, a `session` column or both")
         if self.type is not None and self.constant_type is not None:
             raise ValueError("set `type` or `constant_type`, not both")

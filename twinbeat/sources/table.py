@@ -81,6 +81,10 @@ def column_names(header: Sequence[str | None]) -> list[str]:
     return [(name or "").strip() or f"column_{place}" for place, name in enumerate(header, 1)]
 
 
+def is_unnamed(name: str, place: int) -> bool:
+    return name == f"column_{place + 1}"
+
+
 def find_header(top: Sequence[Sequence[str | None]], expected: Collection[str]) -> int:
     """The first row with the most expected names; failing that, the first as full as the rest."""
     wanted = {fold(name) for name in expected}
