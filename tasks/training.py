@@ -40,6 +40,8 @@ def check_model(workspace: Workspace, snapshot: Snapshot, folder: Path, peers: L
 def train_models(workspace: Workspace, snapshot: Snapshot, names: list[str]) -> Training:
     """A model that lacks what it needs, or fails its gate, is left out and the others go on."""
     training = Training()
+    if names == [BLEND] and not candidates(workspace, snapshot, training):
+        names = [BLEND, *(name for name in workspace.settings().use if name != BLEND)]
     for name in sorted(names, key=lambda name: name == BLEND):
         peers = candidates(workspace, snapshot, training) if name == BLEND else {}
         peers.pop(BLEND, None)

@@ -90,7 +90,5 @@ def warn_of_trouble(folder: Path) -> None:
     found = read_status(Workspace.at(folder))
     for path, reason in found.refused.items():
         complain(f"Refused {path}: {reason}")
-    for name, reason in found.left_out.items():
-        complain(f"Left out {name}: {reason}")
     if found.quarantined:
         complain(f"{found.quarantined:,} rows are quarantined; `twinbeat quarantine` lists them.")

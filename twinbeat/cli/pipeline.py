@@ -60,6 +60,8 @@ def retrain(models: Models = None, force: Force = False, folder: Folder = HERE) 
     with flows_for(folder) as flows:
         summary = flows.retrain(folder, models, force)
     say(f"Fitted {', '.join(summary.fitted)}.")
+    for name, reason in summary.left_out.items():
+        complain(f"Left out {name}: {reason}")
     for warning in summary.warnings:
         complain(f"Warning: {warning}")
     report_release(summary, folder)

@@ -1,0 +1,35 @@
+import twinbeat
+from tests.support import MARKET, Shop
+from twinbeat.flows import retrain
+from twinbeat.snapshot import Snapshot
+from twinbeat.training import trials
+from twinbeat.training.active import read_active
+from twinbeat.warehouse.export import take_snapshot
+
+
+def test_a_stored_trial_is_reused_unless_it_saw_what_is_now_held_out(trained, monkeypatch):
+    fit_trial, refitted = trials.fit_trial, []
+    monkeypatch.setattr(trials, "fit_trial", lambda *a: refitted.append(a[0]) or fit_trial(*a))
+
+    def refits():
+        lineup = {"c5": read_active(trained).models["c5"]}
+        twinbeat.flows.ingest(trained.root)
+        trials.Trials.of(trained, Snapshot(take_snapshot(trained))).models(lineup)
+        return refitted
+
+    pairs = MARKET.events.select("user", "item")
+    trained.add_events("later", pairs.tail(300).rows())
+    assert refits() == []
+    # Older history moves the cut-off back, over events that the stored trial was fitted on.
+    trained.add_events("earlier", pairs.rows(), at="2023-01-01 00:00:00")
+    assert refits() == ["c5"]
+
+
+def test_the_blend_is_the_default_and_can_be_asked_for_first(tmp_path, prefect):
+    shop = Shop.create(tmp_path, use=("blend", "item-knn", "popular"))
+    before = retrain(shop.root, ["blend"]).models
+    assert list(before) == ["item-knn", "popular", "blend"]
+    after = retrain(shop.root, ["item-knn"]).models
+    assert [name for name in after if after[name] != before[name]] == ["item-knn"]
+    answer = twinbeat.open(shop.root).recommend("user-1")
+    assert (answer["model"], answer["results"][0]["source"][:6]) == ("blend", "blend:")
