@@ -17,6 +17,7 @@ from twinbeat.tasks.releasing import (
     keep_live_release,
     place_new_arrivals,
     publish,
+    rebuild_neighbours,
     start_draft,
 )
 from twinbeat.tasks.training import (
@@ -71,6 +72,7 @@ def _bring_up_to_date(workspace: Workspace) -> ReleaseSummary:
         draft = start_draft(workspace, snapshot)
         for name in draft.manifest.models:
             place_new_arrivals(workspace, snapshot, draft, name)
+        rebuild_neighbours(workspace, snapshot, draft)
         check_release(workspace, snapshot, draft)
         summary = publish(workspace, draft)
         ask_for_early_retrain(workspace, snapshot)

@@ -3,13 +3,14 @@
 from twinbeat.gates import Verdict, judge
 from twinbeat.releases import draft as drafts
 from twinbeat.releases.checks import measure_release
-from twinbeat.releases.live import confirm_live, published
+from twinbeat.releases.live import confirm_live, live_release, published
+from twinbeat.releases.neighbours import store_neighbours
 from twinbeat.releases.pruning import prune
 from twinbeat.releases.release import Release
 from twinbeat.snapshot import Snapshot
 from twinbeat.summaries import Placement, ReleaseSummary
 from twinbeat.tasks.step import step
-from twinbeat.training.active import version_names
+from twinbeat.training.active import read_active, version_names
 from twinbeat.workspace import Workspace
 
 
@@ -30,6 +31,12 @@ def place_new_arrivals(
         new_items=snapshot.info.items - version.items,
         summary=drafts.place_arrivals(workspace, snapshot, draft, name),
     )
+
+
+@step("Work out neighbours")
+def rebuild_neighbours(workspace: Workspace, snapshot: Snapshot, draft: Release) -> int:
+    thorough = not read_active(workspace).rolled_back  # A rollback must not wait for them.
+    return store_neighbours(snapshot.dataset(), draft, live_release(workspace), thorough)
 
 
 @step("Release gate")

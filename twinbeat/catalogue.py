@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from twinbeat.rows import Mask
+from twinbeat.rows import Mask, Offsets
 
 VERSIONS = pl.Schema(
     {
@@ -67,6 +67,9 @@ class Catalogue:
     def column(self, name: str, n_items: int) -> pl.Series:
         """A column of the current versions, one entry for each position."""
         return self.versions[name].gather(self.rows(n_items))
+
+    def version_counts(self, n_items: int) -> Offsets:
+        return np.bincount(self.versions["item"].to_numpy(), minlength=n_items)
 
     def holds(self, n_items: int) -> Mask:
         return np.array(self.rows(n_items).is_not_null())

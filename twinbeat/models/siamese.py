@@ -106,9 +106,7 @@ def _stamps(data: Dataset) -> Doubles:
     number of each vector column is mixed in.
     """
     catalogue = data.catalogue
-    stamps = np.bincount(catalogue.versions["item"].to_numpy(), minlength=data.n_items).astype(
-        float
-    )
+    stamps = catalogue.version_counts(data.n_items).astype(np.float64)
     for name, column_type in catalogue.column_types.items():
         if column_type == "vector":
             firsts = catalogue.attributes[name].list.first().gather(catalogue.rows(data.n_items))

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from twinbeat.query import Query
+from twinbeat.models import BLEND
+from twinbeat.query import Anchors, Query
 from twinbeat.ranking.places import (
     FILLED,
     NEW_BY_FEATURES,
@@ -85,9 +86,9 @@ def rank(
     k, excluded = min(k, len(shelf.fillers)), shelf.excluded(query)
     if unwanted is not None and len(unwanted):
         excluded = excluded.beside(Rows.repeating(unwanted, unwanted, len(query)))
-    found, credits = _round(model, query, excluded, shelf, DEPTH)
+    found, credits, has_more = _first_round(model, query, excluded, shelf)
     arrivals = _arrivals(model, query, excluded, shelf, found)
-    offers = Offers(found, found.lengths == DEPTH, arrivals)
+    offers = Offers(found, has_more, arrivals)
     lists = Lists(*fill_places(offers, excluded, shelf, k), credits)
     if len(lists.origins) == k * len(query):
         return lists
@@ -111,9 +112,32 @@ def rank(
     return _gather([lists, *completed], order)
 
 
-def _round(
-    model: Model[Any], query: Query, excluded: Rows, shelf: Shelf, size: int
+def _first_round(
+    model: Model[Any], query: Query, excluded: Rows, shelf: Shelf
+) -> tuple[Rows, Rows | None, Mask]:
+    """Also says of each row whether the model may have more."""
+    stored = shelf.stored if model.name == BLEND and isinstance(query, Anchors) else None
+    known = np.count_nonzero(stored.known[query.askers]) if stored else 0
+    if not stored or not known:
+        found, credits = candidates_of(model, query, excluded, shelf)
+        return found, credits, found.lengths == DEPTH
+    if known == len(query):
+        return stored.read(query.askers, shelf.eligible)
+    order = np.argsort(stored.known[query.askers], kind="stable")
+    parts = [
+        _first_round(model, query.take(r), excluded.take(r), shelf)
+        for r in np.split(order, [-known])
+    ]
+    found_parts, credit_parts, has_more = zip(*parts, strict=True)
+    back = np.argsort(order)
+    found, credits = (Rows.stack(list(rows)).take(back) for rows in (found_parts, credit_parts))
+    return found, credits, np.concatenate(has_more)[back]
+
+
+def candidates_of(
+    model: Model[Any], query: Query, excluded: Rows, shelf: Shelf, size: int = DEPTH
 ) -> tuple[Rows, Rows | None]:
+    """One round of candidates, best first, and for a model with advisers their credits."""
     advisers = model.advisers(query)
     if advisers is None:
         return shortlist(model, query, excluded, shelf, size), None
@@ -155,11 +179,11 @@ def _complete(
             return Lists(rows, origins, credits)
         found, size = offers.found, max(DEPTH, 3 * len(origins))
         room = shelf.with_room_after(rows.columns)
-        more, more_credits = _round(model, query, excluded.beside(found), room, size)
+        more, more_credits = candidates_of(model, query, excluded.beside(found), room, size)
         if credits and more_credits:
             # A pooled item that missed its round's cut is credited anew in this one.
             credits = credits.where(np.isin(credits.columns, found.columns)).beside(more_credits)
-        below = more.with_values(np.minimum(more.values, found.values[-1]))
+        below = more.with_values(np.minimum(more.values, found.values.min(initial=np.inf)))
         offers = Offers(found.beside(below), more.lengths == size, offers.arrivals)
 
 

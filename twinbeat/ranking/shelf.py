@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from twinbeat.query import Histories, Query
+from twinbeat.ranking.stored import StoredNeighbours
 from twinbeat.rows import UNKNOWN, Arrays, Floats, Mask, Positions, Rows
 
 
@@ -27,6 +28,8 @@ class Shelf:
     """The most items of one category in a list, or 0 for no limit."""
     new_share: float = 0.0
     repeats: bool = False
+    stored: StoredNeighbours | None = None
+    """They hold for this shelf, and not for a narrower one."""
 
     @staticmethod
     def of(eligible: Mask, by_text: Positions, popularity: Floats) -> Shelf:
@@ -38,16 +41,16 @@ class Shelf:
 
     @staticmethod
     def unpack(arrays: Arrays) -> Shelf:
-        stored = (arrays[field.name] for field in fields(Shelf))
+        stored = (arrays[field.name] for field in fields(Shelf)[:-1])
         values: list[Any] = [array if array.ndim else array.item() for array in stored]
         return Shelf(*values)
 
     def pack(self) -> Arrays:
-        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)[:-1]}
 
     def only(self, allowed: Mask) -> Shelf:
         fillers = self.fillers.compress(allowed.take(self.fillers))
-        return replace(self, eligible=self.eligible & allowed, fillers=fillers)
+        return replace(self, eligible=self.eligible & allowed, fillers=fillers, stored=None)
 
     def with_room_after(self, listed: Positions) -> Shelf:
         """Without the categories of which `listed` holds as many as the cap allows."""

@@ -2,6 +2,7 @@
 
 manifest.json          what it was made from
 directory/             ids, titles, histories, eligibility
+neighbours/            the blend's best neighbours of each item
 models/NAME/fitted/    its own copy of the model version
 models/NAME/placed/    the new arrivals
 """
@@ -9,7 +10,7 @@ models/NAME/placed/    the new arrivals
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ from twinbeat.bundles import is_whole, map_bundle
 from twinbeat.directory import Directory
 from twinbeat.errors import DamagedError
 from twinbeat.models.base import Model
+from twinbeat.ranking.stored import StoredNeighbours
 from twinbeat.recommender import Recommender
 from twinbeat.rows import Arrays
 from twinbeat.schema import Kind
@@ -58,6 +60,10 @@ class Release:
     def directory(self) -> Path:
         return self.folder / "directory"
 
+    @property
+    def neighbours(self) -> Path:
+        return self.folder / "neighbours"
+
     def fitted(self, model: str) -> Path:
         return self.folder / "models" / model / "fitted"
 
@@ -70,10 +76,18 @@ class Release:
         except (FileNotFoundError, DamagedError):
             return False
         return all(
-            map(is_whole, (self.directory, *map(self.fitted, models), *map(self.placed, models)))
+            map(
+                is_whole,
+                (
+                    self.directory,
+                    self.neighbours,
+                    *map(self.fitted, models),
+                    *map(self.placed, models),
+                ),
+            )
         )
 
-    def open(self) -> Recommender:
+    def open(self, stored_neighbours: bool = True) -> Recommender:
         """Everything is mapped now, so that the answers outlive the pruning of the files."""
         manifest = self.manifest
         arrays = {
@@ -81,6 +95,9 @@ class Release:
             for name, version in manifest.models.items()
         }
         directory = Directory.unpack(map_bundle(self.directory))
+        if stored_neighbours and (table := map_bundle(self.neighbours)):
+            stored = StoredNeighbours(*(table[name] for name in StoredNeighbours._fields))
+            directory = replace(directory, shelf=replace(directory.shelf, stored=stored))
         return Recommender(
             manifest.name, manifest.kind, directory, _Models(manifest.models, arrays)
         )
