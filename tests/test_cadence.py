@@ -6,7 +6,7 @@ import pytest
 from twinbeat.cadence import MONTHLY, NIGHTLY, Cadence, describe, period, workspace_key
 from twinbeat.errors import SettingsError
 from twinbeat.models.c5 import C5
-from twinbeat.settings import validate
+from twinbeat.schema import validate
 from twinbeat.workspace import Workspace
 
 MODELS = ["c5", "item-knn", "popular"]

@@ -5,7 +5,8 @@ import pytest
 
 from twinbeat.errors import SettingsError
 from twinbeat.initialise import HEAD, TAIL
-from twinbeat.settings import Settings, validate
+from twinbeat.schema import validate
+from twinbeat.settings import Settings
 
 
 @pytest.mark.parametrize(

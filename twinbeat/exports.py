@@ -17,7 +17,7 @@ from twinbeat.ranking.lists import rank
 from twinbeat.ranking.options import Mode, Options, SimilarOptions
 from twinbeat.recommender import Recommender
 from twinbeat.rows import UNKNOWN, Labels, Positions
-from twinbeat.settings import validate
+from twinbeat.schema import validate
 from twinbeat.storage import replacing
 
 BATCH = 512

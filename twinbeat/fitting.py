@@ -20,8 +20,7 @@ from twinbeat.models.popular import PopularSettings, popularity
 from twinbeat.ranking.rules import Rules
 from twinbeat.recommender import Recommender
 from twinbeat.rows import Mask
-from twinbeat.schema import Kind, Section
-from twinbeat.settings import validate
+from twinbeat.schema import Kind, Section, validate
 from twinbeat.visits import visits_of
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -44,7 +45,13 @@ class Texts:
         return self.encoded(position).decode()
 
     def encoded(self, position: int) -> bytes:
-        return self.content[self.starts[position] : self.starts[position + 1]].tobytes()
+        starts, content = self._views
+        return content[starts[position] : starts[position + 1]].tobytes()
+
+    @cached_property
+    def _views(self) -> tuple[memoryview, memoryview]:
+        """Quicker than arrays to index one place at a time."""
+        return self.starts.data, self.content.data
 
     def to_series(self) -> pl.Series:
         import polars as pl

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 
@@ -15,13 +15,12 @@ from twinbeat.directory import Directory
 from twinbeat.errors import NotFoundError
 from twinbeat.ids import Id
 from twinbeat.models import REGISTRY, model_class
-from twinbeat.models.base import Model, Predictions
+from twinbeat.models.base import Model, Predictions, Term
 from twinbeat.query import Anchors, Histories, Query
 from twinbeat.ranking.lists import FEATURE_MODEL, Lists, rank
 from twinbeat.ranking.options import ForYouOptions, Mode, SimilarOptions
 from twinbeat.rows import UNKNOWN, Positions
-from twinbeat.schema import Kind
-from twinbeat.settings import validate
+from twinbeat.schema import Kind, validate
 
 MAX_EVIDENCE = 3
 LIKENESS_MODELS = (FEATURE_MODEL, "word2vec")
@@ -43,11 +42,28 @@ class ListAnswer(TypedDict):
     results: list[Result]
 
 
+class WorkedLine(TypedDict):
+    label: str
+    user: NotRequired[str]
+    item: NotRequired[str]
+    """The neighbour that the line is about."""
+    figures: dict[str, float]
+    contribution: float
+
+
+class Working(TypedDict):
+    scale: Literal["value", "log1p"]
+    """Whether the contributions add up to the value or, on counts, to log(1 + value)."""
+    total: float
+    terms: list[WorkedLine]
+
+
 class ValueAnswer(TypedDict):
     release: str
     model: str
     value: float
     source: str
+    working: NotRequired[Working]
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,14 +115,24 @@ class Recommender:
             )
         return ListAnswer(release=self.release, model=scorer.name, results=results[asked.offset :])
 
-    def predict(self, user: Id, item: Id, model: str | None = None) -> ValueAnswer:
+    def predict(
+        self, user: Id, item: Id, model: str | None = None, explain: bool = False
+    ) -> ValueAnswer:
         """The value that `user` would give `item`, in the data's own units."""
-        scorer = self.value_model(model)
-        items = np.array([self.position_of(item)], np.int32)
-        values, sources = self.predict_all(scorer, self._history_of(user), items)
-        return ValueAnswer(
+        scorer = self.value_model(model or (self._explainer() if explain else None))
+        history, position = self._history_of(user), self.position_of(item)
+        values, sources = self.predict_all(scorer, history, np.array([position], np.int32))
+        answer = ValueAnswer(
             release=self.release, model=scorer.name, value=float(values[0]), source=str(sources[0])
         )
+        if explain:
+            terms = scorer.working(history, position)
+            answer["working"] = Working(
+                scale="log1p" if self.kind == "counts" else "value",
+                total=math.fsum(term.contribution for term in terms),
+                terms=[self._worked_line(term) for term in terms],
+            )
+        return answer
 
     def describe(self, item: Id) -> dict[str, Any]:
         """An item's title, whether lists may hold it, and what each model says of it."""
@@ -148,6 +174,24 @@ class Recommender:
         return self.list_model(
             name or next((name for name in able if model_class(name).predicts_values), None)
         )
+
+    def _explainer(self) -> str:
+        for name in REGISTRY:
+            if name in self.models and model_class(name).working is not Model.working:
+                return name
+        raise NotFoundError(
+            f"No model of release {self.release} can show its working. "
+            "Fit one with `twinbeat retrain --model user-knn`."
+        )
+
+    def _worked_line(self, term: Term) -> WorkedLine:
+        figures = {name: float(figure) for name, figure in term.figures.items()}
+        line = WorkedLine(label=term.label, figures=figures, contribution=float(term.contribution))
+        if term.user != UNKNOWN:
+            line["user"] = self.directory.users[term.user]
+        if term.item != UNKNOWN:
+            line["item"] = self.directory.items[term.item]
+        return line
 
     def _history_of(self, user: Id | None) -> Histories:
         directory = self.directory

@@ -93,6 +93,10 @@ class Rows(NamedTuple):
         return lengths, np.repeat(first - ends + lengths, lengths) + np.arange(lengths.sum())
 
     def take(self, rows: NDArray[Any]) -> "Rows":
+        if len(rows) == 1:  # As for a single query, which needs no copy.
+            span = self.span(rows[0]) if 0 <= rows[0] < self.height else slice(0, 0)
+            columns = self.columns[span]
+            return Rows(np.array([0, len(columns)]), columns, self.values[span])
         lengths, entries = self.locate(rows)
         return Rows.of_lengths(lengths, self.columns[entries], self.values[entries])
 

@@ -1,21 +1,18 @@
 """`twinbeat.toml`, validated."""
 
-import difflib
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from twinbeat.cadence import Cadence
 from twinbeat.errors import SettingsError
 from twinbeat.models import REGISTRY, model_class
 from twinbeat.ranking.rules import Rules
-from twinbeat.schema import Kind, Section
+from twinbeat.schema import Kind, Section, validate
 from twinbeat.sources.settings import EventSource, ItemSource
-
-SectionT = TypeVar("SectionT", bound=Section)
 
 
 class Keep(Section):
@@ -92,26 +89,3 @@ def load_settings(file: Path) -> Settings:
         ) from None
     except (SettingsError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise SettingsError(f"{file}: {error}") from error
-
-
-def validate(section: type[SectionT], values: Mapping[str, Any], prefix: str = "") -> SectionT:
-    try:
-        return section.model_validate(values)
-    except ValidationError as error:
-        problems = (_describe(section, problem, prefix) for problem in error.errors())
-        raise SettingsError(" ".join(problems)) from error
-
-
-def _describe(section: type[Section], problem: Mapping[str, Any], prefix: str) -> str:
-    key = prefix + ".".join(part for part in problem["loc"] if isinstance(part, str))
-    if problem["type"] == "extra_forbidden":
-        close = difflib.get_close_matches(problem["loc"][-1], _known_keys(section), n=1)
-        return f"Unknown key `{key}`." + (f" Did you mean `{close[0]}`?" if close else "")
-    message = problem["msg"].removeprefix("Value error, ")
-    return f"`{key}`: {message}." if key else f"{message}."
-
-
-def _known_keys(section: type[Section]) -> Iterable[str]:
-    schema = section.model_json_schema()
-    tables = (schema, *schema.get("$defs", {}).values())
-    return sorted({key for table in tables for key in table.get("properties", {})})

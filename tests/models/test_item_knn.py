@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.neighbours.reference import dense, positive_cosines, random_ratings
+from tests.neighbours.reference import dense, positive_cosines, random_ratings, row_similarities
 from twinbeat.dataset import Dataset, Events
 from twinbeat.fitting import place
 from twinbeat.models.item_knn import ItemKnn
@@ -154,3 +154,15 @@ def test_threads_share_a_memory_mapped_model(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(lambda _: mapped.propose(data.histories, 5), range(200)):
             assert all(map(np.array_equal, found, expected))
+
+
+@pytest.mark.parametrize("similarity", ["cosine", "adjusted-cosine", "pearson"])
+@pytest.mark.parametrize(("shrinkage", "min_support"), [(0, 1), (10, 6)])
+def test_each_similarity_agrees_with_a_plain_calculation(similarity, shrinkage, min_support):
+    settings = {"similarity": similarity, "shrinkage": shrinkage, "min_support": min_support}
+    values = strengths("ratings") if similarity == "adjusted-cosine" else RATINGS
+    plain = row_similarities(values.T, similarity.removeprefix("adjusted-"), shrinkage, min_support)
+    data = dataset(RATINGS)
+    np.testing.assert_allclose(table(fitted(data, **settings)), np.maximum(plain, 0), atol=1e-6)
+    late = placed(fitted(data.keeping(data.events.item != 4), **settings), data)
+    np.testing.assert_allclose(table(late)[4], np.maximum(plain[4], 0), atol=1e-6)

@@ -1,5 +1,7 @@
 """Dense twins of the neighbour kernels. NaN marks an absent cell."""
 
+from itertools import permutations
+
 import numpy as np
 
 from twinbeat.rows import Rows
@@ -31,3 +33,20 @@ def positive_cosines(matrix, shrinkage):
     common = present.T @ present
     np.fill_diagonal(cosines, 0)
     return np.where(cosines > 1e-6, cosines * common / np.maximum(common + shrinkage, 1), 0)
+
+
+def row_similarities(matrix, similarity, shrinkage=0, min_support=1):
+    """Between rows, pair by pair, as one would in a spreadsheet."""
+    if similarity == "adjusted-cosine":
+        matrix = matrix - np.nanmean(matrix, axis=1, keepdims=True)
+    table = np.zeros((len(matrix), len(matrix)))
+    for one, other in permutations(range(len(matrix)), 2):
+        x, y = matrix[one], matrix[other]
+        both = ~np.isnan(x + y)
+        if both.sum() < min_support:
+            continue
+        if similarity == "pearson":
+            x, y = x[both] - x[both].mean(), y[both] - y[both].mean()
+        if lengths := np.sqrt(np.nansum(x * x) * np.nansum(y * y)):
+            table[one, other] = np.nansum(x * y) / lengths * both.sum() / (both.sum() + shrinkage)
+    return np.where(np.abs(table) > 1e-7, table.round(12), 0)

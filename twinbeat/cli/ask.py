@@ -17,7 +17,7 @@ from twinbeat.cli.options import (
     SimilarMode,
     Where,
 )
-from twinbeat.cli.output import complain, print_json, print_list, say
+from twinbeat.cli.output import complain, print_json, print_list, print_value
 from twinbeat.errors import SettingsError
 
 commands = Typer()
@@ -75,11 +75,16 @@ def recommend(
 
 @commands.command()
 def predict(
-    user: str, item: str, model: ModelName = None, as_json: AsJson = False, folder: Folder = HERE
+    user: str,
+    item: str,
+    model: ModelName = None,
+    explain: Annotated[bool, Option("--explain", help="Show how the value adds up.")] = False,
+    as_json: AsJson = False,
+    folder: Folder = HERE,
 ) -> None:
     """Predict the value that USER would give ITEM."""
-    answer = twinbeat.open(folder).predict(user, item, model)
-    print_json(answer) if as_json else say(f"{answer['value']:.6g}  ({answer['source']})")
+    answer = twinbeat.open(folder).predict(user, item, model, explain)
+    print_json(answer) if as_json else print_value(answer)
 
 
 @commands.command()

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from twinbeat.recommender import ListAnswer
+    from twinbeat.recommender import ListAnswer, ValueAnswer, Working
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -47,6 +47,27 @@ def print_list(answer: ListAnswer) -> None:
     if not shown:
         say("No eligible item is left to list.")
     print_table(zip(*shown, strict=True))
+
+
+def print_value(answer: ValueAnswer) -> None:
+    say(f"{answer['value']:.6g}  ({answer['source']})")
+    if "working" in answer:
+        say()
+        _print_working(answer["working"])
+
+
+def _print_working(working: Working) -> None:
+    terms, total = working["terms"], working["total"]
+    names = list(dict.fromkeys(name for term in terms for name in term["figures"]))
+    rows = [["term", *names, "contribution"]]
+    for term in terms:
+        label = f"{term['label']} {term.get('user') or term.get('item', '')}".rstrip()
+        figures = {name: f"{figure: .4f}" for name, figure in term["figures"].items()}
+        cells = (figures.get(name, "") for name in names)
+        rows.append([label, *cells, f"{term['contribution']: .4f}"])
+    print_table([*rows, ["total", *[""] * len(names), f"{total: .4f}"]])
+    if working["scale"] == "log1p":
+        say(f"Counts add up in log space: the value is exp({total:.4f}) - 1.")
 
 
 def _inert(text: str) -> str:

@@ -14,8 +14,7 @@ from twinbeat.kernels import spans
 from twinbeat.models.c5 import C5, C5Settings
 from twinbeat.models.svd import SvdSettings
 from twinbeat.rows import Floats, Offsets, Positions
-from twinbeat.schema import Section
-from twinbeat.settings import validate
+from twinbeat.schema import Section, validate
 
 PAIRS_A_BATCH = 2048
 """Each pair comes with a copy of its user's history."""

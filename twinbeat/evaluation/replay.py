@@ -25,7 +25,8 @@ from twinbeat.models.base import Model
 from twinbeat.models.blend import Blend, BlendSettings
 from twinbeat.query import Anchors
 from twinbeat.rows import Doubles, Mask
-from twinbeat.settings import Settings, validate
+from twinbeat.schema import validate
+from twinbeat.settings import Settings
 
 RETRAINS = (0, 4, 6, 7, 8)
 """In steps from the start. These five give every one of the ages, most of them twice."""

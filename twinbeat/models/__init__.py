@@ -15,6 +15,7 @@ REGISTRY = {
     BLEND: "twinbeat.models.blend:Blend",
     "ease": "twinbeat.models.ease:Ease",
     "item-knn": "twinbeat.models.item_knn:ItemKnn",
+    "user-knn": "twinbeat.models.user_knn:UserKnn",
     "next-item": "twinbeat.models.next_item:NextItem",
     "als": "twinbeat.models.als:Als",
     "word2vec": "twinbeat.models.word2vec:Word2vec",

@@ -4,7 +4,8 @@
     score(u, b) = Σ s(a, b) · x(u, a), over u's items a that have b as a neighbour
     value(u, b) = Σ s(a, b) · r(u, a) / Σ s(a, b), over b's neighbours a that u rated
 
-x is 1 for clicks, log1p of a count, or a rating less its user's mean; the cosine is taken over x.
+x is 1 for clicks, log1p of a count, or a rating less its user's mean; the cosine is taken over x,
+unless the settings name another similarity.
 """
 
 from __future__ import annotations
@@ -14,22 +15,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from twinbeat.models.base import Arrivals, Predictions
+from twinbeat.models.base import Arrivals, Predictions, Term
 from twinbeat.models.linked import LINKS, LinkedModel, both_ways
 from twinbeat.neighbours.baskets import baskets_of
 from twinbeat.neighbours.cosine import nearest_columns
-from twinbeat.neighbours.preparation import centred, newest, row_means
+from twinbeat.neighbours.estimates import Estimates, Opinions, levels_of
+from twinbeat.neighbours.measures import SimilaritySettings
+from twinbeat.neighbours.pearson import correlated_columns
+from twinbeat.neighbours.preparation import centred, newest, row_means, strengths
 from twinbeat.query import Anchors, Histories
-from twinbeat.rows import Arrays, Floats, Mask, Positions, Rows, look_up
-from twinbeat.schema import Kind, Section
+from twinbeat.rows import Arrays, Floats, Mask, Positions, Rows
 
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
 
 
-class ItemKnnSettings(Section):
+class ItemKnnSettings(SimilaritySettings):
     neighbours: int = Field(200, ge=1, description="How many similar items each item keeps.")
-    shrinkage: float = Field(25.0, ge=0, description="Common users that halve a similarity.")
     max_history: int = Field(
         5000, ge=2, description="How many of one user's newest items are compared."
     )
@@ -44,15 +46,8 @@ class ItemKnn(LinkedModel[ItemKnnSettings]):
     @classmethod
     def fit(cls, data: Dataset, settings: ItemKnnSettings, seed: int) -> Arrays:
         links = _neighbours(data, np.ones(data.n_items, np.bool_), settings)
-        cells = data.cells
-        sums = np.bincount(cells.columns, cells.values, data.n_items)
-        raters = np.bincount(cells.columns, minlength=data.n_items)
-        return links.pack(LINKS) | {
-            "event_counts": data.item_counts,
-            "raters": raters,
-            "item_means": sums / np.maximum(raters, 1),
-            "global_mean": np.array([sums.sum() / max(raters.sum(), 1)]),
-        }
+        levels = levels_of(data.cells, data.n_items)
+        return links.pack(LINKS) | levels | {"event_counts": data.item_counts}
 
     def place(self, arrivals: Arrivals) -> Arrays:
         new = self.awaiting_links(arrivals.data)
@@ -62,27 +57,28 @@ class ItemKnn(LinkedModel[ItemKnnSettings]):
         return both_ways(outward, outward.values, new, self.settings.neighbours).pack(LINKS)
 
     def weights(self, histories: Histories) -> Floats:
-        return _strengths(histories.cells, self.kind).values
+        return strengths(histories.cells, self.kind).values
 
     def predict(self, histories: Histories, items: Positions) -> Predictions:
-        cells = histories.cells
-        similarities = np.nan_to_num(self.score(Anchors(items), cells)).astype(np.float64)
-        weight = np.bincount(cells.owners, similarities, len(items))
-        total = np.bincount(cells.owners, similarities * cells.values, len(items))
-        item_means = look_up(self.fitted["item_means"], items, 0)
-        known = [weight > 0, cells.lengths > 0, look_up(self.fitted["raters"], items, 0) > 0]
-        estimates = [total / np.where(weight, weight, 1), row_means(cells), item_means]
-        labels = [self.name + suffix for suffix in ("", ":user-mean", ":item-mean")]
-        return Predictions(
-            np.select(known, estimates, self.fitted["global_mean"][0]),
-            np.select(known, labels, f"{self.name}:global-mean").astype(object),
-        )
+        return self._estimates(histories.cells, items).predictions(self.name)
 
+    def working(self, history: Histories, item: int) -> list[Term]:
+        return self._estimates(history.cells, np.array([item], np.int32)).working(of_users=False)
 
-def _strengths(cells: Rows, kind: Kind) -> Rows:
-    return centred(cells) if kind == "ratings" else cells
+    def _estimates(self, cells: Rows, items: Positions) -> Estimates:
+        """A weighted mean of ratings is the user's mean plus that of the deviations from it."""
+        similarities = self.score(Anchors(items), cells)
+        linked = similarities > 0
+        neighbours = cells.with_values(similarities).where(linked)
+        values = cells.values[linked].astype(np.float64)
+        opinions = Opinions(neighbours, values, row_means(cells)[neighbours.owners])
+        return Estimates(cells, items, opinions, self.fitted)
 
 
 def _neighbours(data: Dataset, wanted: Mask, settings: ItemKnnSettings) -> Rows:
-    rows = newest(_strengths(baskets_of(data).cells, data.kind), settings.max_history)
-    return nearest_columns(rows, wanted, settings.neighbours, settings.shrinkage)
+    similarity, cells = settings.similarity_on(data.kind), baskets_of(data).cells
+    rows = newest(
+        centred(cells) if similarity == "adjusted-cosine" else cells, settings.max_history
+    )
+    search = correlated_columns if similarity == "pearson" else nearest_columns
+    return search(rows, wanted, settings.neighbours, settings.shrinkage, settings.min_support)

@@ -8,7 +8,6 @@ about, is left to the next model.
 
 from __future__ import annotations
 
-import threading
 from abc import abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,8 @@ import numpy as np
 from twinbeat.grouping import transpose
 from twinbeat.kernels import kernel
 from twinbeat.models.base import Model, SettingsT
-from twinbeat.neighbours.selection import best_of_rows, rows_of_keys, select
+from twinbeat.neighbours.scratch import TOTALS
+from twinbeat.neighbours.selection import best_of_rows, entries_of, rows_of_keys, select
 from twinbeat.query import Anchors, Histories, Query
 from twinbeat.rows import Arrays, Floats, Mask, Offsets, Positions, Rows, look_up
 
@@ -65,21 +65,16 @@ class LinkedModel(Model[SettingsT]):
         if isinstance(query, Anchors):
             links = self.links_of(query.items)
             return links.where(links.values > 0)
-        totals = self._totals()
-        return _propose(self.tables, self._weighted(query), min(depth, len(totals)), totals)
+        return propose_linked(self.tables, self._weighted(query), depth, self._totals())
 
     def score(self, query: Query, candidates: Rows) -> Floats:
-        return _score(self.tables, self._weighted(query), candidates, self._totals())
+        return score_linked(self.tables, self._weighted(query), candidates, self._totals())
 
     def evidence(self, history: Histories, items: Positions) -> Rows:
-        taken = self._weighted(history)
-        links = self.links_of(taken.columns)
-        shares = links.values * taken.values[links.owners]
-        helping = np.flatnonzero((shares > 0) & np.isin(links.columns, items))
-        helping = helping[np.lexsort((-shares[helping], links.columns[helping]))]
-        targets, wanted = np.unique(items, return_inverse=True)
-        starts = np.append(np.searchsorted(links.columns[helping], targets), len(helping))
-        return Rows(starts, taken.columns[links.owners[helping]], shares[helping]).take(wanted)
+        wanted = np.ascontiguousarray(items, np.int32)
+        shares = _shares(self.tables, self._weighted(history), wanted, self._totals())
+        order = np.lexsort((-shares.values, shares.owners))
+        return Rows(shares.starts, shares.columns[order], shares.values[order])
 
     def summary(self) -> dict[str, Any]:
         fitted, placed = self.tables
@@ -95,11 +90,7 @@ class LinkedModel(Model[SettingsT]):
         return query.cells.with_values(self.weights(query))
 
     def _totals(self) -> Floats:
-        """This thread's zero for every item. Kernels clear just what they touched."""
-        width = max(table.height for table in self.tables)
-        if len(_scratch.totals) < width:
-            _scratch.totals = np.zeros(width, np.float32)
-        return _scratch.totals
+        return TOTALS.zeros(max(table.height for table in self.tables))
 
 
 def both_ways(outward: Rows, back: Floats, new: Mask, count: int) -> Rows:
@@ -110,15 +101,12 @@ def both_ways(outward: Rows, back: Floats, new: Mask, count: int) -> Rows:
     return Rows.stack([inward, outward]).take(np.arange(size) + new * size)
 
 
-class _Scratch(threading.local):
-    totals: Floats = np.zeros(0, np.float32)
-
-
-_scratch = _Scratch()
-
-
 def table_of(arrays: Arrays) -> Rows:
     return Rows.unpack(NO_LINKS.pack(LINKS) | arrays, LINKS)
+
+
+def propose_linked(tables: Tables, histories: Rows, depth: int, totals: Floats) -> Rows:
+    return _propose(tables, histories, min(depth, len(totals)), totals)
 
 
 @kernel
@@ -138,7 +126,7 @@ def _propose(tables: Tables, histories: Rows, depth: int, totals: Floats) -> Row
         size = 0
         for table in tables:
             for item in histories.columns[histories.starts[row] : histories.starts[row + 1]]:
-                for link in _links(table, item):
+                for link in entries_of(table, item):
                     other = np.uint32(table.columns[link])
                     met[np.uint64(size)], scores[np.uint64(size)] = other, totals[other]
                     size += totals[other] > 0
@@ -148,7 +136,7 @@ def _propose(tables: Tables, histories: Rows, depth: int, totals: Floats) -> Row
 
 
 @kernel
-def _score(tables: Tables, histories: Rows, candidates: Rows, totals: Floats) -> Floats:
+def score_linked(tables: Tables, histories: Rows, candidates: Rows, totals: Floats) -> Floats:
     """Each candidate's score for its history, or NaN unless that is positive."""
     scores = np.empty(len(candidates.columns), np.float32)
     for row in range(len(histories.starts) - 1):
@@ -158,9 +146,42 @@ def _score(tables: Tables, histories: Rows, candidates: Rows, totals: Floats) ->
             scores[entry] = totals[item] if 0 <= item < len(totals) and totals[item] > 0 else np.nan
         for table in tables:
             for item in histories.columns[histories.starts[row] : histories.starts[row + 1]]:
-                for link in _links(table, item):
+                for link in entries_of(table, item):
                     totals[np.uint32(table.columns[link])] = 0.0
     return scores
+
+
+@kernel
+def _shares(tables: Tables, history: Rows, items: Positions, marks: Floats) -> Rows:
+    """For each item b, the items a of one history with weight(a) · link(a, b) > 0, and that share.
+
+    `marks` holds 1 + the last place of b among `items`, and `earlier` leads to its other places.
+    """
+    earlier, starts = np.zeros(len(items), np.int64), np.zeros(len(items) + 1, np.int64)
+    for place, item in enumerate(items):
+        if 0 <= item < len(marks):
+            earlier[place], marks[item] = marks[item], place + 1
+    cursors = np.zeros(len(items), np.int64)
+    causes, shares = np.empty(0, np.int32), np.empty(0, np.float32)
+    for filling in (False, True):  # The first pass only counts.
+        for entry, cause in enumerate(history.columns):
+            for table in tables:
+                for link in entries_of(table, cause):
+                    mark = np.int64(marks[np.uint32(table.columns[link])])
+                    share = history.values[entry] * table.values[link]
+                    while mark and share > 0:
+                        if filling:
+                            causes[cursors[mark - 1]], shares[cursors[mark - 1]] = cause, share
+                        cursors[mark - 1] += 1
+                        mark = earlier[mark - 1]
+        if not filling:
+            for place in range(len(items)):
+                starts[place + 1], cursors[place] = starts[place] + cursors[place], starts[place]
+            causes, shares = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+    for item in items:
+        if 0 <= item < len(marks):
+            marks[item] = 0.0
+    return Rows(starts, causes, shares)
 
 
 @kernel
@@ -169,7 +190,7 @@ def _add_links(tables: Tables, histories: Rows, row: int, totals: Floats) -> Non
     for table in tables:
         for entry in range(histories.starts[row], histories.starts[row + 1]):
             weight = histories.values[entry]
-            for link in _links(table, histories.columns[entry]):
+            for link in entries_of(table, histories.columns[entry]):
                 totals[np.uint32(table.columns[link])] += weight * table.values[link]
 
 
@@ -180,13 +201,5 @@ def _reach(tables: Tables, histories: Rows) -> Offsets:
     for table in tables:
         for row in range(len(reach)):
             for item in histories.columns[histories.starts[row] : histories.starts[row + 1]]:
-                reach[row] += len(_links(table, item))
+                reach[row] += len(entries_of(table, item))
     return reach
-
-
-@kernel
-def _links(table: Rows, item: int) -> range:
-    """The entries of an item's row; none if the table does not know it."""
-    if 0 <= item < len(table.starts) - 1:
-        return range(np.uint64(table.starts[item]), np.uint64(table.starts[item + 1]))
-    return range(np.uint64(0), np.uint64(0))

@@ -18,7 +18,9 @@ ROUNDING = 1e-6
 SHARDS = 64
 
 
-def nearest_columns(rows: Rows, wanted: Mask, count: int, shrinkage: float) -> Rows:
+def nearest_columns(
+    rows: Rows, wanted: Mask, count: int, shrinkage: float, min_support: int = 1
+) -> Rows:
     """For each column marked in `wanted`, the `count` others most similar to it, in no order.
 
     Only positive similarities are kept, and ties go to the lower position. The result has a row
@@ -29,7 +31,7 @@ def nearest_columns(rows: Rows, wanted: Mask, count: int, shrinkage: float) -> R
     count = min(count, width)
 
     def search(shard: slice) -> Rows:
-        return _search(unit, holders, shard.start, shard.stop, count, float(shrinkage))
+        return _search(unit, holders, shard.start, shard.stop, count, float(shrinkage), min_support)
 
     return Rows.stack(in_threads(search, spans(width, width // SHARDS + 1) or [slice(0, 0)]))
 
@@ -61,7 +63,9 @@ def _unit_columns(rows: Rows, wanted: Mask) -> tuple[Rows, Rows]:
 
 
 @kernel
-def _search(unit: Rows, holders: Rows, first: int, last: int, count: int, shrinkage: float) -> Rows:
+def _search(
+    unit: Rows, holders: Rows, first: int, last: int, count: int, shrinkage: float, min_support: int
+) -> Rows:
     """The neighbours of the columns from `first` up to `last`."""
     width = len(holders.starts) - 1
     sums, met_sums = np.zeros(width), np.empty(width)
@@ -84,7 +88,7 @@ def _search(unit: Rows, holders: Rows, first: int, last: int, count: int, shrink
         else:
             size = _gather_products(unit, rows, weights, column, sums, met, met_sums)
             others, their_sums = met, met_sums
-        _drain_into_scores(their_sums[:size], shrinkage, scores)
+        _drain_into_scores(their_sums[:size], shrinkage, min_support, scores)
         filled = starts[column - first]
         starts[column - first + 1] = filled + select(others, scores[:size], count, keys[filled:])
     return rows_of_keys(starts, keys)
@@ -128,10 +132,11 @@ def _gather_products(
 
 
 @kernel
-def _drain_into_scores(sums: Doubles, shrinkage: float, scores: Floats) -> None:
+def _drain_into_scores(sums: Doubles, shrinkage: float, min_support: int, scores: Floats) -> None:
     """Split each sum into n and the cosine, score it as cosine·n/(n + λ), and clear it."""
     for index in range(len(sums)):
         common = np.rint(sums[index] / TALLY)
         cosine = sums[index] - common * TALLY
-        scores[index] = cosine * common / (common + shrinkage) if cosine > ROUNDING else 0.0
+        counts = (cosine > ROUNDING) & (common >= min_support)
+        scores[index] = cosine * common / (common + shrinkage) if counts else 0.0
         sums[index] = 0.0

@@ -2,17 +2,36 @@
 
 import numpy as np
 
+from twinbeat.kernels import kernel
 from twinbeat.rows import Doubles, Rows
+from twinbeat.schema import Kind
 
 
+@kernel
 def row_means(rows: Rows) -> Doubles:
     """0 for an empty row."""
-    return np.bincount(rows.owners, rows.values, rows.height) / np.maximum(rows.lengths, 1)
+    means = np.empty(len(rows.starts) - 1)
+    for row in range(len(means)):
+        total = 0.0
+        for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+            total += rows.values[entry]
+        means[row] = total / max(rows.starts[row + 1] - rows.starts[row], 1)
+    return means
+
+
+def row_squares(rows: Rows) -> Doubles:
+    squares = np.square(rows.values, dtype=np.float64)
+    return np.asarray(np.bincount(rows.owners, squares, rows.height), np.float64)
 
 
 def centred(rows: Rows) -> Rows:
     """Each row less its mean. The cosine of columns centred so is the adjusted cosine."""
     return rows.with_values(rows.values - np.repeat(row_means(rows), rows.lengths))
+
+
+def strengths(cells: Rows, kind: Kind) -> Rows:
+    """How much each entry speaks for its item: a rating below its user's mean speaks against."""
+    return centred(cells) if kind == "ratings" else cells
 
 
 def newest(rows: Rows, limit: int) -> Rows:

@@ -58,12 +58,30 @@ def _cut(keys: Offsets, size: int, count: int) -> int:
 
 
 @kernel
+def position_of(key: int) -> int:
+    return LOW_HALF - (key & LOW_HALF)
+
+
+@kernel
+def entries_of(table: Rows, row: int) -> range:
+    """The entries of a row; none if the table does not know it."""
+    if 0 <= row < len(table.starts) - 1:
+        return range(np.uint64(table.starts[row]), np.uint64(table.starts[row + 1]))
+    return range(np.uint64(0), np.uint64(0))
+
+
+@kernel
+def length_of(table: Rows, row: int) -> int:
+    return int(table.starts[row + 1] - table.starts[row]) if 0 <= row < len(table.starts) - 1 else 0
+
+
+@kernel
 def rows_of_keys(starts: Offsets, keys: Offsets) -> Rows:
     """The positions and scores that `keys[:starts[-1]]` stand for."""
     positions = np.empty(starts[-1], np.int32)
     bits = np.empty(starts[-1], np.int32)
     for index in range(len(positions)):
-        positions[index] = LOW_HALF - (keys[index] & LOW_HALF)
+        positions[index] = position_of(keys[index])
         bits[index] = keys[index] >> 32
     return Rows(starts, positions, bits.view(np.float32))
 

@@ -16,7 +16,8 @@ from twinbeat.models.popular import PopularSettings, popularity
 from twinbeat.releases.live import live_name, live_release, point_to
 from twinbeat.releases.release import Manifest, Release
 from twinbeat.rows import Arrays
-from twinbeat.settings import Settings, validate
+from twinbeat.schema import validate
+from twinbeat.settings import Settings
 from twinbeat.snapshot import Snapshot
 from twinbeat.storage import finished_folders, move_folder, write_json
 from twinbeat.training.active import Lineup, read_active

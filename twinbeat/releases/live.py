@@ -88,8 +88,10 @@ class LiveRecommender:
     ) -> ListAnswer:
         return self.current().recommend(user, k, model, **options)
 
-    def predict(self, user: Id, item: Id, model: str | None = None) -> ValueAnswer:
-        return self.current().predict(user, item, model)
+    def predict(
+        self, user: Id, item: Id, model: str | None = None, explain: bool = False
+    ) -> ValueAnswer:
+        return self.current().predict(user, item, model, explain)
 
     def describe(self, item: Id) -> dict[str, Any]:
         return self.current().describe(item)

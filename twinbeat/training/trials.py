@@ -21,7 +21,8 @@ from twinbeat.models import BLEND
 from twinbeat.models.base import Model
 from twinbeat.models.blend import Blend, BlendSettings
 from twinbeat.rows import Arrays, look_up
-from twinbeat.settings import Settings, validate
+from twinbeat.schema import validate
+from twinbeat.settings import Settings
 from twinbeat.snapshot import Snapshot
 from twinbeat.training.active import Lineup
 from twinbeat.training.versions import ModelVersion
