@@ -9,7 +9,7 @@ from twinbeat.errors import GateError
 from twinbeat.flows.beats import refresh, retrain
 from twinbeat.flows.flow import Folder, flow
 from twinbeat.forgetting import PurgeReport, tainted_models
-from twinbeat.ids import Id
+from twinbeat.ids import Id, text_of
 from twinbeat.releases.live import live_release
 from twinbeat.tasks.forget import erase_users, outlast_older_runs, purge, retire_models
 from twinbeat.training.active import read_active
@@ -31,7 +31,7 @@ def forget(workspace: Path | str, user: Id) -> ForgetSummary:
     """Erase a user from the workspace, and keep them out. Run it again if it was interrupted."""
     place = Workspace.at(workspace)
     place.settings()
-    is_new = bury(place, str(int(user) if isinstance(user, float) and user.is_integer() else user))
+    is_new = bury(place, text_of(user))
     return erase_forgotten(place.root).model_copy(update={"repeated": not is_new})
 
 

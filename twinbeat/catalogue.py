@@ -60,9 +60,10 @@ class Catalogue:
         missing = pl.Series("row", dtype=pl.UInt32).extend_constant(None, n_items)
         return missing.scatter(self.current["item"], self.current["row"])
 
-    def features(self, n_items: int) -> pl.DataFrame:
+    def features(self, n_items: int, names: list[str] | None = None) -> pl.DataFrame:
         """The current attributes, one row for each position."""
-        return self.attributes.select(pl.all().gather(self.rows(n_items)))
+        chosen = self.attributes if names is None else self.attributes.select(names)
+        return chosen.select(pl.all().gather(self.rows(n_items)))
 
     def column(self, name: str, n_items: int) -> pl.Series:
         """A column of the current versions, one entry for each position."""

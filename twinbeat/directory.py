@@ -47,7 +47,11 @@ class Directory:
         item_map = IdMap.of(items)
         titles = Texts.of(data.catalogue.column("title", data.n_items))
         shelf = rules.applied_to(Shelf.of(eligible, item_map.by_text, popularity), data, item_map)
-        facets = Facets.of(data, rules.category_column(data.catalogue.column_types))
+        types = data.catalogue.column_types
+        features = data.catalogue.features(data.n_items, [n for n in types if types[n] != "vector"])
+        facets = replace(
+            Facets.of(features, types, rules.category_column(types)), n_items=len(items)
+        )
         return Directory(IdMap.of(users), item_map, titles, data.histories, shelf, facets)
 
     @staticmethod
@@ -74,6 +78,9 @@ class Directory:
             **self.shelf.pack(),
             **self.facets.arrays,
         }
+
+    def history_of(self, user: Id | None) -> Histories:
+        return self.histories.of_one(UNKNOWN if user is None else self.users.find(user))
 
     def positions_of(self, items: Sequence[Id]) -> Positions:
         """Distinct, each where it is last named. Unknown ids are left out."""

@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 Id = str | int | float
 
 
+def text_of(id: object) -> str:
+    """196, 196.0 and "196" are one id."""
+    return str(int(id) if isinstance(id, float) and id.is_integer() else id)
+
+
 @dataclass(frozen=True)
 class Texts:
     """Strings end to end as UTF-8, so that opening a million of them costs nothing."""
@@ -75,9 +80,8 @@ class IdMap(Texts):
         return IdMap(packed.starts, packed.content, by_text)
 
     def find(self, id: Id) -> int:
-        """The position of an id, or UNKNOWN. 196, 196.0 and "196" are one id."""
-        text = str(int(id) if isinstance(id, float) and id.is_integer() else id)
-        wanted = text.encode(errors="surrogatepass")
+        """The position of an id, or UNKNOWN."""
+        wanted = text_of(id).encode(errors="surrogatepass")
         place = bisect_left(self.by_text, wanted, key=self.encoded)
         found = wanted and place < len(self) and self.encoded(self.by_text[place]) == wanted
         return int(self.by_text[place]) if found else UNKNOWN

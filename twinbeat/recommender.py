@@ -97,7 +97,7 @@ class Recommender:
     ) -> ListAnswer:
         """Items for `user`; popular ones if nothing is known of them. See `ForYouOptions`."""
         asked = validate(ForYouOptions, {"k": k, **options})
-        scorer, query = self.list_model(model), self._history_of(user)
+        scorer, query = self.list_model(model), self.directory.history_of(user)
         if asked.viewed:
             query = query.followed_by(self.directory.positions_of(asked.viewed), self._view_value)
         length, unwanted = asked.offset + asked.k, self.directory.positions_of(asked.exclude)
@@ -120,7 +120,7 @@ class Recommender:
     ) -> ValueAnswer:
         """The value that `user` would give `item`, in the data's own units."""
         scorer = self.value_model(model or (self._explainer() if explain else None))
-        history, position = self._history_of(user), self.position_of(item)
+        history, position = self.directory.history_of(user), self.position_of(item)
         values, sources = self.predict_all(scorer, history, np.array([position], np.int32))
         answer = ValueAnswer(
             release=self.release, model=scorer.name, value=float(values[0]), source=str(sources[0])
@@ -192,10 +192,6 @@ class Recommender:
         if term.item != UNKNOWN:
             line["item"] = self.directory.items[term.item]
         return line
-
-    def _history_of(self, user: Id | None) -> Histories:
-        directory = self.directory
-        return directory.histories.of_one(UNKNOWN if user is None else directory.users.find(user))
 
     @cached_property
     def _view_value(self) -> float:

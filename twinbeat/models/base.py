@@ -21,6 +21,8 @@ from twinbeat.rows import UNKNOWN, Arrays, Doubles, Floats, Labels, Mask, Positi
 from twinbeat.schema import Kind, Section
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from twinbeat.dataset import Dataset
 
 Need = Literal["users", "values", "visits", "features"]
@@ -91,6 +93,10 @@ class Model(ABC, Generic[SettingsT]):
     @abstractmethod
     def score(self, query: Query, candidates: Rows) -> Floats:
         """What `propose` would give each candidate, and NaN for one it would never propose."""
+
+    def with_items(self, items: Positions, features: pl.DataFrame, eligible: Mask) -> Self:
+        """Between refreshes: take in items that are known only by their features, if it can."""
+        return self
 
     def among(self, peers: Mapping[str, Model[Any]]) -> Self:
         return replace(self, peers=peers)

@@ -8,8 +8,9 @@ costs what is new. An item with no vector has a row of zeros, and is never propo
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from pydantic import Field
@@ -17,7 +18,7 @@ from pydantic import Field
 from twinbeat.kernels import vector_kernel
 from twinbeat.models.base import Arrivals, Model
 from twinbeat.query import Anchors, Histories, Query
-from twinbeat.rows import Arrays, Floats, Offsets, Positions, Rows, look_up
+from twinbeat.rows import Arrays, Floats, Mask, Offsets, Positions, Rows, look_up
 from twinbeat.schema import Section
 from twinbeat.vectors.search import NO_INDEX, Searcher, build_index
 
@@ -48,27 +49,30 @@ class EmbeddedModel(Model[VectorSettingsT]):
 
     def place_vectors(self, items: Positions, vectors: Floats, arrivals: Arrivals) -> Arrays:
         """Give these distinct items these vectors, on top of the earlier placements."""
+        model = self.with_vectors(items, vectors, arrivals.eligible)
+        return model.placed | {"probes": np.array([model._enough_probes()])}
+
+    def with_vectors(self, items: Positions, vectors: Floats, eligible: Mask) -> Self:
         earlier = self.placed.get("items", items[:0])
         kept = ~np.isin(earlier, items)
         items = np.concatenate([earlier[kept], items]).astype(np.int32)
         earlier_vectors = self.placed.get("vectors", self.fitted["vectors"][:0])
         vectors = np.concatenate([earlier_vectors[kept], vectors], dtype=np.float32)
         present, fitted_size = vectors.any(axis=1), len(self.fitted["vectors"])
-        slots = np.full(max(arrivals.data.n_items, fitted_size), -1, np.int32)
+        slots = np.full(max(len(eligible), fitted_size), -1, np.int32)
         slots[items] = np.arange(len(items))
-        eligible = look_up(arrivals.eligible, np.arange(fitted_size), False)
+        was_fitted = self.fitted["present"] & look_up(eligible, np.arange(fitted_size), False)
         large = present.sum() > self.settings.exact_up_to
         placed = {
             "items": items,
             "vectors": vectors,
             "slots": slots,
             "index": build_index(vectors, 0, self.fitted["index"]) if large else NO_INDEX,
-            "live": present & arrivals.eligible[items],
-            "fitted_live": self.fitted["present"] & eligible & (slots[:fitted_size] < 0),
+            "live": present & eligible[items],
+            "fitted_live": was_fitted & (slots[:fitted_size] < 0),
             "probes": self.placed.get("probes", np.array([4])),
         }
-        model = type(self)(self.settings, self.kind, self.fitted, placed)
-        return placed | {"probes": np.array([model._enough_probes()])}
+        return replace(self, placed=placed)
 
     def vectors_of(self, items: Positions) -> Floats:
         vectors = look_up(self.fitted["vectors"], items, 0)

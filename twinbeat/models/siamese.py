@@ -9,14 +9,14 @@ from __future__ import annotations
 
 import json
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from pydantic import Field
 
 from twinbeat.models.base import Arrivals
 from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
-from twinbeat.rows import Arrays, Doubles, Floats, look_up
+from twinbeat.rows import Arrays, Doubles, Floats, Mask, Positions, look_up
 from twinbeat.visits import PAUSE_MINUTES, visits_of
 
 if TYPE_CHECKING:
@@ -84,6 +84,9 @@ class Siamese(EmbeddedModel[SiameseSettings]):
             vectors[described] = self.embed(catalogue.attributes[rows].drop(retyped))
         placed = self.place_vectors(changed.astype(np.int32), vectors, arrivals)
         return placed | {"stamps": stamps}
+
+    def with_items(self, items: Positions, features: pl.DataFrame, eligible: Mask) -> Self:
+        return self.with_vectors(items, self.embed(features), eligible) if len(items) else self
 
     def embed(self, features: pl.DataFrame) -> Floats:
         """A vector for each row. Absent columns count as missing, and others are ignored."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -18,12 +18,11 @@ import numpy as np
 from twinbeat.errors import SettingsError
 from twinbeat.ids import IdMap
 from twinbeat.ranking.options import LONGEST_VALUE, Condition
+from twinbeat.ranking.rules import category_names
 from twinbeat.rows import UNKNOWN, Arrays, Doubles, Mask, starts_of
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from twinbeat.dataset import Dataset
 
 NUMBERS = ("number", "latitude", "longitude")
 WORDS = ("text", "category", "tags")
@@ -37,15 +36,18 @@ class Facets:
     n_items: int
 
     @staticmethod
-    def of(data: Dataset, category: str | None) -> Facets:
-        types, rows = data.catalogue.column_types, data.catalogue.rows(data.n_items)
+    def of(features: pl.DataFrame, types: Mapping[str, str], category: str | None) -> Facets:
+        """`features` has a row for each item, unless it has no columns."""
         columns = [name for name in types if types[name] in NUMBERS + WORDS]
         index = json.dumps({"columns": columns, "category": category})
         arrays: Arrays = {"facets": np.frombuffer(index.encode(), np.uint8)}
         for number, column in enumerate(columns):
-            cells, name = data.catalogue.attributes[column].gather(rows), f"facet{number}"
+            cells, name = features[column], f"facet{number}"
             arrays |= {name: cells.to_numpy()} if types[column] in NUMBERS else _invert(cells, name)
-        return Facets(arrays, data.n_items)
+        if category in columns:
+            names = category_names(features[category]).drop_nulls().unique().sort()
+            arrays |= IdMap.of(names).pack("facet_categories")
+        return Facets(arrays, len(features))
 
     @staticmethod
     def unpack(arrays: Arrays, n_items: int) -> Facets:
@@ -59,6 +61,11 @@ class Facets:
     def category(self) -> str | None:
         """The column that caps, alternatives and liked categories go by."""
         return json.loads(self.arrays["facets"].tobytes())["category"] or None
+
+    @property
+    def category_ids(self) -> IdMap:
+        """Positions here are the numbers in `Shelf.categories`."""
+        return IdMap.unpack(self.arrays, "facet_categories")
 
     def matching(self, conditions: Iterable[Condition]) -> Mask:
         """An item that lacks a value meets no condition on it."""

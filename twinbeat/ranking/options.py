@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
-from twinbeat.ids import Id
+from twinbeat.ids import Id, text_of
 from twinbeat.schema import Section
 
 Mode = Literal["next", "alternatives"]
@@ -35,8 +35,7 @@ class Condition(NamedTuple):
 
 def condition(column: str, operator: Operator, value: object) -> Condition:
     """With the value written as the catalogue stores it."""
-    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return Condition(column, operator, unicodedata.normalize("NFC", text))
+    return Condition(column, operator, unicodedata.normalize("NFC", text_of(value)))
 
 
 class Options(Section):

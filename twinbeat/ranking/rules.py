@@ -17,6 +17,8 @@ from twinbeat.rows import UNKNOWN, Mask, Positions
 from twinbeat.schema import Section
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from twinbeat.dataset import Dataset
 
 
@@ -54,13 +56,16 @@ class Rules(Section):
         return ruled.only(~np.isin(np.arange(data.n_items), blocked)) if blocked else ruled
 
 
-def _categories(data: Dataset, column: str | None) -> Positions:
+def category_names(cells: pl.Series) -> pl.Series:
     """Of several tags, the first counts."""
+    return cells.list.first() if cells.dtype.is_nested() else cells
+
+
+def _categories(data: Dataset, column: str | None) -> Positions:
     if column is None:
         return np.full(data.n_items, UNKNOWN, np.int32)
     cells = data.catalogue.attributes[column].gather(data.catalogue.rows(data.n_items))
-    cells = cells.list.first() if cells.dtype.is_nested() else cells
-    return cells.rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1
+    return category_names(cells).rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1
 
 
 def _new_arrivals(data: Dataset, days: float) -> Mask:
