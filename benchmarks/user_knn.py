@@ -19,12 +19,13 @@ import surprise
 import twinbeat
 from benchmarks.common import best_of, report
 from twinbeat import exports
+from twinbeat.recommender import Recommender
 
 NEIGHBOURS = 40
 REPEATS = 5
 
 
-def compare(folder: Path) -> dict[str, object]:
+def compare(folder: Path) -> list[dict[str, object]]:
     # By user, so that both break a tie at the last neighbour in the same way.
     events = pl.read_parquet(folder / "events.parquet", columns=["user", "item", "value"])
     events, pairs = events.sort("user"), pl.read_parquet(folder / "pairs.parquet")
@@ -32,9 +33,17 @@ def compare(folder: Path) -> dict[str, object]:
     reader = surprise.Reader(rating_scale=(events["value"].min(), events["value"].max()))
     settings = {"similarity": "pearson", "shrinkage": 0, "negative": False}
 
-    def ours() -> np.ndarray:
-        model = twinbeat.fit("user-knn", events, kind="ratings", neighbours=NEIGHBOURS, **settings)
-        return pl.concat(exports.values(model, pairs))["prediction"].to_numpy()
+    def fit() -> Recommender:
+        return twinbeat.fit("user-knn", events, kind="ratings", neighbours=NEIGHBOURS, **settings)
+
+    def in_one_batch() -> np.ndarray:
+        recommender = fit()
+        known, model = recommender.directory, recommender.models["user-knn"]
+        users, items = known.users.find_all(pairs["user"]), known.items.find_all(pairs["item"])
+        return model.predict_for(known.histories, users, items).values
+
+    def exported() -> np.ndarray:
+        return pl.concat(exports.values(fit(), pairs))["prediction"].to_numpy()
 
     def theirs() -> np.ndarray:
         model = surprise.KNNWithMeans(NEIGHBOURS, sim_options={"name": "pearson"}, verbose=False)
@@ -43,16 +52,22 @@ def compare(folder: Path) -> dict[str, object]:
 
     # For an item that nobody rated, Surprise gives the global mean and Twinbeat the user's.
     known = np.isin(pairs["item"], events["item"]) & np.isin(pairs["user"], events["user"])
-    gaps = np.abs(ours() - theirs())[known]
-    our_seconds, their_seconds = best_of(REPEATS, ours), best_of(REPEATS, theirs)
-    return {
-        "surprise s": their_seconds,
-        "twinbeat s": our_seconds,
-        "times faster": their_seconds / our_seconds,
-        "known pairs": len(gaps),
-        "differ by over 1e-5": int((gaps > 1e-5).sum()),
-    }
+    expected, their_seconds = theirs(), best_of(REPEATS, theirs)
+    rows = []
+    for route, ours in {"predict_for": in_one_batch, "export values": exported}.items():
+        gaps, our_seconds = np.abs(ours() - expected)[known], best_of(REPEATS, ours)
+        rows.append(
+            {
+                "route": route,
+                "surprise s": their_seconds,
+                "twinbeat s": our_seconds,
+                "times faster": their_seconds / our_seconds,
+                "known pairs": len(gaps),
+                "differ by over 1e-5": int((gaps > 1e-5).sum()),
+            }
+        )
+    return rows
 
 
 if __name__ == "__main__":
-    report([compare(Path(sys.argv[1]))])
+    report(compare(Path(sys.argv[1])))

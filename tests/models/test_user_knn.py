@@ -82,6 +82,15 @@ def test_visitors_in_one_batch_are_each_scored_from_their_own_history():
     np.testing.assert_allclose(found, predicted()[order])
 
 
+def test_sharing_histories_changes_no_value():
+    model, (rows, items) = (
+        fitted("user-knn", DATA),
+        np.random.default_rng(0).integers(-1, 45, (2, 300)),
+    )
+    shared = model.predict_for(DATA.histories, rows, items)
+    np.testing.assert_equal(shared, model.predict(DATA.histories.take(rows), items))
+
+
 def test_strangers_get_labelled_means():
     histories = DATA.histories.take(np.array([0, UNKNOWN, UNKNOWN]))
     values, sources = fitted("user-knn", DATA).predict(histories, np.array([99, 2, UNKNOWN]))

@@ -19,10 +19,10 @@ from twinbeat.models.base import Arrivals, Predictions, Term
 from twinbeat.models.linked import LINKS, LinkedModel, both_ways
 from twinbeat.neighbours.baskets import baskets_of
 from twinbeat.neighbours.cosine import nearest_columns
-from twinbeat.neighbours.estimates import Estimates, Opinions, levels_of
+from twinbeat.neighbours.estimates import Estimates, Opinions, levels_of, user_means
 from twinbeat.neighbours.measures import SimilaritySettings
 from twinbeat.neighbours.pearson import correlated_columns
-from twinbeat.neighbours.preparation import centred, newest, row_means, strengths
+from twinbeat.neighbours.preparation import centred, newest, strengths
 from twinbeat.query import Anchors, Histories
 from twinbeat.rows import Arrays, Floats, Mask, Positions, Rows
 
@@ -71,8 +71,9 @@ class ItemKnn(LinkedModel[ItemKnnSettings]):
         linked = similarities > 0
         neighbours = cells.with_values(similarities).where(linked)
         values = cells.values[linked].astype(np.float64)
-        opinions = Opinions(neighbours, values, row_means(cells)[neighbours.owners])
-        return Estimates(cells, items, opinions, self.fitted)
+        means = user_means(cells)
+        opinions = Opinions(neighbours, values, means[neighbours.owners])
+        return Estimates(means, items, opinions, self.fitted)
 
 
 def _neighbours(data: Dataset, wanted: Mask, settings: ItemKnnSettings) -> Rows:

@@ -19,14 +19,14 @@ from pydantic import Field
 from twinbeat.grouping import transpose
 from twinbeat.models.base import Arrivals, Model, Predictions, Term
 from twinbeat.models.linked import NO_LINKS, Tables, propose_linked, score_linked
-from twinbeat.neighbours.estimates import Estimates, Opinions, levels_of
+from twinbeat.neighbours.estimates import Estimates, Opinions, levels_of, user_means
 from twinbeat.neighbours.matching import Measure, Members, nearest, nearest_holders
 from twinbeat.neighbours.measures import SimilaritySettings
 from twinbeat.neighbours.preparation import centred, newest, row_means, row_squares, strengths
 from twinbeat.neighbours.scratch import SLOTS, TOTALS
 from twinbeat.query import Anchors, Histories, Query
 from twinbeat.recency import fading
-from twinbeat.rows import Arrays, Floats, Positions, Rows, starts_of
+from twinbeat.rows import Arrays, Floats, Offsets, Positions, Rows, starts_of
 
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
@@ -80,23 +80,29 @@ class UserKnn(Model[UserKnnSettings]):
         return score_linked(self._tables, self._advisers(query), candidates, self._totals())
 
     def predict(self, histories: Histories, items: Positions) -> Predictions:
-        return self._estimates(histories, items).predictions(self.name)
+        return self._estimates(histories, np.arange(len(items)), items).predictions(self.name)
+
+    def predict_for(self, histories: Histories, rows: Positions, items: Positions) -> Predictions:
+        """As `predict(histories.take(rows), items)`, with no copy of a history for each item."""
+        distinct, askers = np.unique(rows, return_inverse=True)
+        return self._estimates(histories.take(distinct), askers, items).predictions(self.name)
 
     def working(self, history: Histories, item: int) -> list[Term]:
-        return self._estimates(history, np.array([item], np.int32)).working(of_users=True)
+        estimates = self._estimates(history, np.array([0]), np.array([item], np.int32))
+        return estimates.working(of_users=True)
 
     def summary(self) -> dict[str, Any]:
         return {"searched_cells": len(self._members.holders.columns)}
 
-    def _estimates(self, histories: Histories, items: Positions) -> Estimates:
+    def _estimates(self, histories: Histories, askers: Offsets, items: Positions) -> Estimates:
         members, settings, users = self._members, self.settings, histories.users
-        order = np.argsort(users, kind="stable")
+        order = np.lexsort((askers, users[askers]))
         found = nearest_holders(
             members,
             histories.cells,
             users,
-            np.ascontiguousarray(items, np.int32),
-            order,
+            askers[order],
+            items[order].astype(np.int32),
             self._measure,
             settings.neighbours,
             settings.negative,
@@ -105,7 +111,7 @@ class UserKnn(Model[UserKnnSettings]):
         neighbours = members.holders.columns[found.columns]
         values = members.holders.values[found.columns].astype(np.float64)
         opinions = Opinions(found._replace(columns=neighbours), values, members.means[neighbours])
-        return Estimates(histories.cells, items, opinions, self.placed)
+        return Estimates(user_means(histories.cells)[askers], items, opinions, self.placed)
 
     def _advisers(self, query: Query) -> Rows:
         """The users whose entries make each list, with their weights."""

@@ -36,14 +36,21 @@ def levels_of(cells: Rows, n_items: int) -> Arrays:
     }
 
 
+def user_means(cells: Rows) -> Doubles:
+    """NaN for a user with no history."""
+    return np.where(cells.lengths > 0, row_means(cells), np.nan)
+
+
 class Estimates:
-    def __init__(self, cells: Rows, items: Positions, opinions: Opinions, levels: Arrays) -> None:
-        """One for each row of `cells`. Values are clipped if `levels` holds a "range"."""
+    def __init__(
+        self, own_means: Doubles, items: Positions, opinions: Opinions, levels: Arrays
+    ) -> None:
+        """One for each item. Values are clipped if `levels` holds a "range"."""
         neighbours = opinions.neighbours
         owners, similarities = neighbours.owners, neighbours.values.astype(np.float64)
         weights = np.bincount(owners, np.abs(similarities), len(items))
-        known = [weights > 0, cells.lengths > 0, look_up(levels["raters"], items, 0) > 0]
-        means = [row_means(cells)] * 2 + [look_up(levels["item_means"], items, 0)]
+        known = [weights > 0, ~np.isnan(own_means), look_up(levels["raters"], items, 0) > 0]
+        means = [own_means, own_means, look_up(levels["item_means"], items, 0)]
         self.opinions = opinions
         self.cases = np.select(known, range(3), 3)
         self.bases = np.select(known, means, levels["global_mean"][0])

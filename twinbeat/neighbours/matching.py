@@ -18,7 +18,8 @@ from twinbeat.neighbours.cosine import ROUNDING
 from twinbeat.neighbours.selection import entries_of, length_of, position_of, rows_of_keys, select
 from twinbeat.rows import Doubles, Floats, Offsets, Positions, Rows
 
-N, X, XY, Y, XX, YY = range(6)
+FIELDS = 6
+N, X, XY, Y, XX, YY = range(FIELDS)
 FLAT = 1e-12
 """A variance this small beside the squares is rounding."""
 
@@ -71,14 +72,14 @@ def nearest_holders(
     members: Members,
     probes: Rows,
     own: Positions,
+    askers: Offsets,
     columns: Positions,
-    order: Offsets,
     measure: Measure,
     count: int,
     negative: bool,
     slots: Positions,
 ) -> Rows:
-    """For each probe in `order`, the `count` most similar holders of its entry in `columns`.
+    """For each of `columns`, its `count` holders most similar to the probe that `askers` names.
 
     A holder is named by its place in `members.holders`. Equal probes in a run are compared once.
     """
@@ -88,16 +89,16 @@ def nearest_holders(
         length = length_of(holders, column)
         room, widest = room + min(length, count), max(widest, length)
     places, ranks = np.empty(widest, np.int32), np.empty(widest, np.float32)
-    starts, keys = np.zeros(len(order) + 1, np.int64), np.empty(room + widest, np.int64)
+    starts, keys = np.zeros(len(askers) + 1, np.int64), np.empty(room + widest, np.int64)
     found = np.empty(room, np.float32)
-    for index, row in enumerate(order):
-        before = order[index - 1]
+    for index, row in enumerate(askers):
+        before = askers[index - 1]
         if index == 0 or own[row] != own[before] or not _same(probes, row, before):
             _forget(sheet, size)
             size = _compare(members, probes, row, own[row], measure, sheet)
         length = 0
-        for entry in entries_of(holders, columns[row]):
-            similarity = sheet.similarities[slots[holders.columns[entry]]]
+        for entry in entries_of(holders, columns[index]):
+            similarity = sheet.similarities[np.uint32(slots[np.uint32(holders.columns[entry])])]
             places[length], ranks[length] = entry, 2 + similarity  # `select` wants them positive.
             length += similarity > 0 or (negative and similarity < 0)
         first = starts[index]
@@ -111,7 +112,7 @@ def nearest_holders(
 @kernel
 def _sheet(members: Members, measure: Measure, slots: Positions) -> _Sheet:
     lines = min(len(members.means), measure.max_reads) + 1
-    return _Sheet(slots, np.empty(lines, np.int32), np.empty((lines, 6)), np.empty(lines))
+    return _Sheet(slots, np.empty(lines, np.int32), np.empty((lines, FIELDS)), np.empty(lines))
 
 
 @kernel
@@ -150,7 +151,7 @@ def _add_sums(
     holders: Rows, columns: Positions, values: Floats, mean: float, measure: Measure, sheet: _Sheet
 ) -> int:
     slots, met, sums, _ = sheet
-    size, allowance = 1, measure.max_reads
+    size, allowance, flat = 1, measure.max_reads, sums.reshape(-1)
     for index in range(len(columns) - 1, -1, -1):
         entries, x = entries_of(holders, columns[index]), values[index] - mean
         allowance -= length_of(holders, columns[index])
@@ -160,17 +161,12 @@ def _add_sums(
             member, y = np.uint32(holders.columns[entry]), np.float64(holders.values[entry])
             if slots[member] == 0:
                 slots[member], met[size] = size, member
-                for field in range(6):
+                for field in range(FIELDS):
                     sums[size, field] = 0.0
                 size += 1
-            line = np.uint32(slots[member])
-            sums[line, N] += 1.0
-            sums[line, X] += x
-            sums[line, XY] += x * y
-            if measure.pearson:
-                sums[line, Y] += y
-                sums[line, XX] += x * x
-                sums[line, YY] += y * y
+            line = np.uint64(slots[member]) * np.uint64(FIELDS)
+            for field, term in enumerate((1.0, x, x * y, y, x * x, y * y)):
+                flat[line + np.uint64(field)] += term
     return size
 
 
@@ -182,6 +178,8 @@ def _forget(sheet: _Sheet, size: int) -> None:
 
 @kernel
 def _same(rows: Rows, one: int, other: int) -> bool:
+    if one == other:
+        return True
     these, those = np.uint64(rows.starts[one]), np.uint64(rows.starts[other])
     length = rows.starts[one + 1] - rows.starts[one]
     if length != rows.starts[other + 1] - rows.starts[other]:
