@@ -4,6 +4,7 @@ Each side has one more cluster than was trained, the last. It is transitional: i
 every mean, but it has no interactions.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -87,11 +88,13 @@ def place(
     min_cells: int,
     biases: Biases | None,
     learned: Doubles | None,
+    choose: Callable[[Placement, Rows, Rows], Positions] | None = None,
 ) -> Placement:
     """Bring the means up to date, and give a cluster to each newcomer that has enough cells.
 
     `cells` is the matrix and its transpose. In `clusters` a newcomer is negative, or past the end.
-    The published form has neither `biases` nor `learned` interactions.
+    The published form has neither `biases` nor `learned` interactions. Other members of the family
+    `choose` clusters their own way, from the placement, the newcomers' cells and the columns'.
     """
     *totals, _ = margins(cells[0], cells[1].height, whole, biases)
     current = [_carried_over(*each) for each in zip(clusters, totals, shape, strict=True)]
@@ -104,8 +107,13 @@ def place(
     for axis in (0, 1) * ROUNDS:
         counts, means = totals[axis]
         waiting = np.flatnonzero((current[axis] == shape[axis]) & (counts >= min_cells))
-        view = placement.transposed if axis else placement
-        chosen = view.best_clusters(cells[axis].take(waiting), means[waiting], min_cells)
+        if not len(waiting):
+            continue
+        view, theirs = placement.transposed if axis else placement, cells[axis].take(waiting)
+        if choose:
+            chosen = choose(view, theirs, cells[1 - axis])
+        else:
+            chosen = view.best_clusters(theirs, means[waiting], min_cells)
         if (chosen != shape[axis]).any():
             current[axis][waiting] = chosen
             placement = measure()

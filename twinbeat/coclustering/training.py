@@ -1,11 +1,11 @@
 """The training loop: compute the means, reassign the rows, reassign the columns, and again."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from twinbeat.coclustering.statistics import Blocks, Costs, Side, costs, margins, terms
+from twinbeat.coclustering.statistics import Blocks, Costs, Margins, Side, costs, margins, terms
 from twinbeat.coclustering.tallies import move, pool, reassign, tally
 from twinbeat.factorisation.biases import Biases
 from twinbeat.grouping import transpose
@@ -32,6 +32,19 @@ class Axis(NamedTuple):
         return by_position
 
 
+def axes_of(terms: Rows, across: Margins, down: Margins) -> tuple[Axis, Axis]:
+    has_row, has_column = across.counts > 0, down.counts > 0
+    starts, columns, values = terms
+    if not has_column.all():
+        columns = (np.cumsum(has_column, dtype=np.int32) - 1).take(columns)
+    by_row = Rows(starts[np.append(True, has_row)], columns, values)
+    by_column = transpose(by_row, int(has_column.sum()))
+    return (
+        Axis(by_row, across.means[has_row], has_row),
+        Axis(by_column, down.means[has_column], has_column),
+    )
+
+
 class Run(NamedTuple):
     """The best iterate of one restart. A row or column with no cell has the cluster UNKNOWN."""
 
@@ -40,7 +53,7 @@ class Run(NamedTuple):
     blocks: Blocks
     interactions: Doubles
     objectives: list[float]
-    """The mean squared error of the random start, and after each iteration."""
+    """The mean loss of the random start, and after each iteration."""
 
 
 class Clustering:
@@ -66,10 +79,30 @@ class Clustering:
 
     def sweep(self, prices: Costs, other: "Clustering") -> bool:
         """Put each member in its cheapest cluster. Tells whether any moved."""
-        before, self.clusters = self.clusters, np.empty_like(self.clusters)
-        reassign(self.tallies, *prices, self.clusters)
-        move(self.axis.terms, before, self.clusters, other.tallies)
-        return not np.array_equal(before, self.clusters)
+        cheapest = np.empty_like(self.clusters)
+        reassign(self.tallies, *prices, cheapest)
+        return self.adopt(cheapest, other)
+
+    def adopt(self, clusters: Positions, other: "Clustering") -> bool:
+        before, self.clusters = self.clusters, clusters
+        move(self.axis.terms, before, clusters, other.tallies)
+        return not np.array_equal(before, clusters)
+
+
+class Trainable(Protocol):
+    """What the loop needs of a basis and a loss."""
+
+    @property
+    def rows(self) -> Axis: ...
+
+    @property
+    def columns(self) -> Axis: ...
+
+    def measure(self, rows: Clustering, columns: Clustering) -> tuple[Blocks, Doubles, float]:
+        """The blocks, their interactions and the mean loss."""
+
+    def iterate(self, rows: Clustering, columns: Clustering, interactions: Doubles) -> bool:
+        """Reassign the rows and then the columns, against the same means. Tells if any moved."""
 
 
 @dataclass(frozen=True)
@@ -88,19 +121,12 @@ class Problem:
     def of(cells: Rows, width: int, whole: bool, biases: Biases | None = None) -> "Problem":
         """With `biases`, which a whole matrix cannot have, the problem is the shrunk one."""
         across, down, mean = margins(cells, width, whole, biases)
-        has_row, has_column = across.counts > 0, down.counts > 0
-        row_means, column_means = across.means[has_row], down.means[has_column]
-        starts, columns, values = terms(cells, across.means, down.means, mean, whole)
-        if not has_column.all():
-            columns = (np.cumsum(has_column, dtype=np.int32) - 1).take(columns)
-        by_row = Rows(starts[np.append(True, has_row)], columns, values)
-        height, width = len(row_means), len(column_means)
-        error = np.square(values, dtype=np.float64).sum()
+        rows, columns = axes_of(terms(cells, across.means, down.means, mean, whole), across, down)
+        error = np.square(rows.terms.values, dtype=np.float64).sum()
         if whole:
-            error -= width * np.sum(row_means**2) + height * np.sum((column_means - mean) ** 2)
-        by_column = Axis(transpose(by_row, width), column_means, has_column)
-        axes = Axis(by_row, row_means, has_row), by_column
-        return Problem(*axes, mean, whole, biases is not None, float(error))
+            height, width = len(rows.means), len(columns.means)
+            error -= width * np.sum(rows.means**2) + height * np.sum((columns.means - mean) ** 2)
+        return Problem(rows, columns, mean, whole, biases is not None, float(error))
 
     def measure(self, rows: Clustering, columns: Clustering) -> tuple[Blocks, Doubles, float]:
         """The blocks, their interactions and the mean squared error, from the tallies alone."""
@@ -117,11 +143,12 @@ class Problem:
         error = max(self.plain_error + change, 0) / max(blocks.counts.sum(), 1)
         return blocks, interactions, float(error)
 
-    def costs(self, interactions: Doubles, other: Clustering) -> Costs:
-        return costs(interactions, other.side, self.mean, self.whole)
+    def iterate(self, rows: Clustering, columns: Clustering, interactions: Doubles) -> bool:
+        moved = rows.sweep(costs(interactions, columns.side, self.mean, self.whole), columns)
+        return moved | columns.sweep(costs(interactions.T, rows.side, self.mean, self.whole), rows)
 
 
-def descend(problem: Problem, rows: Clustering, columns: Clustering, iterations: int) -> Run:
+def descend(problem: Trainable, rows: Clustering, columns: Clustering, iterations: int) -> Run:
     """Iterate until nothing moves or an objective comes round again.
 
     With missing cells the objective can rise and assignments can cycle, so the best is kept.
@@ -132,8 +159,7 @@ def descend(problem: Problem, rows: Clustering, columns: Clustering, iterations:
     objectives = [objective]
     best = rows.clusters, columns.clusters, blocks, interactions
     for _ in range(iterations):
-        moved = rows.sweep(problem.costs(interactions, columns), columns)
-        moved |= columns.sweep(problem.costs(interactions.T, rows), rows)
+        moved = problem.iterate(rows, columns, interactions)
         blocks, interactions, objective = problem.measure(rows, columns)
         if objective < min(objectives):
             best = rows.clusters, columns.clusters, blocks, interactions
@@ -145,7 +171,7 @@ def descend(problem: Problem, rows: Clustering, columns: Clustering, iterations:
 
 
 def train(
-    problem: Problem, shape: tuple[int, int], restarts: int, iterations: int, seed: int
+    problem: Trainable, shape: tuple[int, int], restarts: int, iterations: int, seed: int
 ) -> list[Run]:
     """Every restart's result, for `shape` row and column clusters. Restarts run side by side."""
 

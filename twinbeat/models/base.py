@@ -79,6 +79,11 @@ class Model(ABC, Generic[SettingsT]):
     def fit(cls, data: Dataset, settings: SettingsT, seed: int) -> Arrays:
         """The same events, settings and seed give the same arrays, on any number of threads."""
 
+    @classmethod
+    def aligned(cls, fitted: Arrays, previous: Arrays) -> Arrays:
+        """The same model, with its arbitrary numbering made like that of the previous version."""
+        return fitted
+
     def place(self, arrivals: Arrivals) -> Arrays:
         """The next `placed`, from this one. The work should follow the fresh events."""
         return {}

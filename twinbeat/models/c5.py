@@ -3,7 +3,8 @@
     value = block mean + user mean + item mean - user-cluster mean - item-cluster mean
 
 That is the published form. By default the means are shrunk and the block term is averaged over the
-restarts: see `twinbeat.coclustering.shrinking`.
+restarts: see `twinbeat.coclustering.shrinking`. The other bases and the other loss are in
+`twinbeat.coclustering.family`.
 
 Users are the rows of the matrix and items are its columns.
 """
@@ -11,31 +12,24 @@ Users are the rows of the matrix and items are its columns.
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from twinbeat.coclustering.cohorts import Cohorts
-from twinbeat.coclustering.committee import Committee, trust
+from twinbeat.coclustering.committee import Committee
+from twinbeat.coclustering.committee_predictor import CommitteePredictor
+from twinbeat.coclustering.family import Basis, Loss, Member
+from twinbeat.coclustering.family_predictor import FamilyPredictor, column_arrays
 from twinbeat.coclustering.placement import Placement, place
+from twinbeat.coclustering.predictor import Pairs, Predictor
 from twinbeat.coclustering.statistics import Side, ratio
-from twinbeat.factorisation.biases import Biases, sum_rows
-from twinbeat.models.base import Arrivals, Model, Predictions
+from twinbeat.factorisation.biases import Biases
+from twinbeat.models.base import Arrivals, Model, Predictions, Term
 from twinbeat.query import Anchors, Histories, Query
-from twinbeat.rows import (
-    UNKNOWN,
-    Arrays,
-    Doubles,
-    Floats,
-    Labels,
-    Mask,
-    Offsets,
-    Positions,
-    Rows,
-    look_up,
-)
-from twinbeat.schema import Section
+from twinbeat.rows import UNKNOWN, Arrays, Doubles, Floats, Labels, Positions, Rows, look_up
+from twinbeat.schema import Kind, Section
 
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
@@ -43,35 +37,29 @@ if TYPE_CHECKING:
 SOURCES = np.array(
     ["c5:global-mean", "c5:item-mean", "c5:user-mean", "c5:both-means", "c5"], object
 )
-RESTARTS = {"shrunk": 32, "published": 8}
+COMMITTEE_RESTARTS, RESTARTS = 32, 8
 
 
 class C5Settings(Section):
     form: Literal["shrunk", "published"] = Field(
         "shrunk", description="The published form shrinks nothing and keeps one restart."
     )
+    basis: Basis = Field("C5", description="Which means make a prediction.")
+    loss: Loss = Field("squared", description="I-divergence multiplies, and needs values from 0.")
     item_clusters: int = Field(15, ge=1, le=256, description="Clusters of items.")
     user_clusters: int = Field(16, ge=1, le=256, description="Clusters of users.")
     restarts: int | None = Field(
-        None, ge=1, le=1000, description="Random starts; by default 32 if shrunk, else 8."
+        None,
+        ge=1,
+        le=1000,
+        description="Random starts; by default 32 for shrunk, squared C5, else 8.",
     )
     iterations: int = Field(20, ge=1, le=1000, description="The most sweeps from each start.")
     min_cells: int = Field(3, ge=1, description="Cells that a new arrival needs to get a cluster.")
 
-
-class Standing(NamedTuple):
-    """What is known of some users, or of some items."""
-
-    clusters: Positions
-    means: Doubles
-    counts: Offsets
-
-    @property
-    def known(self) -> Mask:
-        return self.counts > 0
-
-    def take(self, rows: Positions) -> Standing:
-        return Standing(self.clusters[rows], self.means[rows], self.counts[rows])
+    def member(self, kind: Kind) -> Member:
+        """Clicks have no missing cell, so none is guessed and nothing is shrunk."""
+        return Member(self.basis, self.loss, self.form == "shrunk" and kind != "clicks")
 
 
 class C5(Model[C5Settings]):
@@ -82,46 +70,41 @@ class C5(Model[C5Settings]):
 
     @classmethod
     def fit(cls, data: Dataset, settings: C5Settings, seed: int) -> Arrays:
-        # Queries do without numba.
-        from twinbeat.coclustering.shrinking import train_shrunk
-        from twinbeat.coclustering.training import Problem, best_of_runs, train
+        from twinbeat.coclustering.fitting import fit_arrays  # Queries do without numba.
 
-        whole = data.kind == "clicks"
-        form = "published" if whole else settings.form  # No cell is missing, so none is guessed.
-        shape = settings.user_clusters, settings.item_clusters
-        search = shape, settings.restarts or RESTARTS[form], settings.iterations, seed
-        arrays: Arrays = {}
-        if form == "shrunk":
-            runs, committee, strengths, weights = train_shrunk(data.cells, data.n_items, *search)
-            arrays = committee.pack() | {"strengths": strengths, "weights": weights}
-            arrays["interactions"] = np.pad(best_of_runs(runs).interactions, (0, 1))
-        else:
-            runs = train(Problem.of(data.cells, data.n_items, whole), *search)
-        best = best_of_runs(runs)
-        return arrays | {
-            "user_clusters": best.row_clusters,
-            "item_clusters": best.column_clusters,
-            "block_means": ratio(best.blocks.sums, best.blocks.counts, best.blocks.mean),
-            "objectives": np.concatenate([run.objectives for run in runs]),
-            "objective_counts": np.array([len(run.objectives) for run in runs]),
-        }
+        member, shape = settings.member(data.kind), (settings.user_clusters, settings.item_clusters)
+        restarts = settings.restarts or (COMMITTEE_RESTARTS if member.votes else RESTARTS)
+        return fit_arrays(data, member, shape, restarts, settings.iterations, seed)
+
+    @classmethod
+    def aligned(cls, fitted: Arrays, previous: Arrays) -> Arrays:
+        from twinbeat.coclustering.alignment import aligned
+
+        return aligned(fitted, previous)
 
     def place(self, arrivals: Arrivals) -> Arrays:
         """The means are summed afresh, which is also right after a change or a removal."""
         from twinbeat.grouping import transpose
 
-        by_user = arrivals.data.cells
+        by_user, member = arrivals.data.cells, self._member
+        member.check(by_user)
         by_item = transpose(by_user, arrivals.data.n_items)
         users, items = self.fitted["user_clusters"], self.fitted["item_clusters"]
         if self.placed:
             users, items = _joined(users, self._state.rows), _joined(items, self._state.columns)
         shape = self.settings.user_clusters, self.settings.item_clusters
         whole, least = self.kind == "clicks", self.settings.min_cells
-        biases = None
-        if self._shrunk:
+        biases, learned = None, self.fitted.get("interactions")
+        if member.votes:
             biases = Biases.of(by_user, by_item.height, self.fitted["strengths"])
-        learned = self.fitted.get("interactions")
-        state = place((by_user, by_item), (users, items), shape, whole, least, biases, learned)
+
+        def by_formula(view: Placement, cells: Rows, by_column: Rows) -> Positions:
+            arrays = column_arrays(member, view, by_column)
+            return FamilyPredictor(view, arrays, least, member).best_clusters(cells)
+
+        choose = None if member.classic else by_formula
+        cells = by_user, by_item
+        state = place(cells, (users, items), shape, whole, least, biases, learned, choose)
         values = np.array([0, 1]) if whole or not len(by_user.values) else by_user.values
         placed: Arrays = {
             **state.pack(),
@@ -130,50 +113,57 @@ class C5(Model[C5Settings]):
             "item_counts": by_item.lengths,
             "value_range": np.array([values.min(), values.max()], np.float64),
         }
-        if self._shrunk:
-            positions = np.arange(by_item.height, dtype=np.int32)
-            placed["committee_columns"] = Committee.unpack(self.fitted).transposed.seats(
-                positions, by_item, state.columns.means, state.transposed, least
-            )
+        if not member.votes:
+            return placed | column_arrays(member, state, by_item)
+        positions = np.arange(by_item.height, dtype=np.int32)
+        placed["committee_columns"] = Committee.unpack(self.fitted).transposed.seats(
+            positions, by_item, state.columns.means, state.transposed, least
+        )
         return placed
 
     def propose(self, query: Query, depth: int) -> Rows:
         if isinstance(query, Anchors):
             return Cohorts.unpack(self.placed).nearest(query.items, depth)
-        users, state = self._users(query), self._state
-        known = np.flatnonzero(self.placed["item_counts"]).astype(np.int32)
-        stock = self._items(known)
-        depth = min(depth, len(known))
-        # Within a user cluster the scores differ by a constant, so one order serves all.
-        orders = np.zeros((len(state.rows.sizes), depth), np.int32)
-        for cluster in np.unique(users.clusters[users.known]):
-            values = stock.means + self._lone_terms(cluster, stock)
-            orders[cluster] = known[np.argpartition(-values, depth - 1)[:depth]]
-        items = orders[users.clusters[users.known]].ravel()
-        chosen = Rows.of_lengths(users.known * depth, items, np.empty(0))
-        return chosen.with_values(self._values(users.take(chosen.owners), self._items(items)))
+        return self._predictor.propose(query, depth)
 
     def score(self, query: Query, candidates: Rows) -> Floats:
         if isinstance(query, Anchors):
             anchors = query.items[candidates.owners]
             return Cohorts.unpack(self.placed).closeness(anchors, candidates.columns)
-        users, items = self._users(query).take(candidates.owners), self._items(candidates.columns)
-        scores = np.where(users.known & items.known, self._values(users, items), np.nan)
-        return scores.astype(np.float32)
+        pairs = self._pairs(query, candidates.owners, candidates.columns)
+        known = np.logical_and(*self._predictor.known(pairs))
+        return np.where(known, self._predictor.scores(pairs), np.nan).astype(np.float32)
 
     def predict(self, histories: Histories, items: Positions) -> Predictions:
-        pairs = self._users(histories), self._items(items)
-        terms = self._joint_terms(histories, items, *pairs) if self._shrunk else None
-        values = self._values(*pairs, terms).clip(*self.placed["value_range"])
-        return Predictions(values, self._labels(*pairs))
+        return self.predict_pairs(histories, np.arange(len(items), dtype=np.int32), items)
+
+    def predict_pairs(self, histories: Histories, rows: Positions, items: Positions) -> Predictions:
+        """As `predict`, for pairs that may share a history: each names its row of `histories`."""
+        pairs = self._pairs(histories, rows, items)
+        values = self._running(self._predictor.terms(pairs))[-1]
+        return Predictions(values.clip(*self.placed["value_range"]), self._labels(pairs))
+
+    def working(self, history: Histories, item: int) -> list[Term]:
+        """Where terms multiply, a line's contribution is what its factor adds to the product."""
+        pair = self._pairs(history, np.zeros(1, np.int32), np.array([item], np.int32))
+        terms = {name: t for name, t in self._predictor.terms(pair).items() if not np.isnan(t[0])}
+        totals = self._running(terms)[:, 0]
+        steps = np.diff(totals, prepend=0).tolist()
+        lines = []
+        for (name, level), step in zip(terms.items(), steps, strict=True):
+            figures = {"factor": float(np.exp(level[0]))} if self._member.multiplies else {}
+            lines.append(Term(name, step, figures=figures))
+        if excess := float(totals[-1].clip(*self.placed["value_range"]) - totals[-1]):
+            lines.append(Term("clipped to the observed range", excess))
+        return lines
 
     def sources(self, query: Query, chosen: Rows) -> Labels:
         if isinstance(query, Anchors):
             return super().sources(query, chosen)
-        return self._labels(self._users(query).take(chosen.owners), self._items(chosen.columns))
+        return self._labels(self._pairs(query, chosen.owners, chosen.columns))
 
     def describe_item(self, item: int) -> dict[str, Any]:
-        cluster = int(self._items(np.array([item], np.int32)).clusters[0])
+        cluster = int(self._predictor.item_clusters(np.array([item], np.int32))[0])
         return {"cluster": cluster if cluster < self.settings.item_clusters else "transitional"}
 
     def summary(self) -> dict[str, Any]:
@@ -182,7 +172,7 @@ class C5(Model[C5Settings]):
             "objective": float(self.fitted["objectives"].min()),
             "objectives": [run.tolist() for run in runs],
         }
-        if self._shrunk:
+        if self._member.votes:
             summary["user_strength"], summary["item_strength"] = self.fitted["strengths"].tolist()
             summary["joint_weight"], summary["lone_weight"] = self.fitted["weights"].tolist()
         if not self.placed:
@@ -201,65 +191,28 @@ class C5(Model[C5Settings]):
     def _state(self) -> Placement:
         return Placement.unpack(self.placed, self.kind == "clicks", self.fitted.get("interactions"))
 
-    @property
-    def _shrunk(self) -> bool:
-        return "strengths" in self.fitted
+    @cached_property
+    def _member(self) -> Member:
+        return self.settings.member(self.kind)
 
-    def _lone_terms(self, user_clusters: Positions, items: Standing) -> Doubles:
-        """Lists use the one best clustering, so that all users of a cluster share an order."""
-        terms = self._state.interactions[user_clusters, items.clusters]
-        return terms * trust(items.counts) * self.fitted["weights"][1] if self._shrunk else terms
+    @cached_property
+    def _predictor(self) -> Predictor:
+        known = self._state, self.fitted | self.placed, self.settings.min_cells
+        if self._member.votes:
+            return CommitteePredictor(*known)
+        return FamilyPredictor(*known, self._member)
 
-    def _joint_terms(
-        self, histories: Histories, positions: Positions, users: Standing, items: Standing
-    ) -> Doubles:
-        committee = Committee.unpack(self.fitted | self.placed)
-        rows = committee.seats(
-            histories.users, histories.cells, users.means, self._state, self.settings.min_cells
-        )
-        columns = look_up(committee.columns, positions, self.settings.item_clusters)
-        terms = committee.verdicts(rows, columns) * trust(items.counts) * self.fitted["weights"][0]
-        return np.where(self._clustered(users, items), terms, 0.0)
+    def _pairs(self, histories: Histories, rows: Positions, items: Positions) -> Pairs:
+        return Pairs(self._predictor.users(histories), rows, items)
 
-    def _users(self, histories: Histories) -> Standing:
-        """A user's mean comes from the history, and so does the cluster of one who has none."""
-        state, cells, transitional = self._state, histories.cells, self.settings.user_clusters
-        known = cells.lengths > 0
-        if self._shrunk:
-            gaps = cells.values - self._item_means(cells.columns)
-            counts = cells.lengths + self.fitted["strengths"][0]
-            means = state.blocks.mean + sum_rows(cells, gaps) / counts
-        else:
-            counts = known * state.columns.sizes.sum() if state.whole else cells.lengths
-            means = ratio(sum_rows(cells, cells.values), counts, state.blocks.mean)
-        clusters = look_up(state.rows.clusters, histories.users, transitional)
-        clusters[~known] = transitional
-        waiting = np.flatnonzero((clusters == transitional) & known)
-        clusters[waiting] = state.best_clusters(
-            cells.take(waiting), means[waiting], self.settings.min_cells
-        )
-        return Standing(clusters, means, cells.lengths)
+    def _running(self, terms: dict[str, Doubles]) -> Doubles:
+        """The predictions after each of the terms."""
+        return self._member.value(np.nancumsum(list(terms.values()), axis=0))
 
-    def _items(self, items: Positions) -> Standing:
-        return Standing(
-            look_up(self._state.columns.clusters, items, self.settings.item_clusters),
-            self._item_means(items),
-            look_up(self.placed["item_counts"], items, 0),
-        )
-
-    def _item_means(self, items: Positions) -> Doubles:
-        return look_up(self._state.columns.means, items, self.placed["unseen_mean"][0])
-
-    def _values(self, users: Standing, items: Standing, terms: Doubles | None = None) -> Doubles:
-        terms = self._lone_terms(users.clusters, items) if terms is None else terms
-        return items.means + terms + (users.means - self._state.blocks.mean)
-
-    def _clustered(self, users: Standing, items: Standing) -> Mask:
-        shape = self.settings.user_clusters, self.settings.item_clusters
-        return (users.clusters < shape[0]) & (items.clusters < shape[1])
-
-    def _labels(self, users: Standing, items: Standing) -> Labels:
-        labels: Labels = SOURCES[2 * users.known + items.known + self._clustered(users, items)]
+    def _labels(self, pairs: Pairs) -> Labels:
+        has_user, has_item = self._predictor.known(pairs)
+        clustered = self._predictor.clustered(pairs.user_clusters, pairs.items)
+        labels: Labels = SOURCES[2 * has_user + has_item + clustered]
         return labels
 
 

@@ -1,13 +1,16 @@
 """From a snapshot to a model version."""
 
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 
+from twinbeat.errors import DamagedError
 from twinbeat.fitting import unmet_need
 from twinbeat.models import BLEND, model_class
+from twinbeat.rows import Arrays
 from twinbeat.snapshot import Snapshot
 from twinbeat.storage import building
-from twinbeat.training.active import Lineup
+from twinbeat.training.active import Lineup, read_active
 from twinbeat.training.trials import Trials
 from twinbeat.training.versions import ModelVersion, new_version_name
 from twinbeat.workspace import Workspace
@@ -23,7 +26,8 @@ def fit_version(workspace: Workspace, snapshot: Snapshot, name: str, peers: Line
         bundles = {"fitted": fitted, "trial": trial}
     else:
         fit, train = model_class(name).fit, trials.split.train
-        bundles = {"fitted": fit(snapshot.dataset(), model_settings, settings.seed)}
+        fitted = fit(snapshot.dataset(), model_settings, settings.seed)
+        bundles = {"fitted": _aligned(workspace, snapshot, name, fitted)}
         if not unmet_need(name, train):
             trial = fit(train, model_settings, settings.seed)
             bundles |= {"trial": trial, "trial-saw": trials.seen()}
@@ -42,3 +46,12 @@ def fit_version(workspace: Workspace, snapshot: Snapshot, name: str, peers: Line
     with building(version.folder(workspace)) as folder:
         version.write(folder, bundles)
     return version
+
+
+def _aligned(workspace: Workspace, snapshot: Snapshot, name: str, fitted: Arrays) -> Arrays:
+    """Numbered like the active version. A retrain is how damage is mended, so that is no bar."""
+    with suppress(DamagedError):
+        previous = read_active(workspace).models.get(name)
+        if previous and previous.suits(snapshot.info):
+            return model_class(name).aligned(fitted, previous.fitted(workspace))
+    return fitted
