@@ -4,6 +4,7 @@ from twinbeat.prefect_server import turn_telemetry_off
 
 turn_telemetry_off()
 
+from twinbeat.flows.analyse import analyse  # noqa: E402
 from twinbeat.flows.backfill import backfill  # noqa: E402
 from twinbeat.flows.beats import refresh, retrain, rollback  # noqa: E402
 from twinbeat.flows.evaluate import evaluate  # noqa: E402
@@ -11,6 +12,7 @@ from twinbeat.flows.forget import erase_forgotten, forget  # noqa: E402
 from twinbeat.flows.intake import ingest  # noqa: E402
 
 __all__ = [
+    "analyse",
     "backfill",
     "erase_forgotten",
     "evaluate",

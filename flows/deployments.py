@@ -58,7 +58,8 @@ def plans(workspace: Workspace) -> list[Plan]:
         for rank, (timing, models) in enumerate(cadences.items())
     ]
     refresh = Plan(flows.refresh, key, settings.cadence.refresh)
-    return [refresh, *retrains, Plan(flows.backfill, key), Plan(flows.evaluate, key)]
+    on_request = (Plan(flow, key) for flow in (flows.backfill, flows.evaluate, flows.analyse))
+    return [refresh, *retrains, *on_request]
 
 
 def register(workspace: Workspace, work_pool: str | None = None) -> dict[UUID, Plan]:

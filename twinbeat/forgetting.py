@@ -99,7 +99,8 @@ def purge(workspace: Workspace) -> PurgeReport:
             point_to(workspace, f"{int(live) + 1:08d}")
         for folder in (*versions, *releases, workspace.releases / ".draft"):
             discard(folder)
-        for parent in (workspace.releases, workspace.snapshots, *models):
+        discard(workspace.analysis_report.parent)
+        for parent in (workspace.releases, workspace.snapshots, workspace.reports, *models):
             for folder in parent.glob(f".*{PARTIAL}/"):
                 discard(folder)
     return PurgeReport(versions=len(versions), releases=len(releases))

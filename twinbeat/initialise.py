@@ -21,6 +21,13 @@ TAIL = """
 # item_clusters = 15
 # user_clusters = 16
 
+# [analysis]  # For `twinbeat analyse`.
+# item_clusters = [3, 5, 10, 15, 20, 30]  # The counts that the sweep tries.
+# user_clusters = [2, 4, 8, 12, 16, 24]
+# seeds = 8
+# weekday = "weekday"  # A catalogue column of release weekdays, or of episode dates.
+# users = { path = "users.csv" }  # User attributes, to hold the user clusters against.
+
 # [pretrained]  # Encoders for text and image columns. Needs the `pretrained` extra.
 # title = "sentence-transformers/all-MiniLM-L6-v2"  # Downloaded from Hugging Face; or a folder.
 # photo = "timm/resnet18.a1_in1k"

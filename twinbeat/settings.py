@@ -7,9 +7,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from twinbeat.analysis.settings import AnalysisSettings
 from twinbeat.cadence import Cadence
 from twinbeat.errors import SettingsError
 from twinbeat.models import REGISTRY, model_class
+from twinbeat.op3.settings import Op3, with_op3_sources
 from twinbeat.ranking.rules import Rules
 from twinbeat.schema import Kind, Section, validate
 from twinbeat.sources.settings import EventSource, ItemSource
@@ -24,6 +26,7 @@ class Settings(Section):
     kind: Kind = "clicks"
     events: list[EventSource] = Field(min_length=1)
     items: list[ItemSource] = []
+    op3: Op3 | None = None
     consumed: list[str] | None = None
     seed: int = Field(0, ge=0, lt=2**31)
     use: list[str] = Field(default_factory=lambda: list(REGISTRY), min_length=1)
@@ -33,6 +36,12 @@ class Settings(Section):
     lists: Rules = Rules()
     keep: Keep = Keep()
     cadence: Cadence = Cadence()
+    analysis: AnalysisSettings = AnalysisSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _add_op3_sources(cls, values: Any) -> Any:
+        return with_op3_sources(values)
 
     @model_validator(mode="after")
     def _check_models(self) -> Self:
@@ -76,7 +85,17 @@ class Settings(Section):
         return [name for name in REGISTRY if name in chosen]
 
     def of_model(self, name: str) -> Section:
-        return validate(model_class(name).Settings, self.models.get(name, {}), f"models.{name}.")
+        own = self.models.get(name, {})
+        if name == "c5" and self.analysis.chosen:
+            own = self.analysis.chosen.model_dump() | own
+        return validate(model_class(name).Settings, own, f"models.{name}.")
+
+    def analysis_with(self, users: str | None, **options: object) -> AnalysisSettings:
+        """`[analysis]` under one run's options; None leaves a setting as it is."""
+        given = {key: option for key, option in options.items() if option is not None}
+        if users:
+            given["users"] = {"path": users}
+        return validate(AnalysisSettings, dict(self.analysis) | given, "analysis.")
 
 
 def load_settings(file: Path) -> Settings:

@@ -37,6 +37,11 @@ class Workspace:
         return self.reports / "evaluation.html"
 
     @property
+    def analysis_report(self) -> Path:
+        """Its folder is its own, and names users."""
+        return self.reports / "analysis" / "analysis.html"
+
+    @property
     def state(self) -> Path:
         return self.root / ".twinbeat"
 

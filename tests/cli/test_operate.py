@@ -79,7 +79,7 @@ def test_up_leaves_no_process_or_open_run_however_it_ends(shop, tmp_path):
     with up(moved, log) as (_, api):
         assert api.state(stopped)["type"] == "CANCELLED"
         assert not api.open_runs() + api.open_runs("task_runs")
-        assert len(api.find("deployments")) == len(api.deployments()) == 4
+        assert len(api.find("deployments")) == len(api.deployments()) == 5
 
 
 def test_deploy_runs_the_flows_itself_and_then_leaves_them_to_a_worker(

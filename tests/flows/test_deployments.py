@@ -23,8 +23,8 @@ def test_deploying_again_replaces_what_changed_and_spares_a_namesake(
     assert retrains.keys() == {f"{api.key}-c5", f"{api.key}-item-knn-popular"}
     frequent = retrains[f"{api.key}-c5"]
     assert frequent["parameters"] == {"workspace": str(shop.root), "models": ["c5"]}
-    assert len({each["global_concurrency_limit"]["id"] for each in api.deployments()}) == 5
-    assert len(first.keys() & second.keys()) == 3
+    assert len({each["global_concurrency_limit"]["id"] for each in api.deployments()}) == 6
+    assert len(first.keys() & second.keys()) == 4
     (automation,) = (each for each in api.find("automations") if api.key in each["name"])
     assert automation["actions"][0]["deployment_id"] == frequent["id"]
     assert {each["id"] for each in Api(api.url, namesake).deployments()} == set(map(str, theirs))
@@ -34,4 +34,4 @@ def test_a_missing_work_pool_changes_nothing(shop, prefect, prefect_server):
     register(shop)
     with pytest.raises(SettingsError, match="no work pool 'nowhere'"):
         register(shop, "nowhere")
-    assert len(Api(prefect_server.api_url, shop).deployments()) == 4
+    assert len(Api(prefect_server.api_url, shop).deployments()) == 5

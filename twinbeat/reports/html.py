@@ -6,6 +6,7 @@ from html import escape
 from twinbeat.reports.blocks import Block, Heading, Paragraph, Picture, Table
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+LONG_CELL = 48
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;
        max-width: 62rem; margin: 0 auto; padding: 1rem; }
@@ -16,6 +17,7 @@ img { display: block; max-width: 100%; margin: 1rem 0; }
 table { border-collapse: collapse; font-size: .875rem; font-variant-numeric: tabular-nums; }
 th, td { padding: .35rem .6rem; border-bottom: 1px solid #dde2e9; text-align: left; }
 th { vertical-align: bottom; } td + td { white-space: nowrap; }
+td.long { white-space: normal; min-width: 16rem; overflow-wrap: anywhere; }
 tr > :first-child { position: sticky; left: 0; background: #fff; padding-left: 0;
                     min-width: 5rem; }
 """
@@ -47,8 +49,9 @@ def _render(block: Block) -> str:
 
 
 def _row(tag: str, cells: Iterable[str]) -> str:
-    return f"<tr>{''.join(_tag(tag, cell) for cell in cells)}</tr>"
+    tags = (_tag(tag, cell, ' class="long"' * (len(cell) > LONG_CELL)) for cell in cells)
+    return f"<tr>{''.join(tags)}</tr>"
 
 
-def _tag(name: str, text: str) -> str:
-    return f"<{name}>{escape(text)}</{name}>"
+def _tag(name: str, text: str, attributes: str = "") -> str:
+    return f"<{name}{attributes}>{escape(text)}</{name}>"

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from twinbeat.analysis.results import Analysis, Comparison
 from twinbeat.evaluation.results import Evaluation, Replay
 from twinbeat.gates import Verdict
 from twinbeat.reports.blocks import Block, Heading, Paragraph, Table
@@ -74,6 +75,13 @@ def _evaluation(reports: list[Evaluation]) -> Iterator[Block]:
     return describe(reports[-1])
 
 
+def _analysis(reports: list[Analysis]) -> Iterator[Block]:
+    from twinbeat.reports.clusters import describe
+
+    yield Heading("Clusters")
+    yield from describe(reports[-1])
+
+
 def _left_out(reports: list[Training]) -> Iterator[Block]:
     for training in reports:
         for name, reason in training.left_out.items():
@@ -120,6 +128,8 @@ CHAPTERS: dict[type[BaseModel], Callable[[Any], Iterator[Block]]] = {
     Trained: _models,
     Evaluation: _evaluation,
     Replay: lambda _: iter(()),  # It is told with its evaluation.
+    Analysis: _analysis,
+    Comparison: lambda _: iter(()),  # It is told with its analysis.
     Training: _left_out,
     Placement: _arrivals,
     ReleaseSummary: _release,

@@ -1,0 +1,51 @@
+"""The report and its tables on disk. They name users, so `forget` deletes the folder."""
+
+import polars as pl
+
+from twinbeat import exports
+from twinbeat.analysis.results import Analysis, Findings
+from twinbeat.reports.clusters import describe
+from twinbeat.reports.html import to_html
+from twinbeat.storage import replacing
+from twinbeat.workspace import Workspace
+
+OPTIONAL = {"sweep", "tracks", "release-days", "cohort", "mix", "mix-by-user", "week", "crowding"}
+
+
+def write_findings(workspace: Workspace, findings: Findings) -> None:
+    """They replace the last analysis, so that no table of another item is left beside them."""
+    page = to_html(f"Clusters of {workspace.root.name}", describe(findings.analysis, findings))
+    tables = _tables(findings.analysis) | findings.tables
+    folder = workspace.analysis_report.parent
+    with workspace.lock("analysis"):
+        for name, table in tables.items():
+            exports.write([table], folder / f"{name}.csv")
+        with replacing(workspace.analysis_report) as scratch:
+            scratch.write_text(page, encoding="utf-8")
+        for name in OPTIONAL - tables.keys():
+            (folder / f"{name}.csv").unlink(missing_ok=True)
+
+
+def _tables(analysis: Analysis) -> dict[str, pl.DataFrame]:
+    records = {
+        "item-clusters": analysis.item_clusters,
+        "user-clusters": analysis.user_clusters,
+        "block-means": [
+            {"user_cluster": row, "item_cluster": column, "mean": mean}
+            for row, means in enumerate(analysis.block_means)
+            for column, mean in enumerate(means)
+        ],
+        "tracks": analysis.tracks,
+        "release-days": analysis.release_days,
+    }
+    if sweep := analysis.sweep:
+        records["sweep"] = [
+            *({"model": "c5"} | cell for cell in sweep.cells),
+            *({"model": name, "mae": mae} for name, mae in sweep.yardsticks.items()),
+        ]
+    if cohort := analysis.cohort:
+        records |= {"cohort": cohort.neighbours, "mix": cohort.mix}
+        records |= {"week": cohort.week, "crowding": cohort.crowding}
+    return {
+        name: pl.DataFrame(rows, infer_schema_length=None) for name, rows in records.items() if rows
+    }
