@@ -21,6 +21,7 @@ from twinbeat.schema import validate
 from twinbeat.storage import replacing
 
 BATCH = 512
+PAIRS_A_BATCH = 4096
 Tables = Iterator[pl.DataFrame]
 Askers = tuple[Positions, int]
 """Some users or items, and the category that their lists keep to, or UNKNOWN."""
@@ -61,11 +62,11 @@ def values(recommender: Recommender, pairs: pl.DataFrame, model: str | None = No
     users, items = directory.users.find_all(pairs["user"]), directory.items.find_all(pairs["item"])
 
     def table(batch: slice) -> pl.DataFrame:
-        histories = directory.histories.take(users[batch])
-        predicted, sources = recommender.predict_all(scorer, histories, items[batch])
+        cells = users[batch], items[batch]
+        predicted, sources = recommender.predict_all(scorer, directory.histories, *cells)
         return pairs[batch].with_columns(prediction=pl.Series(predicted), source=_texts(sources))
 
-    return _in_batches(table, _spans(len(pairs)))
+    return _in_batches(table, spans(len(pairs), PAIRS_A_BATCH) or _spans(0))
 
 
 def write(tables: Iterable[pl.DataFrame], file: Path) -> int:

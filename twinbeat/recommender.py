@@ -121,7 +121,7 @@ class Recommender:
         """The value that `user` would give `item`, in the data's own units."""
         scorer = self.value_model(model or (self._explainer() if explain else None))
         history, position = self.directory.history_of(user), self.position_of(item)
-        values, sources = self.predict_all(scorer, history, np.array([position], np.int32))
+        values, sources = self.predict_all(scorer, history, *np.array([[0], [position]], np.int32))
         answer = ValueAnswer(
             release=self.release, model=scorer.name, value=float(values[0]), source=str(sources[0])
         )
@@ -145,8 +145,10 @@ class Recommender:
             **{name: fact for name, fact in facts.items() if fact},
         }
 
-    def predict_all(self, model: Model[Any], histories: Histories, items: Positions) -> Predictions:
-        values, sources = model.predict(histories, items)
+    def predict_all(
+        self, model: Model[Any], histories: Histories, rows: Positions, items: Positions
+    ) -> Predictions:
+        values, sources = model.predict_for(histories, rows, items)
         return Predictions(np.expm1(values) if self.kind == "counts" else values, sources)
 
     def position_of(self, item: Id) -> int:

@@ -66,7 +66,7 @@ def _among(stack: Stack, peers: Mapping[str, Model[Any]]) -> Stack:
     members = members or _value_models(peers)[:1]
     if not members:
         raise SettingsError(
-            "The blend has no model that predicts values. Add svd, c5 or item-knn and retrain."
+            "The blend has no model that predicts values. Add svd, c5 or a kNN model and retrain."
         )
     shares = np.array([weights.get(name) or 1.0 for name in members])
     return Stack.plain(members, shares / shares.sum())

@@ -114,6 +114,10 @@ class Model(ABC, Generic[SettingsT]):
         """The value of one item for each history. Items may be UNKNOWN or newer than the model."""
         raise SettingsError(f"The model {self.name} makes lists but does not predict values.")
 
+    def predict_for(self, histories: Histories, rows: Positions, items: Positions) -> Predictions:
+        """For these rows of `histories`, which may repeat."""
+        return self.predict(histories.take(rows), items)
+
     def working(self, history: Histories, item: int) -> list[Term]:
         """How `predict` comes to its value for this one history."""
         raise SettingsError(
