@@ -22,15 +22,16 @@ def find_item(clustered: Clustered, item: str) -> int:
 def cohort_of(clustered: Clustered, position: int, days: pl.Series) -> Cohort:
     """`days` holds each item's weekday, or null."""
     items = clustered.everyone["item"].with_columns(weekday=days)
-    name, cluster = items.select("name", "cluster").row(position)
+    name, volume, cluster = items.select("name", "volume", "cluster").row(position)
     if cluster is None:
-        return Cohort(item=name)
+        return Cohort(item=name, volume=volume)
     neighbours = _neighbours(clustered, position).join(items, on="position")
     neighbours = neighbours.sort("closeness", "id", descending=[True, False])
     crowding = weekdays.crowding(neighbours, items)
     listed = neighbours.select("id", "name", "closeness", "volume", "weekday").head(LISTED)
     return Cohort(
         item=name,
+        volume=volume,
         cluster=cluster,
         size=int((items["cluster"] == cluster).sum()),
         neighbours=listed.to_dicts(),

@@ -28,6 +28,7 @@ class Comparison(BaseModel):
 
 class Cohort(BaseModel):
     item: str
+    volume: float
     cluster: int | None = None
     """None while the item has too few cells for one."""
     size: int = 0

@@ -39,7 +39,8 @@ def study(
     clusters = {role: portraits.sizes(clustered, role) for role in OTHER}
     stability, tracks = {}, []
     if len(clustered.cells) >= LEAST_CELLS:
-        fits = clusterings(data, model.settings, plan.seeds, workspace.settings().seed)
+        other_seed = workspace.settings().seed + 1  # The model's own would agree with itself.
+        fits = clusterings(data, model.settings, plan.seeds, other_seed)
         for role in OTHER:
             members = clustered.members(role)
             refits = [fit[role == "item"][members["position"]] for fit in fits]

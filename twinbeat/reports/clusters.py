@@ -11,6 +11,10 @@ from twinbeat.reports.blocks import Block, Heading, Paragraph
 from twinbeat.reports.cohort import describe_cohort, figures
 
 TOO_LITTLE = "There is too little data to measure this."
+UNSTABLE = 0.2
+"""An adjusted Rand index between seeds."""
+NEGLIGIBLE = 0.01
+"""A share of the error."""
 UNITS = {"clicks": "share of cells filled", "ratings": "rating", "counts": "log(1 + count)"}
 SCALES = {
     "clicks": "of which about half are clicks (1) and the rest are not (0)",
@@ -27,7 +31,7 @@ def describe(
     yield from _overview(analysis)
     if analysis.cohort:
         by_user = findings.tables.get("mix-by-user") if findings else None
-        yield from describe_cohort(analysis.cohort, by_user)
+        yield from describe_cohort(analysis.cohort, analysis.kind, by_user)
     yield from _sweep(analysis, plots)
     if plots:
         yield from _heat_maps(analysis, findings)
@@ -55,6 +59,12 @@ def _overview(analysis: Analysis) -> Iterator[Block]:
     for side, count in analysis.unclustered.items():
         if count:
             yield Paragraph(f"New {side} with too few cells for a cluster, left out: {count:,}.")
+    for side, index in analysis.stability.items():
+        if index is not None and index < UNSTABLE:
+            yield Paragraph(
+                f"The clusters of {side} are mostly chance: another seed gives quite different "
+                "ones. Do not read them as real groups."
+            )
     yield from map(Paragraph, analysis.notes)
 
 
@@ -69,7 +79,7 @@ def _sweep(analysis: Analysis, plots: bool) -> Iterator[Block]:
     gaps = {name: mae - sweep.best_mae for name, mae in sweep.yardsticks.items()}
     verdicts = (
         f"Changing to {name} {'adds' if gap >= 0 else 'saves'} {abs(gap):.2g}, so the counts "
-        f"matter {'more' if spread > abs(gap) else 'less'} than that."
+        f"matter {'more' if spread > abs(gap) else 'no more'} than that."
         for name, gap in gaps.items()
     )
     yield Paragraph(
@@ -78,8 +88,10 @@ def _sweep(analysis: Analysis, plots: bool) -> Iterator[Block]:
         f"{sweep.held_out_cells:,} held-out cells, {SCALES[analysis.kind]}."
     )
     yield Paragraph(f"The worst counts add {spread:.2g} to the error. {' '.join(verdicts)}")
-    if sweep.best_mae >= sweep.yardsticks[BIASES]:
-        yield Paragraph("No clustering beats biases alone, so read the clusters with caution.")
+    if gaps[BIASES] < NEGLIGIBLE * sweep.best_mae:
+        yield Paragraph(
+            f"No clustering beats biases alone by even {NEGLIGIBLE:.0%}, so the choice is weak."
+        )
     yield figures([{"model": name, "MAE": mae} for name, mae in scores.items()])
     if plots:
         from twinbeat.reports.cluster_pictures import sweep_map
@@ -122,9 +134,11 @@ def _clusters(analysis: Analysis, role: Role, findings: Findings | None) -> Iter
     measure = (
         f"how far its ratings stand above what the {role}'s and the {other}'s means would give"
         if analysis.kind == "ratings"
-        else f"their share of a member's volume, and how many times the share among all {role}s"
+        else f"their mean share of a member's volume, and its ratio to that among all {role}s"
     )
-    yield Paragraph(f"The {other}s that set a cluster apart come with {measure}.")
+    yield Paragraph(
+        f"Who is typical, and which {other}s set a cluster apart. In brackets: {measure}."
+    )
     typical, apart = (findings.tables[f"{role}-{name}"] for name in ("typical", "distinguishing"))
     yield figures(
         [
@@ -154,7 +168,7 @@ def _tracks(analysis: Analysis) -> Iterator[Block]:
         closest = next((r for r in analysis.tracks if r["clusters_of"] == f"{role}s"), None)
         if closest:
             how = next((how for least, how in TRACKING if closest["adjusted_rand"] >= least), None)
-            claim = f"{how} {closest['against']}" if how else "follow none of these"
+            claim = f"{how} {closest['against']}" if how else "follow nothing that was compared"
             sentences.append(f"The {role} clusters {claim}.")
     yield Paragraph(" ".join(sentences))
     yield figures(analysis.tracks)

@@ -6,11 +6,8 @@ import polars as pl
 
 from twinbeat.analysis.results import Cohort, Records
 from twinbeat.reports.blocks import Block, Heading, Paragraph, Table
+from twinbeat.schema import Kind
 
-CAUTION = (
-    "Cohort neighbours share the shape and scale of their audience. That does not mean that they "
-    "share a topic, or the same listeners."
-)
 LARGEST_SHARES = 10
 FORMATS = {
     "share_of": ".1%",
@@ -32,24 +29,34 @@ def figures(records: Records) -> Table:
     return Table.of({key: shown(key, value) for key, value in row.items()} for row in records)
 
 
-def describe_cohort(cohort: Cohort, by_user: pl.DataFrame | None) -> Iterator[Block]:
+def describe_cohort(cohort: Cohort, kind: Kind, by_user: pl.DataFrame | None) -> Iterator[Block]:
     yield Heading(f"The cohort of {cohort.item}")
     if cohort.cluster is None:
         yield Paragraph("It has too few cells to be given a cluster yet.")
         return
+    shared = (
+        "pattern and level of their ratings"
+        if kind == "ratings"
+        else "shape and scale of their audience"
+    )
+    caution = (
+        f"Cohort neighbours share the {shared}. That does not mean that they share a topic, or "
+        "the same listeners."
+    )
     if not cohort.neighbours:
-        yield Paragraph(f"It is alone in item cluster {cohort.cluster}. {CAUTION}")
+        yield Paragraph(f"It is alone in item cluster {cohort.cluster}. {caution}")
         return
     yield Paragraph(
-        f"It is one of {cohort.size:,} in item cluster {cohort.cluster}; these are the nearest. "
-        + CAUTION
+        f"It has a volume of {cohort.volume:,.0f}, and is one of {cohort.size:,} in item cluster "
+        f"{cohort.cluster}. These are the nearest. {caution}"
     )
     yield figures(cohort.neighbours)
     yield Heading("Its mix against the cohort's")
     yield Paragraph("Where its volume comes from, beside the mean mix of the rest of its cluster.")
-    if by_user is not None:
-        yield figures(by_user.head(LARGEST_SHARES).to_dicts())
     yield figures(cohort.mix)
+    if by_user is not None:
+        yield Paragraph("The same for its largest users.")
+        yield figures(by_user.head(LARGEST_SHARES).to_dicts())
     if cohort.week:
         yield from _week(cohort)
 

@@ -25,12 +25,16 @@ def convergence(model: str, runs: Sequence[Sequence[float]]) -> Picture:
 
 
 def block_map(model: str, means: Sequence[Sequence[float | None]]) -> Picture:
-    """An empty block is left blank."""
+    """An empty block is left blank, and an empty cluster is left out."""
     axes = new_axes("item cluster", "user cluster")
-    image = axes.imshow(np.array(means, float), aspect="auto")
+    table = np.array(means, float)
+    filled = np.isfinite(table) if np.isfinite(table).any() else np.ones(table.shape, bool)
+    rows, columns = np.flatnonzero(filled.any(axis=1)), np.flatnonzero(filled.any(axis=0))
+    image = axes.imshow(table[np.ix_(rows, columns)], aspect="auto")
     axes.figure.colorbar(image, label="mean")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(16, integer=True))
+    for axis, numbers in ((axes.xaxis, columns), (axes.yaxis, rows)):
+        places = np.arange(0, len(numbers), len(numbers) // 17 + 1)
+        axis.set_ticks(places, numbers[places].astype(str))
     return finish(axes, f"{model}: block means")
 
 
