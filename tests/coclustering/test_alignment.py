@@ -10,6 +10,7 @@ from tests.models.test_c5 import dataset, predicted, refreshed
 from twinbeat.coclustering.alignment import matching
 from twinbeat.flows import retrain
 from twinbeat.models.c5 import C5
+from twinbeat.rows import UNKNOWN, look_up
 from twinbeat.training.active import read_active
 
 
@@ -56,7 +57,8 @@ def test_a_retrain_keeps_the_numbers_and_ignores_damaged_ones(trained):
     second = retrained()
     after = second.fitted(trained)["item_clusters"]
     assert second.version != first.version
-    assert np.sum(after == before) == np.sum(matching(after, 15, before)[after] == before)
+    renumbered = look_up(matching(after, 15, before), after, UNKNOWN)
+    assert np.sum(after == before) == np.sum(renumbered == before)
 
     (second.folder(trained) / "fitted" / "item_clusters.npy").write_bytes(b"")
     assert retrained().version != second.version

@@ -120,7 +120,8 @@ class FamilyPredictor(Predictor):
         terms = self._column_terms
         if not len(terms):
             return np.zeros(len(items))
-        return terms[items.clip(0, len(terms) - 1), user_clusters]
+        chosen: Doubles = terms[items.clip(0, len(terms) - 1), user_clusters]
+        return chosen
 
     def _item_levels(self, items: Positions) -> Doubles:
         levels = self.arrays.get("column_levels", self.state.columns.means)
