@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired
 
 import numpy as np
+from typing_extensions import TypedDict  # The only one that pydantic describes on Python 3.11.
 
 from twinbeat.directory import Directory
 from twinbeat.errors import NotFoundError

@@ -1,0 +1,41 @@
+import socket
+import threading
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import pytest
+import uvicorn
+
+from tests.support import eventually
+from twinbeat.serving.app import create_app
+
+
+@contextmanager
+def running(workspace, token=None):
+    app = create_app(workspace, token)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        try:
+            eventually(lambda: server.started or not thread.is_alive())
+            with httpx.Client(
+                base_url=address, headers=headers, timeout=120, trust_env=False
+            ) as client:
+                client.app, client.address = app, address
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join(60)
+
+
+@pytest.fixture
+def served():
+    """`served(workspace, token=None)` starts the real server on a free loopback port.
+
+    It gives an `httpx.Client` that sends the token, with the server's `address` and `app`.
+    """
+    with ExitStack() as stack:
+        yield lambda workspace, token=None: stack.enter_context(running(workspace, token))

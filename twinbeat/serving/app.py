@@ -1,0 +1,40 @@
+"""The HTTP application: reads, writes and the explorer, behind one guard."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from twinbeat.serving import metrics, problems, reads
+from twinbeat.serving.guard import Guard
+from twinbeat.serving.live import Live
+from twinbeat.workspace import Workspace
+
+
+def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
+    app = FastAPI(
+        title="Twinbeat",
+        summary="Similar items and for-you lists from the live release.",
+        version=version("twinbeat"),
+        lifespan=_following_releases,
+        responses=problems.DESCRIPTIONS,
+        docs_url=None,  # Both documentation pages load scripts from other hosts.
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers=problems.HANDLERS,
+    )
+    app.state.workspace = workspace
+    app.state.live = Live(workspace)
+    app.state.traffic = metrics.Traffic()
+    app.include_router(reads.router)
+    app.include_router(metrics.router)
+    app.add_middleware(Guard, token=token)
+    app.add_middleware(metrics.Meter, traffic=app.state.traffic)
+    return app
+
+
+@asynccontextmanager
+async def _following_releases(app: FastAPI) -> AsyncIterator[None]:
+    with app.state.live:
+        yield

@@ -1,0 +1,122 @@
+"""What a request must pass before any route sees it, and the headers on every response."""
+
+import base64
+import hmac
+import re
+
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from twinbeat.serving.problems import problem
+
+LONGEST_URL = 32_768
+LARGEST_BODY = 4 * 2**20
+LOOPBACK_HOST = re.compile(rb"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
+POLICY = b"default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+SAFETY_HEADERS = [
+    (b"content-security-policy", POLICY),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+]
+
+Headers = dict[bytes, bytes]
+
+
+class Guard:
+    """Plain ASGI, because it runs on every request."""
+
+    def __init__(self, app: ASGIApp, token: str | None) -> None:
+        self.app = app
+        self._token = token.encode() if token else None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+
+        async def send_safely(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *SAFETY_HEADERS]
+            await send(message)
+
+        headers = dict(scope["headers"])
+        refusal = self._refuse_caller(scope, headers) or _refuse_form(scope, headers)
+        if not refusal and b"transfer-encoding" in headers:
+            # Its size is not declared, so it must be read to be measured.
+            body = await _read_body(receive)
+            if body is None:
+                return None
+            refusal, receive = _refuse_size(len(body)), _replaying(body, receive)
+        return await (refusal or self.app)(scope, receive, send_safely)
+
+    def _refuse_caller(self, scope: Scope, headers: Headers) -> Response | None:
+        # A page can point a name of its own at this machine, but it cannot know the token.
+        if not self._token and not LOOPBACK_HOST.fullmatch(headers.get(b"host", b"")):
+            return problem(403, "With no token, the Host must be localhost or a loopback address.")
+        if _is_from_another_site(scope["method"], headers):
+            return problem(403, "Requests from pages of other sites are refused.")
+        if self._token and not hmac.compare_digest(_offered_token(headers), self._token):
+            refusal = problem(401, "Send `Authorization: Bearer` with the server's token.")
+            for scheme in ("Basic", "Bearer"):  # Basic makes a browser ask for it.
+                refusal.headers.append("WWW-Authenticate", f'{scheme} realm="Twinbeat"')
+            return refusal
+        return None
+
+
+def _is_from_another_site(method: str, headers: Headers) -> bool:
+    origin = headers.get(b"origin")
+    if origin is not None and origin.partition(b"://")[2] != headers.get(b"host"):
+        return True
+    if headers.get(b"sec-fetch-site", b"none") in (b"none", b"same-origin"):
+        return False
+    follows_link = method == "GET" and headers.get(b"sec-fetch-dest") == b"document"
+    return not follows_link
+
+
+def _offered_token(headers: Headers) -> bytes:
+    scheme, _, credentials = headers.get(b"authorization", b"").partition(b" ")
+    if scheme.lower() != b"basic":
+        return credentials.strip() if scheme.lower() == b"bearer" else b""
+    try:
+        return base64.b64decode(credentials).partition(b":")[2]
+    except ValueError:
+        return b""
+
+
+def _refuse_form(scope: Scope, headers: Headers) -> Response | None:
+    if len(scope["raw_path"]) + len(scope["query_string"]) > LONGEST_URL:
+        return refuse_url()
+    if scope["method"] == "POST":
+        # No HTML form can send this type, so it also stops browsers that name no origin.
+        media_type = headers.get(b"content-type", b"").partition(b";")[0]
+        if media_type.strip().lower() != b"application/json":
+            return problem(415, "Send JSON, with `Content-Type: application/json`.")
+    return _refuse_size(int(headers.get(b"content-length", 0)))
+
+
+def refuse_url() -> Response:
+    return problem(414, f"A URL may have at most {LONGEST_URL} bytes.")
+
+
+def _refuse_size(size: int) -> Response | None:
+    if size > LARGEST_BODY:
+        return problem(413, f"A body may have at most {LARGEST_BODY} bytes. Send it in parts.")
+    return None
+
+
+async def _read_body(receive: Receive) -> bytes | None:
+    """Up to the first chunk past the limit. None if the client left before its end."""
+    body = bytearray()
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > LARGEST_BODY or not message.get("more_body"):
+            return bytes(body)
+    return None
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay

@@ -1,0 +1,61 @@
+"""How every failure looks to a client: a status, and JSON with one message."""
+
+import json
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from typing_extensions import TypedDict
+
+from twinbeat.errors import DamagedError, NotFoundError, TwinbeatError
+
+logger = logging.getLogger(__name__)
+
+LONGEST_MESSAGE = 2_000
+"""Messages quote the request, which may be long."""
+
+
+class Problem(TypedDict):
+    detail: str
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    # As ASCII, because a quoted request may hold lone surrogates.
+    body = json.dumps(Problem(detail=detail[:LONGEST_MESSAGE]))
+    return Response(body, status, headers, "application/json")
+
+
+async def _explain(request: Request, error: TwinbeatError) -> Response:
+    state = request.app.state
+    if isinstance(error, DamagedError):
+        logger.error("%s", error)
+        return problem(503, "Stored state is damaged. The server's log has the remedy.")
+    message = str(error).replace(str(state.workspace.root), "<workspace>")
+    if not isinstance(error, NotFoundError):
+        return problem(422, message)
+    try:
+        state.live.current()
+    except TwinbeatError:
+        return problem(503, "There is no release yet. Make one with `twinbeat run`.")
+    return problem(404, message)
+
+
+async def _explain_invalid(_: Request, error: RequestValidationError) -> Response:
+    faults = (f"`{'.'.join(map(str, each['loc']))}`: {each['msg']}." for each in error.errors())
+    return problem(422, " ".join(faults))
+
+
+HANDLERS: dict[Any, Any] = {TwinbeatError: _explain, RequestValidationError: _explain_invalid}
+DESCRIPTIONS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem, "description": description}
+    for status, description in {
+        401: "The server has a token, and the request lacks it.",
+        403: "The request came from another site, or under another host name.",
+        404: "The release has no such item or model.",
+        422: "A parameter or field is wrong, unknown or past its limit.",
+        "4XX": "The URL or the body is too long, or the body is not JSON.",
+        503: "There is no release to answer from.",
+    }.items()
+}
