@@ -66,7 +66,7 @@ class Exam(NamedTuple):
     def c5_mae(self, settings: C5Settings, seed: int) -> float:
         model = fit_model("c5", self.train, settings, seed)
         assert isinstance(model, C5)
-        return self._mae(model.predict_pairs(self.train.histories, self.users, self.items).values)
+        return self._mae(model.predict_for(self.train.histories, self.users, self.items).values)
 
     def svd_mae(self, seed: int) -> float:
         model, histories = fit_model("svd", self.train, SvdSettings(), seed), self.train.histories

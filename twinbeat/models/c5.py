@@ -135,9 +135,9 @@ class C5(Model[C5Settings]):
         return np.where(known, self._predictor.scores(pairs), np.nan).astype(np.float32)
 
     def predict(self, histories: Histories, items: Positions) -> Predictions:
-        return self.predict_pairs(histories, np.arange(len(items), dtype=np.int32), items)
+        return self.predict_for(histories, np.arange(len(items), dtype=np.int32), items)
 
-    def predict_pairs(self, histories: Histories, rows: Positions, items: Positions) -> Predictions:
+    def predict_for(self, histories: Histories, rows: Positions, items: Positions) -> Predictions:
         """As `predict`, for pairs that may share a history: each names its row of `histories`."""
         pairs = self._pairs(histories, rows, items)
         values = self._running(self._predictor.terms(pairs))[-1]
