@@ -36,7 +36,7 @@ def started(log, *words, until, **environment):
 
 @contextmanager
 def up(shop, log, port=0, **environment):
-    words = ("twinbeat", "up", "-w", shop.root, "--prefect-port", port)
+    words = ("twinbeat", "up", "-w", shop.root, "--port", 0, "--prefect-port", port)
     with started(log, *words, until="Running.", **environment) as process:
         yield process, Api(re.search(r"http://\S+/api", log.read_text())[0], shop)
 

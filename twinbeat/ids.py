@@ -47,7 +47,8 @@ class Texts:
         return len(self.starts) - 1
 
     def __getitem__(self, position: int) -> str:
-        return self.encoded(position).decode()
+        starts, content = self._views
+        return str(content[starts[position] : starts[position + 1]], "utf-8")
 
     def encoded(self, position: int) -> bytes:
         starts, content = self._views
@@ -82,9 +83,10 @@ class IdMap(Texts):
     def find(self, id: Id) -> int:
         """The position of an id, or UNKNOWN."""
         wanted = text_of(id).encode(errors="surrogatepass")
-        place = bisect_left(self.by_text, wanted, key=self.encoded)
-        found = wanted and place < len(self) and self.encoded(self.by_text[place]) == wanted
-        return int(self.by_text[place]) if found else UNKNOWN
+        by_text = self.by_text.data
+        place = bisect_left(by_text, wanted, key=self.encoded)
+        found = wanted and place < len(by_text) and self.encoded(by_text[place]) == wanted
+        return by_text[place] if found else UNKNOWN
 
     def find_all(self, ids: pl.Series) -> Positions:
         positions = np.arange(len(self), dtype=np.int32)

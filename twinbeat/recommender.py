@@ -15,10 +15,10 @@ from typing_extensions import TypedDict  # The only one that pydantic describes 
 from twinbeat.directory import Directory
 from twinbeat.errors import NotFoundError
 from twinbeat.ids import Id
-from twinbeat.models import REGISTRY, model_class
+from twinbeat.models import BLEND, REGISTRY, model_class
 from twinbeat.models.base import Model, Predictions, Term
 from twinbeat.query import Anchors, Histories, Query
-from twinbeat.ranking.lists import FEATURE_MODEL, Lists, rank
+from twinbeat.ranking.lists import FEATURE_MODEL, Lists, credit_labels, rank
 from twinbeat.ranking.options import ForYouOptions, Mode, SimilarOptions
 from twinbeat.rows import UNKNOWN, Positions
 from twinbeat.schema import Kind, validate
@@ -92,6 +92,30 @@ class Recommender:
         )
         results = self._results(scorer, query, lists)[asked.offset :]
         return ListAnswer(release=self.release, model=scorer.name, results=results)
+
+    def stored_similar(
+        self, item: Id, k: int = 10, model: str | None = None, **options: Any
+    ) -> ListAnswer | None:
+        """What `similar` gives, if the stored neighbours settle it. It is always quick."""
+        asked, shelf = validate(SimilarOptions, {"k": k, **options}), self.directory.shelf
+        ruled = asked.where or asked.exclude or asked.mode != "next" or shelf.cap or shelf.new_share
+        if ruled or not shelf.stored or (model or BLEND) != BLEND:
+            return None
+        position, end = self.position_of(item), asked.offset + asked.k
+        row = shelf.stored.row(position, shelf.eligible) if shelf.stored.known[position] else []
+        if len(row) < end:
+            return None
+        ids, titles, sources = self.directory.items, self.directory.titles, self._stored_sources
+        results: list[Result] = [
+            {
+                "item": ids[at],
+                "title": titles[at] or None,
+                "score": score,
+                "source": sources[credit],
+            }
+            for at, score, credit in row[asked.offset : end]
+        ]
+        return {"release": self.release, "model": BLEND, "results": results}
 
     def recommend(
         self, user: Id | None = None, k: int = 10, model: str | None = None, **options: Any
@@ -195,6 +219,11 @@ class Recommender:
         if term.item != UNKNOWN:
             line["item"] = self.directory.items[term.item]
         return line
+
+    @cached_property
+    def _stored_sources(self) -> list[str]:
+        blend = self.models[BLEND]
+        return credit_labels(blend, blend.advisers(Anchors(np.empty(0, np.int32))) or [])
 
     @cached_property
     def _view_value(self) -> float:

@@ -1,21 +1,20 @@
-import socket
 import threading
 from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
-import uvicorn
 
 from tests.support import eventually
 from twinbeat.serving.app import create_app
+from twinbeat.serving.server import address_of, listen, server_for
 
 
 @contextmanager
 def running(workspace, token=None):
     app = create_app(workspace, token)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    server = server_for(app)
+    with listen("127.0.0.1", 0) as listener:
+        address = address_of(listener)
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         headers = {"Authorization": f"Bearer {token}"} if token else {}

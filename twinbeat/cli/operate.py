@@ -1,4 +1,4 @@
-"""Commands that keep the beats going: `up` and `deploy`."""
+"""Commands that run until they are stopped: `up`, `deploy` and `serve`."""
 
 from __future__ import annotations
 
@@ -12,15 +12,21 @@ from typer import Option, Typer
 from twinbeat.cli.options import HERE, Folder
 from twinbeat.cli.output import complain, print_table, say
 from twinbeat.cli.running import prepare_prefect
+from twinbeat.prefect_server import LOOPBACK
 from twinbeat.workspace import Workspace
 
 if TYPE_CHECKING:
     from twinbeat.flows.deployments import Plan
 
+API_PORT = 8000
+
 commands = Typer()
 
+Host = Annotated[str, Option(help="Any but a loopback address needs a token in TWINBEAT_TOKEN.")]
+Port = Annotated[int, Option(min=0, max=65535, help="Of the HTTP API. 0: any free port.")]
 PrefectPort = Annotated[
-    int, Option("--prefect-port", min=0, max=65535, help="Of the UI and API. 0: any free port.")
+    int,
+    Option("--prefect-port", min=0, max=65535, help="Of Prefect's UI and API. 0: any free port."),
 ]
 WorkPool = Annotated[
     str | None, Option("--work-pool", metavar="NAME", help="Leave the runs to its workers.")
@@ -28,12 +34,18 @@ WorkPool = Annotated[
 
 
 @commands.command()
-def up(prefect_port: PrefectPort = 4200, folder: Folder = HERE) -> None:
-    """Start a Prefect server on this machine and run the flows on schedule, until stopped."""
+def up(port: Port = API_PORT, prefect_port: PrefectPort = 4200, folder: Folder = HERE) -> None:
+    """Run a Prefect server, the flows on schedule and the HTTP API here, until stopped."""
     from twinbeat.prefect_server.standing import former_keys, sole_operator, standing_server
+    from twinbeat.serving.server import address_of, child_server, listen
 
     workspace, stop = prepare_prefect(folder), Stop()
-    with sole_operator(workspace), standing_server(workspace, prefect_port) as server:
+    with (
+        sole_operator(workspace),
+        standing_server(workspace, prefect_port) as server,
+        listen(LOOPBACK, port) as listener,
+        child_server(workspace, listener) as check_api,
+    ):
         from twinbeat.flows import connection, deployments, serving
 
         with connection.own_server(workspace, server.api_url):
@@ -41,9 +53,23 @@ def up(prefect_port: PrefectPort = 4200, folder: Folder = HERE) -> None:
                 deployments.unregister(key)
             plans = deployments.register(workspace)
             with serving.serving(workspace, plans) as runner:
-                print_table([("Prefect UI", server.address), ("Prefect API", server.api_url)])
+                prefect = [("Prefect UI", server.address), ("Prefect API", server.api_url)]
+                print_table([*prefect, ("HTTP API", address_of(listener))])
                 report(workspace, plans.values())
-                stop.wait(server.check, runner.check)
+                stop.wait(server.check, runner.check, check_api)
+
+
+@commands.command()
+def serve(host: Host = LOOPBACK, port: Port = API_PORT, folder: Folder = HERE) -> None:
+    """Answer over HTTP from the live release, and show the explorer, until stopped."""
+    from twinbeat.serving.server import address_of, listen, load_app, run
+
+    workspace = Workspace.at(folder)
+    with listen(host, port) as listener:
+        app = load_app(workspace)
+        workspace.settings()
+        say(f"Serving on {address_of(listener)}. Ctrl-C stops it.")
+        run(app, listener)
 
 
 @commands.command()

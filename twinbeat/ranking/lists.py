@@ -52,7 +52,7 @@ class Lists(NamedTuple):
             return model.sources(query, self.rows)  # The usual case: every entry is RANKED.
         labels, ranked = np.array(by_origin, object)[self.origins], self.origins == RANKED
         if advisers:
-            names = np.array([f"{model.name}:{adviser.name}" for adviser in advisers], object)
+            names = np.array(credit_labels(model, advisers), object)
             labels[ranked] = names[self.credited()[ranked]]
         elif ranked.any():
             labels[ranked] = model.sources(query, self.rows.where(ranked))
@@ -73,6 +73,10 @@ class Lists(NamedTuple):
                 entries.setdefault(number, []).append(entry)
         for number, own in entries.items():
             yield model.peers[FEATURE_MODEL] if number < 0 else (advisers or [model])[number], own
+
+
+def credit_labels(model: Model[Any], advisers: list[Model[Any]]) -> list[str]:
+    return [f"{model.name}:{adviser.name}" for adviser in advisers]
 
 
 def rank(

@@ -27,6 +27,14 @@ class StoredNeighbours(NamedTuple):
         starts, items, scores, credits, full = _read(*self[:3], anchors, eligible)
         return Rows(starts, items, scores), Rows(starts, items, credits), full
 
+    def row(self, anchor: int, eligible: Mask) -> list[tuple[int, float, int]]:
+        """One anchor's items that are still eligible, each with its score and credit."""
+        items, allowed = self.items[anchor].tolist(), eligible.data
+        entries = zip(
+            items, self.scores[anchor].tolist(), self.credits[anchor].tolist(), strict=True
+        )
+        return [entry for entry in entries if entry[0] >= 0 and allowed[entry[0]]]
+
 
 @kernel
 def _read(

@@ -84,17 +84,13 @@ def _offered_token(headers: Headers) -> bytes:
 
 def _refuse_form(scope: Scope, headers: Headers) -> Response | None:
     if len(scope["raw_path"]) + len(scope["query_string"]) > LONGEST_URL:
-        return refuse_url()
+        return problem(414, f"A URL may have at most {LONGEST_URL} bytes.")
     if scope["method"] == "POST":
         # No HTML form can send this type, so it also stops browsers that name no origin.
         media_type = headers.get(b"content-type", b"").partition(b";")[0]
         if media_type.strip().lower() != b"application/json":
             return problem(415, "Send JSON, with `Content-Type: application/json`.")
     return _refuse_size(int(headers.get(b"content-length", 0)))
-
-
-def refuse_url() -> Response:
-    return problem(414, f"A URL may have at most {LONGEST_URL} bytes.")
 
 
 def _refuse_size(size: int) -> Response | None:

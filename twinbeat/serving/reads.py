@@ -12,6 +12,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
+from twinbeat.ranking.options import Options
 from twinbeat.recommender import ListAnswer, Recommender, ValueAnswer
 from twinbeat.schema import validate
 from twinbeat.serving.questions import FOR_YOU, SIMILAR, VALUE, ValueOptions
@@ -34,6 +35,8 @@ class Health(TypedDict):
 async def similar(request: Request) -> Response:
     """What is taken next after an item, or its alternatives."""
     given, recommender = SIMILAR.parse(request.scope["query_string"]), _current(request)
+    if stored := recommender.stored_similar(**given):  # Quicker than handing over to a thread.
+        return _json(stored)
     return await _in_thread(recommender, given, lambda: recommender.similar(**given))
 
 
@@ -71,7 +74,7 @@ async def _in_thread(
 
 
 def _is_long(recommender: Recommender, given: dict[str, Any]) -> bool:
-    asked = validate(SIMILAR.options, {n: given[n] for n in ("k", "offset") if n in given})
+    asked = validate(Options, {n: given[n] for n in ("k", "offset") if n in given})
     history = recommender.directory.history_of(given.get("user"))
     return asked.offset + asked.k > LONG_LIST or len(history.cells.columns) > LONG_HISTORY
 
