@@ -13,7 +13,7 @@ from twinbeat.snapshot import Snapshot
 from twinbeat.storage import replacing
 from twinbeat.summaries import Training
 from twinbeat.tasks.step import step
-from twinbeat.tasks.training import candidates
+from twinbeat.tasks.training import candidates, keep_verdict
 from twinbeat.training.active import activate, read_active
 from twinbeat.training.trials import Trials
 from twinbeat.workspace import Workspace
@@ -60,12 +60,12 @@ def check_promotion(
     protects = any(version.suits(snapshot.info) for version in active.models.values())
     verdict = judge_promotion(workspace, evaluation.scorecard, active.scorecard)
     if force or not protects:
-        return waived(verdict)
+        verdict = waived(verdict)
     if not verdict.passed:
         refused = {version.model: REFUSED for version in training.versions}
         activate(workspace, [], training.left_out | refused)  # So that the status says why.
         raise GateError(f"{verdict.reason} {OVERRIDE}", verdict)
-    return verdict
+    return keep_verdict(verdict, *(version.folder(workspace) for version in training.versions))
 
 
 def _reported(workspace: Workspace, evaluation: Evaluation) -> Evaluation:

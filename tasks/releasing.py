@@ -10,6 +10,7 @@ from twinbeat.releases.release import Release
 from twinbeat.snapshot import Snapshot
 from twinbeat.summaries import Placement, ReleaseSummary
 from twinbeat.tasks.step import step
+from twinbeat.tasks.training import keep_verdict
 from twinbeat.training.active import read_active, version_names
 from twinbeat.workspace import Workspace
 
@@ -42,7 +43,8 @@ def rebuild_neighbours(workspace: Workspace, snapshot: Snapshot, draft: Release)
 @step("Release gate")
 def check_release(workspace: Workspace, snapshot: Snapshot, draft: Release) -> Verdict:
     measures = measure_release(draft, snapshot, workspace.settings().seed)
-    return judge(workspace, "release", f"release {draft.manifest.name}", measures).enforce()
+    verdict = judge(workspace, "release", f"release {draft.manifest.name}", measures)
+    return keep_verdict(verdict.enforce(), draft.folder)
 
 
 @step("Publish release {draft.manifest.name}")

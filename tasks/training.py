@@ -7,9 +7,10 @@ from pathlib import Path
 from twinbeat.errors import GateError
 from twinbeat.evaluation.results import Scorecard
 from twinbeat.fitting import place, unmet_need
-from twinbeat.gates import judge
+from twinbeat.gates import Verdict, judge
 from twinbeat.models import BLEND
 from twinbeat.snapshot import Snapshot
+from twinbeat.storage import write_json
 from twinbeat.summaries import Trained, Training
 from twinbeat.tasks.step import step
 from twinbeat.training import active
@@ -34,7 +35,15 @@ def check_model(workspace: Workspace, snapshot: Snapshot, folder: Path, peers: L
     )
     measures = measure_model(model.among({peer.name: peer for peer in others}), data, version.seed)
     verdict = judge(workspace, "model", version.model, measures).enforce()
+    keep_verdict(verdict, folder)
     return Trained(version=version, summary=model.summary(), verdict=verdict)
+
+
+def keep_verdict(verdict: Verdict, *folders: Path) -> Verdict:
+    """Beside what it judged, for the explorer to show."""
+    for folder in folders:
+        write_json(folder / f"{verdict.gate}.verdict.json", verdict.model_dump())
+    return verdict
 
 
 def train_models(workspace: Workspace, snapshot: Snapshot, names: list[str]) -> Training:

@@ -1,0 +1,119 @@
+import polars as pl
+import pytest
+
+from tests.serving.explorer.odd_shop import USER
+from twinbeat.releases.live import open_live
+from twinbeat.releases.release import Release
+from twinbeat.serving.explorer import facts, records
+from twinbeat.serving.explorer.search import search
+from twinbeat.serving.overlay import PostedItems, with_items
+
+PAGES = ["/", "/explore/user", "/explore/release", "/explore/item?item=../.."]
+
+
+def found(live, query):
+    return [live.directory.items[item] for item in search(live.directory, query).tolist()]
+
+
+@pytest.mark.parametrize(
+    ("query", "item"),
+    [
+        ("STRASSENLAMPE cafe", "50% off?x=1&y=2#top+"),
+        ("СТУЛ синий", "ΟΔΟΣ"),
+        ("οδος", "ΟΔΟΣ"),
+        ("い椅", "椅子/一"),
+        ("أزرق", "كرسي"),
+        ("..", "../.."),
+        ("ＱＵＯＴＥＤ", "../.."),
+    ],
+)
+def test_search_ignores_case_accents_and_width(odd, query, item):
+    assert found(open_live(odd), query) == [item]
+
+
+def test_search_agrees_with_a_plain_scan_and_puts_an_exact_id_first(odd):
+    live, rows = open_live(odd), pl.read_csv(odd.root / "items.csv").select("item", "title").rows()
+    for query in ("blue", "CHAIR red", "ad-1", "nothing like it"):
+        words = query.lower().split()
+        wanted = {row[0] for row in rows if all(word in " ".join(row).lower() for word in words)}
+        assert found(live, query) == sorted(wanted, key=[query, *found(live, "")].index)
+
+
+def test_facts_are_those_of_the_catalogue(odd):
+    directory = open_live(odd).directory
+    for row in pl.read_csv(odd.root / "items.csv").to_dicts():
+        columns = facts.columns_of(directory.facets, directory.items.find(row["item"]))
+        assert all(columns[name] == [row[name]] for name in ("category", "price", "city"))
+
+
+def test_a_posted_item_is_found_with_its_posted_facts(odd):
+    base, ids = open_live(odd), pl.Series(["new", "ΟΔΟΣ"])
+    assert found(base, "zither") == []
+    features, types = pl.DataFrame({"price": [1.0, 2.0]}), {"price": "number"}
+    live = with_items(base, PostedItems(ids, pl.Series(["Zither"] * 2), features, types), ["ΟΔΟΣ"])
+    assert found(live, "zither") == ["new", "ΟΔΟΣ"]
+    positions = live.directory.items.find_all(ids)
+    shown = [facts.columns_of(live.directory.facets, at) for at in positions]
+    assert shown == [{"price": [1.0]}, {"price": [2.0]}]
+
+
+@pytest.mark.parametrize(
+    ("address", "status", "words"),
+    [
+        ("/?q=%00%ff", 200, "Nothing matches"),
+        (f"/?start={10**30}", 200, "Previous"),
+        ("/?start=-1", 400, "start"),
+        ("/explore/item", 400, "item"),
+        ("/explore/item?item=../..&mode=other", 400, "alternatives"),
+        ("/explore/item?item=nobody", 404, "No such item"),
+        ("/explore/user?user=nobody", 404, "No such user"),
+        ("/explore/user?user=user-1&model=als", 404, "item-knn, c5, popular"),
+    ],
+)
+def test_a_wrong_address_gets_a_page_that_says_so(site, address, status, words):
+    response = site.get(address)
+    assert (response.status_code, response.headers["content-type"][:9]) == (status, "text/html")
+    assert words in response.text
+
+
+def test_with_no_release_every_page_says_how_to_make_one(shop, served):
+    client = served(shop)
+    for response in map(client.get, PAGES):
+        assert response.status_code == 503
+        assert "<code>twinbeat run</code>" in response.text
+
+
+def test_pages_wait_for_no_lock_not_even_the_warehouses(odd, site):
+    with odd.lock("refresh"), odd.lock("models"), odd.lock("warehouse"):
+        assert {site.get(address).status_code for address in PAGES} == {200}
+        assert site.get("/explore/user", params={"user": USER}).status_code == 200
+
+
+def test_pages_stay_out_of_the_api_description(site):
+    paths = site.get("/openapi.json").json()["paths"]
+    assert "/similar" in paths
+    assert not [path for path in paths if path == "/" or path.startswith("/explore")]
+
+
+def test_each_gate_that_the_release_passed_is_on_file_once(odd):
+    verdicts = records.verdicts(odd, Release(odd.releases / "00000001"))
+    assert [verdict.gate for verdict in verdicts] == ["release", "promotion", *["model"] * 3]
+    assert {verdict.subject for verdict in verdicts[2:]} == {"item-knn", "c5", "popular"}
+
+
+def test_an_overdue_refresh_is_stale(odd):
+    manifest = Release(odd.releases / "00000001").manifest
+    old = manifest.model_copy(update={"drafted_at": manifest.drafted_at.replace(year=2020)})
+    assert [records.freshness(odd, each).stale for each in (manifest, old)] == [False, True]
+
+
+def test_only_pages_in_the_reports_folder_are_served(odd, served, tmp_path):
+    shop = odd.copy(tmp_path / "shop")
+    (shop.root / "private.html").write_text("private")
+    (shop.reports / "users.csv").write_text("private")
+    (shop.reports / "link.html").symlink_to(shop.root / "private.html")
+    client = served(shop)
+    for name in ("../private.html", shop.root / "private.html", "users.csv", "link.html", "\0"):
+        assert client.get("/explore/report", params={"name": str(name)}).status_code == 404
+    report = client.get("/explore/report?name=evaluation.html")
+    assert report.content == shop.evaluation_report.read_bytes()
