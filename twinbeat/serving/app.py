@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from twinbeat.serving import metrics, problems, reads
+from twinbeat.serving import explorer, metrics, problems, reads
 from twinbeat.serving.guard import Guard
 from twinbeat.serving.live import Live
 from twinbeat.workspace import Workspace
@@ -29,6 +29,7 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
     app.state.traffic = metrics.Traffic()
     app.include_router(reads.router)
     app.include_router(metrics.router)
+    app.include_router(explorer.router)
     app.add_middleware(Guard, token=token)
     app.add_middleware(metrics.Meter, traffic=app.state.traffic)
     return app

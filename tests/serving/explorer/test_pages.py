@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import polars as pl
 import pytest
 
+import twinbeat
 from tests.serving.explorer.odd_shop import USER
 from twinbeat.releases.live import open_live
 from twinbeat.releases.release import Release
@@ -74,6 +77,16 @@ def test_a_wrong_address_gets_a_page_that_says_so(site, address, status, words):
     response = site.get(address)
     assert (response.status_code, response.headers["content-type"][:9]) == (status, "text/html")
     assert words in response.text
+
+
+@pytest.mark.parametrize(("kind", "shown"), [("ratings", "rated 4<"), ("counts", "count 4<")])
+def test_values_show_in_their_own_units_with_no_catalogue_or_times(shop, served, kind, shown):
+    events = pl.DataFrame({"user": list("uuvv"), "item": list("abbc"), "value": [4, 2, 3, 5]})
+    fitted, client = twinbeat.fit("item-knn", events, kind=kind), served(shop)
+    client.app.state.live = SimpleNamespace(current=lambda: fitted)
+    assert shown in client.get("/explore/user?user=u").text
+    for address in ("/", "/?q=A", "/explore/item?item=b&mode=alternatives"):
+        assert "<bdi>a</bdi>" in client.get(address).text
 
 
 def test_with_no_release_every_page_says_how_to_make_one(shop, served):

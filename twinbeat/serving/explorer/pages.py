@@ -95,12 +95,17 @@ def user_page(live: Live, user: str = "", model: str | None = None) -> Response:
 @router.get("/explore/release")
 def release_page(live: Live, workspace: Folder) -> Response:
     release = Release(workspace.releases / live.release)
+    try:
+        manifest = release.manifest
+    except FileNotFoundError:
+        message = f"Release {live.release} has just been replaced. Load this page again."
+        return problem(HTTPStatus.SERVICE_UNAVAILABLE, "One moment", message)
     return page(
         "release",
         live=live,
-        manifest=release.manifest,
+        manifest=manifest,
         models=_models(live),
-        freshness=records.freshness(workspace, release.manifest),
+        freshness=records.freshness(workspace, manifest),
         active=read_active(workspace),
         verdicts=records.verdicts(workspace, release),
         reports=records.reports(workspace),
