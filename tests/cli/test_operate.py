@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import socket
 
@@ -26,6 +27,8 @@ def test_up_runs_every_flow_through_its_api_and_retrains_early(shop, tmp_path):
         shop.add_events("today", [(f"newcomer-{number}", ITEM) for number in range(300)])
         assert "300" in api.complete(api.trigger("refresh"))
         assert listed(twinbeat.open(shop.root).recommend("newcomer-0"))
+        address = re.search(r"HTTP API +(\S+)", (tmp_path / "log").read_text())[1]
+        eventually(lambda: httpx.get(f"{address}/similar?item={ITEM}", timeout=60).is_success)
         retrains = {
             "deployment_id": {"any_": [api.deployment("retrain")["id"]]},
             "state": {"type": {"any_": ["COMPLETED"]}},

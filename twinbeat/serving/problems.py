@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.requests import ClientDisconnect
 from typing_extensions import TypedDict
 
 from twinbeat.errors import DamagedError, NotFoundError, TwinbeatError
@@ -29,9 +30,6 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 async def _explain(request: Request, error: TwinbeatError) -> Response:
     state = request.app.state
-    if isinstance(error, DamagedError):
-        logger.error("%s", error)
-        return problem(503, "Stored state is damaged. The server's log has the remedy.")
     message = str(error).replace(str(state.workspace.root), "<workspace>")
     if not isinstance(error, NotFoundError):
         return problem(422, message)
@@ -47,15 +45,28 @@ async def _explain_invalid(_: Request, error: RequestValidationError) -> Respons
     return problem(422, " ".join(faults))
 
 
-HANDLERS: dict[Any, Any] = {TwinbeatError: _explain, RequestValidationError: _explain_invalid}
-DESCRIPTIONS: dict[int | str, dict[str, Any]] = {
-    status: {"model": Problem, "description": description}
-    for status, description in {
-        401: "The server has a token, and the request lacks it.",
-        403: "The request came from another site, or under another host name.",
-        404: "The release has no such item or model.",
-        422: "A parameter or field is wrong, unknown or past its limit.",
-        "4XX": "The URL or the body is too long, or the body is not JSON.",
-        503: "There is no release to answer from.",
-    }.items()
+async def _explain_storage(_: Request, error: Exception) -> Response:
+    logger.error("%s", error)
+    return problem(503, "The server cannot use its stored state. Its log has the cause.")
+
+
+async def _explain_cut_off(_: Request, error: ClientDisconnect) -> Response:
+    return problem(400, "The request ended before its body did.")
+
+
+HANDLERS: dict[Any, Any] = {
+    TwinbeatError: _explain,
+    RequestValidationError: _explain_invalid,
+    DamagedError: _explain_storage,
+    OSError: _explain_storage,
+    ClientDisconnect: _explain_cut_off,
 }
+MEANINGS: dict[int | str, str] = {
+    401: "The server has a token, and the request lacks it.",
+    403: "The request came from another site, or under another host name.",
+    404: "The release has no such item or model.",
+    422: "A parameter or field is wrong, unknown or past its limit.",
+    "4XX": "The URL or the body is too long, or the body is not JSON.",
+    503: "There is no release to answer from, or the workspace cannot be used.",
+}
+DESCRIPTIONS = {status: {"model": Problem, "description": MEANINGS[status]} for status in MEANINGS}

@@ -69,8 +69,11 @@ def _current(request: Request) -> Recommender:
 async def _in_thread(
     recommender: Recommender, given: dict[str, Any], answer: Callable[[], object]
 ) -> Response:
-    threads = _long if _is_long(recommender, given) else _usual
-    return await get_running_loop().run_in_executor(threads, lambda: _json(answer()))
+    def if_short() -> Response | None:
+        return None if _is_long(recommender, given) else _json(answer())
+
+    run = get_running_loop().run_in_executor
+    return await run(_usual, if_short) or await run(_long, lambda: _json(answer()))
 
 
 def _is_long(recommender: Recommender, given: dict[str, Any]) -> bool:
