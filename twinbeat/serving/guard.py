@@ -35,7 +35,10 @@ class Guard:
 
         async def send_safely(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *SAFETY_HEADERS]
+                # A report brings a policy of its own, and browsers would enforce both.
+                own = dict(message["headers"])
+                defaults = (header for header in SAFETY_HEADERS if header[0] not in own)
+                message["headers"] = [*message["headers"], *defaults]
             await send(message)
 
         headers = dict(scope["headers"])
