@@ -13,7 +13,7 @@ from twinbeat.storage import pinned
 from twinbeat.summaries import IngestSummary
 from twinbeat.tasks.journal import note
 from twinbeat.tasks.step import step
-from twinbeat.warehouse import export, intake
+from twinbeat.warehouse import export, intake, posts
 from twinbeat.warehouse.intake import FileReport, SourceFile
 from twinbeat.workspace import Workspace
 
@@ -31,9 +31,16 @@ def take_in_file(workspace: Workspace, file: SourceFile) -> FileReport:
     return report
 
 
+@step("Take in posts")
+def take_in_posts(workspace: Workspace) -> FileReport:
+    return posts.take_in_posts(workspace)
+
+
 def take_in_files(workspace: Workspace, files: list[SourceFile]) -> IngestSummary:
     """A refused file fails the run, but only after the others are in."""
     reports, refusals = [], []
+    if posts.seal_posts(workspace):  # First, so that a file's changes can be weighed against them.
+        reports.append(take_in_posts(workspace))
     for file in progress.track(files, "Files"):
         try:
             reports.append(take_in_file(workspace, file))

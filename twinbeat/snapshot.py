@@ -32,6 +32,8 @@ class SnapshotInfo(BaseModel, frozen=True):
     """Events removed since the warehouse was made."""
     last_serial: int
     newest_time: float | None
+    inbox: int = 0
+    """The last segment of the inbox that it contains."""
 
 
 @dataclass(frozen=True)

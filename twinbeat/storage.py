@@ -41,9 +41,9 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = _scratch_beside(path)
     try:
         yield scratch
-        _flush(scratch)
+        flush(scratch)
         scratch.replace(path)
-        _flush(path.parent)
+        flush(path.parent)
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -67,23 +67,23 @@ def building(folder: Path) -> Iterator[Path]:
 def move_folder(folder: Path, destination: Path) -> None:
     """Rename once the content is on disk, so that a power cut cannot leave empty files."""
     for path in (*folder.rglob("*"), folder):
-        _flush(path)
+        flush(path)
     folder.rename(destination)
-    _flush(destination.parent)
+    flush(destination.parent)
 
 
 @contextmanager
 def pinned(folder: Path) -> Iterator[Path]:
     """Keep `discard` away from a folder. The pin goes with the process that holds it."""
     folder.mkdir(parents=True, exist_ok=True)
-    with _opened(folder) as descriptor:
+    with opened(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_SH)
         yield folder
 
 
 def unless_pinned(folder: Path, action: Callable[[], object]) -> None:
     """Act while nobody can pin the folder, or not at all."""
-    with suppress(BlockingIOError, FileNotFoundError), _opened(folder) as descriptor:
+    with suppress(BlockingIOError, FileNotFoundError), opened(folder) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         action()
 
@@ -102,13 +102,13 @@ def _scratch_beside(path: Path) -> Path:
     return path.with_name(f".{os.urandom(8).hex()}{PARTIAL}")
 
 
-def _flush(path: Path) -> None:
-    with _opened(path) as descriptor:
+def flush(path: Path) -> None:
+    with opened(path) as descriptor:
         os.fsync(descriptor)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[int]:
+def opened(path: Path) -> Iterator[int]:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         yield descriptor

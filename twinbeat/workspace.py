@@ -50,6 +50,10 @@ class Workspace:
         return self.state / "warehouse.duckdb"
 
     @property
+    def inbox(self) -> Path:
+        return self.state / "inbox"
+
+    @property
     def snapshots(self) -> Path:
         return self.state / "snapshots"
 

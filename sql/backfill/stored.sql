@@ -6,7 +6,7 @@ SELECT
     first_time::TIMESTAMP AS given_first, last_time::TIMESTAMP AS given_last
 FROM events
 JOIN readings USING (reading)
-JOIN files USING (file)
+LEFT JOIN files USING (file) -- Posts have no file.
 LEFT JOIN (FROM ids WHERE side = 'user') AS users ON users.position = events."user"
 JOIN (FROM ids WHERE side = 'item') AS items ON items.position = events.item
 WHERE time IS NOT NULL AND (

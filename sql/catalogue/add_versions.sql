@@ -1,25 +1,12 @@
--- A new version for each item that the listings no longer describe as its current version does.
--- Within a source the last file by path wins. Several sources each add their own columns.
+-- A new version for each item that posts and listings no longer describe as its current one does.
 INSERT INTO item_versions BY NAME
-WITH winners AS (
-    SELECT listings.*, source
-    FROM listings JOIN files USING (file)
-    QUALIFY row_number() OVER (PARTITION BY source, item ORDER BY path DESC) = 1
-),
-wanted AS (
-    SELECT
-        item,
-        bool_and(listed) AS listed,
-        arg_max(title, source) AS title,
-        arg_max(created, source) AS created,
-        arg_max(expires, source) AS expires,
-        list_reduce(
-            list(attributes ORDER BY source), lambda merged, more: json_merge_patch(merged, more)::TEXT
-        ) AS attributes
-    FROM winners
-    GROUP BY item
+WITH wanted AS (
+    SELECT item, listed, title, created, expires, attributes FROM posted_items
     UNION ALL
-    SELECT * REPLACE (false AS listed) FROM current_items ANTI JOIN listings USING (item)
+    FROM filed_items ANTI JOIN posted_items USING (item)
+    UNION ALL
+    SELECT * REPLACE (false AS listed)
+    FROM current_items ANTI JOIN listings USING (item) ANTI JOIN posted_items USING (item)
     WHERE $withdraw
 )
 SELECT

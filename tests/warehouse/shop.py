@@ -1,12 +1,18 @@
 """A small workspace for the warehouse tests to write files into."""
 
+import json
+import time
 from datetime import UTC, datetime
 
 import tomli_w
 
+from twinbeat.inbox.batches import event_batch, item_batch
+from twinbeat.inbox.segments import Batch, Segments
+from twinbeat.inbox.tail import Tail
 from twinbeat.snapshot import Snapshot
 from twinbeat.warehouse.export import take_snapshot
 from twinbeat.warehouse.intake import pending_files, take_in
+from twinbeat.warehouse.posts import seal_posts, take_in_posts
 from twinbeat.workspace import Workspace
 
 START = int(datetime(2020, 1, 1, tzinfo=UTC).timestamp())
@@ -37,8 +43,23 @@ class Shop:
         lines = (",".join(map(str, (u, i, START + t, *rest))) for u, i, t, *rest in rows)
         return self.write(f"log/{name}.csv", header, *lines)
 
+    def append(self, batch):
+        accepted = Tail(Segments(self.workspace.inbox)).append(batch)
+        time.sleep(0.02)  # Files are dated by a coarser clock.
+        return accepted
+
+    def post_events(self, *rows, key=None):
+        return self.append(event_batch(json.dumps(rows).encode(), self.workspace.settings(), key))
+
+    def post_items(self, *rows):
+        self.append(item_batch(json.dumps(rows).encode(), self.workspace.settings(), self.root))
+
+    def withdraw(self, item):
+        self.append(Batch(at=time.time(), withdrawn=[item]))
+
     def ingest(self):
-        reports = [take_in(self.workspace, file) for file in pending_files(self.workspace)]
+        reports = [take_in_posts(self.workspace)] if seal_posts(self.workspace) else []
+        reports += [take_in(self.workspace, file) for file in pending_files(self.workspace)]
         for r in reports:
             assert r.rows == r.stored + r.duplicate + r.filtered + r.quarantined
             assert r.duplicate >= 0

@@ -55,6 +55,8 @@ def start_draft(workspace: Workspace, snapshot: Snapshot) -> Release:
         next_expiry=next_expiry if np.isfinite(next_expiry) else None,
         rules=_rules(settings),
         models=lineup,
+        column_types=snapshot.info.column_types,
+        inbox=snapshot.info.inbox,
         **snapshot.info.model_dump(include={"kind", "last_serial", "events", "users", "items"}),
     )
     draft = Release(workspace.releases / ".draft")

@@ -1,5 +1,6 @@
 """Deleting what is no longer needed, and what killed runs left behind."""
 
+from twinbeat.inbox.segments import Segments
 from twinbeat.releases.live import published
 from twinbeat.storage import PARTIAL, discard, finished_folders, unless_pinned
 from twinbeat.training.active import read_active
@@ -10,6 +11,9 @@ def prune(workspace: Workspace, live_snapshot: str, releases_kept: int) -> None:
     """The caller holds the refresh lock."""
     for release in published(workspace)[releases_kept:]:
         discard(release.folder)
+    # A server may fall back on any whole release, and lays over it what that one lacks.
+    reached = (release.manifest.inbox for release in published(workspace) if release.is_whole())
+    Segments(workspace.inbox).delete_through(min(reached, default=0))
     with workspace.lock("snapshots"):
         for folder in finished_folders(workspace.snapshots):
             if folder.name != live_snapshot:

@@ -46,6 +46,9 @@ class Manifest(BaseModel, frozen=True):
     """When the wall clock next makes an item ineligible."""
     rules: dict[str, Any]
     models: dict[str, ModelVersion]
+    column_types: dict[str, str] = {}
+    inbox: int = 0
+    """The last segment of the inbox that it contains."""
 
 
 @dataclass(frozen=True)

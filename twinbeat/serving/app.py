@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from twinbeat.serving import explorer, metrics, problems, reads
+from twinbeat.serving import explorer, metrics, problems, reads, writes
 from twinbeat.serving.guard import Guard
 from twinbeat.serving.live import Live
 from twinbeat.workspace import Workspace
@@ -28,6 +28,7 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
     app.state.live = Live(workspace)
     app.state.traffic = metrics.Traffic()
     app.include_router(reads.router)
+    app.include_router(writes.router)
     app.include_router(metrics.router)
     app.include_router(explorer.router)
     app.add_middleware(Guard, token=token)

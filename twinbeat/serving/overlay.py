@@ -61,7 +61,7 @@ def with_items(base: Recommender, posted: PostedItems, hidden: Collection[str]) 
     models = _Amended(base.models, positions, posted.features, eligible)
     plain = Shelf.of(eligible, items.by_text, look_up(old.shelf.popularity, everyone, 0))
     categories = look_up(old.shelf.categories, everyone, UNKNOWN)
-    categories[positions] = _categories(old.facets, posted.features, len(ids))
+    categories[positions] = _categories(old.facets, posted, len(ids))
     shelf = replace(
         old.shelf,
         eligible=eligible,
@@ -77,6 +77,7 @@ def with_items(base: Recommender, posted: PostedItems, hidden: Collection[str]) 
         shelf = replace(shelf, stored=stored._replace(known=holds))
 
     own = Facets.of(posted.features, posted.column_types, old.facets.category)
+    own = replace(own, n_items=len(positions))
     directory = replace(
         old,
         items=items,
@@ -154,16 +155,16 @@ class _Amended(Mapping[str, Model[Any]]):
 
 def _neighbours(models: Mapping[str, Model[Any]], items: Positions) -> Positions:
     """Those whose stored lists a posted item could enter."""
-    if FEATURE_MODEL not in models:
+    if FEATURE_MODEL not in models or not len(items):
         return items[:0]
     return models[FEATURE_MODEL].propose(Anchors(items), DEPTH).columns
 
 
-def _categories(facets: Facets, features: pl.DataFrame, n_items: int) -> Positions:
+def _categories(facets: Facets, posted: PostedItems, n_items: int) -> Positions:
     """A category that the release lacks gets the next free number."""
-    if facets.category not in features.columns:
-        return np.full(len(features), UNKNOWN, np.int32)
-    names = category_names(features[facets.category])
+    if facets.category not in posted.features.columns:
+        return np.full(len(posted.ids), UNKNOWN, np.int32)
+    names = category_names(posted.features[facets.category])
     known = facets.category_ids.to_series()
     everything = pl.concat([known, names.drop_nulls()]).unique(maintain_order=True)
     return np.minimum(IdMap.of(everything).find_all(names), n_items - 1)

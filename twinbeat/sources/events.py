@@ -22,7 +22,7 @@ from twinbeat.sources.records import (
 )
 from twinbeat.sources.settings import EventSource
 
-__all__ = ["EVENTS", "FAULTS", "read_events"]
+__all__ = ["EVENTS", "FAULTS", "events_in", "read_events"]
 
 EVENTS = pl.Schema(
     {
@@ -55,19 +55,21 @@ def read_events(file: Path, source: EventSource, kind: Kind) -> pl.DataFrame:
             records = Records.read(file, source, (*named, source.event_id))
         if not records.table.names:
             return EVENTS.to_frame()
-        constant_type = pl.lit(source.constant_type, pl.String)
-        columns = {
-            "user": records.known_ids(source.user),
-            "item": records.ids(source.item),
-            "session": records.known_ids(source.session),
-            "type": constant_type if source.type is None else records.text(source.type),
-            "event_id": records.known_ids(source.event_id),
-            "time": records.times(source.time),
-            "value": pl.lit(1.0, pl.Float64)
-            if source.value is None
-            else records.numbers(source.value),
-        }
-        return records.collect(columns, _faults(source, kind))
+        return events_in(records, source, kind)
+
+
+def events_in(records: Records, source: EventSource, kind: Kind) -> pl.DataFrame:
+    constant_type = pl.lit(source.constant_type, pl.String)
+    columns = {
+        "user": records.known_ids(source.user),
+        "item": records.ids(source.item),
+        "session": records.known_ids(source.session),
+        "type": constant_type if source.type is None else records.text(source.type),
+        "event_id": records.known_ids(source.event_id),
+        "time": records.times(source.time),
+        "value": pl.lit(1.0, pl.Float64) if source.value is None else records.numbers(source.value),
+    }
+    return records.collect(columns, _faults(source, kind))
 
 
 def _faults(source: EventSource, kind: Kind) -> list[tuple[str, pl.Expr]]:

@@ -11,7 +11,7 @@ from twinbeat.sources.formats import reading
 from twinbeat.sources.records import MALFORMED_ROW, MISSING_ID, UNREADABLE_TIME, Records, overlong
 from twinbeat.sources.settings import Column, ItemSource
 
-__all__ = ["ITEMS", "attribute_schema", "read_items"]
+__all__ = ["ITEMS", "attribute_schema", "items_in", "read_items"]
 
 ITEMS = pl.Schema(
     {
@@ -38,22 +38,25 @@ def read_items(file: Path, source: ItemSource, root: Path | None = None) -> pl.D
         records = Records.read(file, source, named)
         if not records.table.names:
             return ITEMS.to_frame()
-        _refuse_other_decimal_mark(records, source)
-        columns = {
-            "item": records.ids(source.item),
-            "title": records.text(source.title).str.normalize("NFC"),
-            "created": records.times(source.created),
-            "expires": records.times(source.expires),
-            "attributes": _attributes(records, source, file.parent, root),
-            "unreadable": _unreadable(records, source.created)
-            | _unreadable(records, source.expires),
-        }
-        faults = [
-            (MALFORMED_ROW, overlong("item")),
-            (MISSING_ID, pl.col("item").is_null()),
-            (UNREADABLE_TIME, pl.col("unreadable")),
-        ]
-        return records.collect(columns, faults).drop("unreadable")
+        return items_in(records, source, file.parent, root)
+
+
+def items_in(records: Records, source: ItemSource, folder: Path, root: Path | None) -> pl.DataFrame:
+    _refuse_other_decimal_mark(records, source)
+    columns = {
+        "item": records.ids(source.item),
+        "title": records.text(source.title).str.normalize("NFC"),
+        "created": records.times(source.created),
+        "expires": records.times(source.expires),
+        "attributes": _attributes(records, source, folder, root),
+        "unreadable": _unreadable(records, source.created) | _unreadable(records, source.expires),
+    }
+    faults = [
+        (MALFORMED_ROW, overlong("item")),
+        (MISSING_ID, pl.col("item").is_null()),
+        (UNREADABLE_TIME, pl.col("unreadable")),
+    ]
+    return records.collect(columns, faults).drop("unreadable")
 
 
 def _attributes(records: Records, source: ItemSource, folder: Path, root: Path | None) -> pl.Expr:

@@ -134,7 +134,12 @@ class Window:
             "source": pl.lit(file.source),
             "accepted": pl.lit(not refused),
         }
-        return rows.with_columns(**origin), events_of(rows).with_columns(**origin)
+        events = events_of(rows)
+        with connect(self.workspace) as db:
+            if scalar(db, "inbox/taken"):
+                posted = EventWriter(db, file.source, number, reading=-1).twins(events)
+                events = events.filter(~pl.col("record").is_in(posted.implode()))
+        return rows.with_columns(**origin), events.with_columns(**origin)
 
     def _add(self, db: Connection, day: date, events: pl.DataFrame) -> None:
         entry = self._entries[events["file"][0]]

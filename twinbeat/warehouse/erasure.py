@@ -4,6 +4,8 @@ import shutil
 
 from pydantic import BaseModel
 
+from twinbeat.inbox.forgotten import purge_inbox
+from twinbeat.inbox.segments import Segments
 from twinbeat.warehouse.connection import (
     Connection,
     advance_revision,
@@ -27,13 +29,14 @@ def erase(workspace: Workspace) -> ErasureReport:
     # A file that was read before the tombstone was laid is stored before the intake lock is free.
     with workspace.lock("intake"):
         with connect(workspace) as db, transaction(db):
-            report = _delete_rows(db)
+            stones = Tombstones.read(db)
+            report = _delete_rows(db, stones)
+        purge_inbox(Segments(workspace.inbox), stones)
         _rewrite(workspace)
     return report
 
 
-def _delete_rows(db: Connection) -> ErasureReport:
-    stones = Tombstones.read(db)
+def _delete_rows(db: Connection, stones: Tombstones) -> ErasureReport:
     users = stones.cover(run(db, "ids/all", side="user")["id"]).arg_true().to_list()
     events = remove_events(db, run(db, "forget/events", users=users), "forgotten", None)
     if users:

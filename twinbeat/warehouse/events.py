@@ -1,5 +1,6 @@
 """Which of a file's events are new, and which stored events it replaces. See docs/data.md."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,8 @@ from twinbeat.warehouse.ids import assign_positions, find_positions
 
 CONTENT = ["user", "item", "session", "type", "event_id", "time", "value"]
 USABLE = ~pl.col("filtered") & pl.col("fault").is_null()
+POSTS = -1
+"""The file of the readings that took in the inbox."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Replaced:
     """The source's readings under other settings."""
     outdated_rows: list[pl.DataFrame] = field(default_factory=list)
     """The file's events as those settings would give them."""
+    posts_before: float = -math.inf
+    """When the file changed. Its new untimed rows supersede earlier posts of their pairs."""
 
 
 def events_of(rows: pl.DataFrame) -> pl.DataFrame:
@@ -76,11 +81,27 @@ class EventWriter:
         if confirmed.height:
             run(self.db, "events/confirm", reading=self.reading, confirmed=confirmed)
         repeats = pl.concat([matched["record"], self._match_ids(events)])
+        repeats = pl.concat([repeats, self._twins(located, matched)])
         is_new = ~events["record"].is_in(repeats.implode())
+        removed += self._supersede_posts(located.filter(is_new), replaced.posts_before)
         added = self._add(events.filter(is_new), located.filter(is_new))
         if removed or added.height:
             advance_revision(self.db, serials_used=added.height)
         return added
+
+    def store_posts(self, events: pl.DataFrame) -> int:
+        """Posts replace nothing. Returns how many were new; the caller advances the revision."""
+        located = self._locate(events)
+        matched = self._match(located)
+        named = run(self.db, "inbox/match_ids", incoming=events.select("record", "event_id"))
+        repeats = pl.concat([matched["record"], named["record"], self._twins(located, matched)])
+        is_new = ~events["record"].is_in(repeats.implode())
+        return self._add(events.filter(is_new), located.filter(is_new)).height
+
+    def twins(self, events: pl.DataFrame) -> pl.Series:
+        """The records that are not stored as they stand, because they were posted first."""
+        located = self._locate(events)
+        return self._twins(located, self._match(located))
 
     def add(self, events: pl.DataFrame) -> None:
         """Store events that are known to be new. The caller advances the revision."""
@@ -124,6 +145,20 @@ class EventWriter:
         if named.is_empty():
             return named["record"]
         return run(self.db, "events/match_ids", source=self.source, incoming=named)["record"]
+
+    def _twins(self, located: pl.DataFrame, matched: pl.DataFrame) -> pl.Series:
+        posted = self.file == POSTS
+        if not (posted or scalar(self.db, "inbox/taken")):
+            return located["record"].clear()
+        rest = located.drop_nulls(["user", "item", "time"]).join(matched, on="record", how="anti")
+        return run(self.db, "inbox/twins", incoming=rest, matched=matched, posted=posted)["record"]
+
+    def _supersede_posts(self, located: pl.DataFrame, changed_at: float) -> int:
+        if not located["time"].has_nulls():
+            return 0
+        pairs = located.select("user", "item").drop_nulls()
+        doomed = run(self.db, "inbox/superseded", incoming=pairs, changed_at=changed_at)
+        return remove_events(self.db, doomed, "rewritten", self.reading)
 
     def _serials_of(self, files: list[int]) -> pl.DataFrame:
         return run(self.db, "events/of_files", files=files)

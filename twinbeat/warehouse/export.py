@@ -44,7 +44,7 @@ def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -
         versions = run(db, "snapshot/versions")
         tables = {"attributes": _attributes(db, column_types)} if column_types else {}
         users, items = (run(db, "ids/all", side=side) for side in ("user", "item"))
-        removed = scalar(db, "events/removed")
+        removed, inbox = scalar(db, "events/removed"), scalar(db, "inbox/taken")
 
     events = _number_sessions(events.sort("time", "serial"))
     for column in encoded:
@@ -58,6 +58,7 @@ def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -
         users=users.height,
         items=items.height,
         removed=removed,
+        inbox=inbox,
         last_serial=events.select(pl.max("serial").fill_null(-1)).item(),
         newest_time=events.select(pl.max("time")).item(),
     )

@@ -19,9 +19,10 @@ def replace_listings(db: Connection, file: int, rows: pl.DataFrame) -> pl.Series
         listed=~pl.col("filtered"),
     ).filter(pl.col("item").is_last_distinct())
     held = find_positions(db, "item", rows.filter(~speaks)["item"]).to_frame()
+    kept = run(db, "catalogue/held", file=file, held=held).join(listings, on="item", how="anti")
     run(db, "catalogue/clear", files=[file])
     run(db, "catalogue/list", file=file, incoming=listings)
-    run(db, "catalogue/hold", file=file, held=held)
+    run(db, "catalogue/list", file=file, incoming=kept)
     return listings.filter("listed")["item"]
 
 

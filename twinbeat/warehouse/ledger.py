@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -77,6 +78,12 @@ class Ledger:
 
     def location(self, file: SourceFile) -> Path:
         return self.workspace.root / file.path
+
+    def changed_at(self, file: SourceFile) -> float:
+        """When it was written or put in place, to weigh it against posts."""
+        with suppress(OSError):
+            return self.location(file).stat().st_ctime
+        return time.time()
 
     def stands(self, file: SourceFile) -> Entry | None:
         """The file's entry, if its outcome holds for as long as the content is the same."""

@@ -1,6 +1,7 @@
 """Storing an accepted file: its rows, its quarantine and the record of the reading."""
 
 import json
+import math
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -125,10 +126,21 @@ class Delivery:
             last_event=before.last_event if before and before.size < self.size else None,
             outdated_readings=outdated["reading"].to_list(),
             outdated_rows=outdated_rows,
+            posts_before=self.ledger.changed_at(entry.place),
         )
 
 
 def settle_catalogue(db: Connection, ledger: Ledger, entry: Entry) -> pl.Series:
     """Withdrawals wait until every catalogue file is read, as an item may have moved to one."""
     others = (file for file in ledger.present if file.role == "items" and file != entry.place)
-    return add_versions(db, withdraw=all(file.missing or ledger.untouched(file) for file in others))
+    withdraw = all(file.missing or ledger.untouched(file) for file in others)
+    run(db, "inbox/yield_to_files", withdraw=withdraw, changed_at=_changed_at(db, ledger, entry))
+    return add_versions(db, withdraw)
+
+
+def _changed_at(db: Connection, ledger: Ledger, entry: Entry) -> float:
+    before = latest_reading(db, entry)
+    if before and before.settings != entry.settings:
+        return -math.inf  # Every row may read differently, and that must undo no post.
+    deleted = any(old.file != entry.file for old in ledger.vanished(entry.place))
+    return math.inf if deleted else ledger.changed_at(entry.place)

@@ -1,0 +1,1 @@
+UPDATE inbox SET segment = $segment

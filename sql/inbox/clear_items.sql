@@ -1,0 +1,1 @@
+DELETE FROM posted_items WHERE item IN (SELECT item FROM incoming)

@@ -1,0 +1,1 @@
+"""What was posted over HTTP, on its way to the warehouse."""

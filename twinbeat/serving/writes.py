@@ -1,0 +1,107 @@
+"""Events and items over HTTP. An answer means that they are on disk, and in the next list."""
+
+import logging
+from asyncio import get_running_loop
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import JSONResponse
+from pydantic import TypeAdapter
+from starlette.requests import ClientDisconnect
+from typing_extensions import TypedDict
+
+from twinbeat.errors import SettingsError
+from twinbeat.inbox.batches import event_batch, item_batch
+from twinbeat.inbox.bodies import (
+    EVENT_ROW,
+    ITEM_ROW,
+    MAX_ROWS,
+    BatchError,
+    BatchTooLargeError,
+    Fault,
+)
+from twinbeat.inbox.segments import Batch
+from twinbeat.serving.problems import Problem, problem
+from twinbeat.settings import Settings
+from twinbeat.warehouse.ledger import stat_of
+from twinbeat.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+router = APIRouter(tags=["write"])
+_writers = ThreadPoolExecutor(2, "write")
+
+
+class Receipt(TypedDict):
+    accepted: int
+    """Rows that were added. Repeats of recent events, and a forgotten user's, are not."""
+
+
+class Refusal(Problem, total=False):
+    rows: list[Fault]
+
+
+def _array_of(row: TypeAdapter[Any]) -> dict[str, Any]:
+    """For a route that reads its own body, so that the event loop need not."""
+    schema = {"type": "array", "maxItems": MAX_ROWS, "items": row.json_schema()}
+    body = {"required": True, "content": {"application/json": {"schema": schema}}}
+    return {
+        "response_model": Receipt,
+        "openapi_extra": {"requestBody": body},
+        "responses": {422: {"model": Refusal, "description": "Nothing of the batch was stored."}},
+    }
+
+
+@router.post("/events", **_array_of(EVENT_ROW))
+async def post_events(
+    request: Request, idempotency_key: Annotated[str | None, Header()] = None
+) -> Response:
+    """Record what users did. A batch is taken whole or refused whole, and is safe to retry."""
+    return await _post(request, lambda body, settings: event_batch(body, settings, idempotency_key))
+
+
+@router.post("/items", **_array_of(ITEM_ROW))
+async def post_items(request: Request) -> Response:
+    """List items, or replace their descriptions."""
+    root = request.app.state.workspace.root
+    return await _post(request, lambda body, settings: item_batch(body, settings, root))
+
+
+@router.delete("/items", response_model=Receipt)
+async def withdraw_item(request: Request, item: Annotated[list[str], Query()]) -> Response:
+    """Take items out of every list, until they are posted again or their rows in a file change."""
+    return await _answer(lambda: request.app.state.live.withdraw(item))
+
+
+async def _post(request: Request, read: Callable[[bytes, Settings], Batch]) -> Response:
+    state = request.app.state
+    try:
+        body = await request.body()
+    except ClientDisconnect:
+        return problem(400, "The body was cut off, and nothing was stored.")
+    return await _answer(lambda: state.live.post(read(body, _settings(state.workspace))))
+
+
+async def _answer(write: Callable[[], int]) -> Response:
+    try:
+        accepted = await get_running_loop().run_in_executor(_writers, write)
+    except BatchTooLargeError as error:
+        return problem(413, str(error))
+    except BatchError as error:
+        return JSONResponse(Refusal(detail=str(error), rows=error.faults), 422)
+    except (OSError, SettingsError) as error:
+        logger.error("Cannot store a write: %s", error)
+        return problem(503, "The write was not confirmed; retry it. The server's log says why.")
+    return JSONResponse(Receipt(accepted=accepted))
+
+
+def _settings(workspace: Workspace) -> Settings:
+    return _settings_when(workspace, stat_of(workspace.settings_file))
+
+
+@lru_cache(1)
+def _settings_when(workspace: Workspace, _stat: str) -> Settings:
+    return workspace.settings()

@@ -1,0 +1,108 @@
+"""Taking the inbox into the warehouse. Its rows were validated when they were posted."""
+
+import hashlib
+from typing import Any
+
+import polars as pl
+
+from twinbeat.inbox.segments import Batch, Event, Item, Segments
+from twinbeat.sources.events import EVENTS
+from twinbeat.warehouse.connection import (
+    Connection,
+    advance_revision,
+    connect,
+    run,
+    scalar,
+    transaction,
+)
+from twinbeat.warehouse.events import CONTENT, POSTS, EventWriter
+from twinbeat.warehouse.ids import assign_positions, find_positions
+from twinbeat.warehouse.intake import FileReport
+from twinbeat.warehouse.items import add_versions
+from twinbeat.warehouse.readings import Reading
+from twinbeat.warehouse.tombstones import Tombstones
+from twinbeat.workspace import Workspace
+
+_EVENTS = {name: EVENTS[name] for name in CONTENT} | {"time": pl.Int64(), "occurrence": pl.Int32()}
+_ITEMS = {
+    "item": pl.String,
+    "title": pl.String,
+    "created": pl.Float64,
+    "expires": pl.Float64,
+    "attributes": pl.String,
+    "listed": pl.Boolean,
+    "posted_at": pl.Float64,
+}
+
+
+def seal_posts(workspace: Workspace) -> list[int]:
+    """The segments that the warehouse lacks, which hold all that was posted until now."""
+    if not (sealed := Segments(workspace.inbox).seal()):
+        return []
+    with connect(workspace) as db:
+        taken = scalar(db, "inbox/taken")
+    return [number for number in sealed if number > taken]
+
+
+def take_in_posts(workspace: Workspace) -> FileReport:
+    """The rows, and how far they reach in the inbox, are stored in one transaction."""
+    report = FileReport(source="inbox", path=str(workspace.inbox.relative_to(workspace.root)))
+    timed = any(source.time for source in workspace.settings().events)
+    with workspace.lock("intake"):
+        if not (numbers := seal_posts(workspace)):
+            return report  # Another process came first.
+        segments = Segments(workspace.inbox)
+        batches = [batch for number in numbers for batch in segments.read(number)[0]]
+        events, items = _events(batches, timed), _items(batches)
+        with connect(workspace) as db, transaction(db):
+            forgotten = Tombstones.read(db).cover(events["user"])
+            report.rows, report.filtered = sum(map(len, batches)), int(forgotten.sum())
+            reading = scalar(db, "files/next_reading")
+            added = EventWriter(db, "", POSTS, reading).store_posts(events.filter(~forgotten))
+            advance_revision(db, serials_used=added)
+            report.stored = added + _store_items(db, items)
+            report.duplicate = report.rows - report.stored - report.filtered
+            counts = report.model_dump(include={"stored", "duplicate", "filtered", "quarantined"})
+            record = Reading(reading=reading, file=POSTS, settings="", size=0, digest="", **counts)
+            run(db, "files/add_reading", **record.model_dump())
+            run(db, "inbox/advance", segment=numbers[-1])
+    return report
+
+
+def _events(batches: list[Batch], timed: bool) -> pl.DataFrame:
+    rows = [
+        (*(event if timed else _untimed(event))[:-1], batch.at)
+        for batch in batches
+        for event in batch.events
+    ]
+    events = pl.DataFrame(rows, _EVENTS | {"posted_at": pl.Float64()}, orient="row")
+    return events.with_columns(
+        pl.col("time").cast(EVENTS["time"]), record=pl.int_range(pl.len(), dtype=pl.Int64)
+    )
+
+
+def _untimed(event: Event) -> tuple[Any, ...]:
+    """A few times among many rows with none would mislead. An id then tells a retry instead."""
+    event_id = event.event_id or hashlib.sha256(repr(event.identity).encode()).hexdigest()[:32]
+    return tuple((event._asdict() | {"time": None, "event_id": event_id}).values())
+
+
+def _items(batches: list[Batch]) -> pl.DataFrame:
+    """Each item's last state. One that was only withdrawn has null attributes."""
+    states: dict[str, tuple[Any, ...]] = {}
+    for batch in batches:
+        states |= {item.item: (*item, True, batch.at) for item in batch.items}
+        for item in batch.withdrawn:
+            description = states.get(item, (item, None, None, None, None))[: len(Item._fields)]
+            states[item] = (*description, False, batch.at)
+    return pl.DataFrame(list(states.values()), _ITEMS, orient="row")
+
+
+def _store_items(db: Connection, items: pl.DataFrame) -> int:
+    if items.is_empty():
+        return 0
+    ids = items["item"]
+    located = items.with_columns(assign_positions(db, "item", ids, find_positions(db, "item", ids)))
+    run(db, "inbox/clear_items", incoming=located)
+    run(db, "inbox/add_items", incoming=located)
+    return int(located["item"].is_in(add_versions(db, withdraw=False).implode()).sum())
