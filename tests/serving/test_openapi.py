@@ -16,11 +16,14 @@ def test_no_request_gives_a_server_error(trained, served):
     client = served(trained)
     schema = schemathesis.openapi.from_url(f"{client.address}/openapi.json")
     operations = [result.ok() for result in schema.get_all_operations()]
-    assert {"/similar", "/recommend", "/predict"} <= {each.path for each in operations}
-    for operation in operations:
-        if operation.query or operation.body:
-            for mode in GenerationMode:
-                probe(operation.as_strategy(generation_mode=mode))
+    with_input = [operation for operation in operations if operation.query or operation.body]
+    assert {operation.label for operation in with_input} >= {
+        *(f"GET /{route}" for route in ("similar", "recommend", "predict")),
+        *("POST /events", "POST /items", "DELETE /items"),
+    }
+    for operation in with_input:
+        for mode in GenerationMode:
+            probe(operation.as_strategy(generation_mode=mode))
 
 
 def probe(cases):

@@ -7,7 +7,6 @@ from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from starlette.requests import ClientDisconnect
 from typing_extensions import TypedDict
 
 from twinbeat.errors import DamagedError, NotFoundError, TwinbeatError
@@ -50,16 +49,11 @@ async def _explain_storage(_: Request, error: Exception) -> Response:
     return problem(503, "The server cannot use its stored state. Its log has the cause.")
 
 
-async def _explain_cut_off(_: Request, error: ClientDisconnect) -> Response:
-    return problem(400, "The request ended before its body did.")
-
-
 HANDLERS: dict[Any, Any] = {
     TwinbeatError: _explain,
     RequestValidationError: _explain_invalid,
     DamagedError: _explain_storage,
     OSError: _explain_storage,
-    ClientDisconnect: _explain_cut_off,
 }
 MEANINGS: dict[int | str, str] = {
     401: "The server has a token, and the request lacks it.",
