@@ -30,6 +30,10 @@ class SourceOptions:
     value: Column = None
     session: Column = None
     kind: Annotated[Kind | None, Option(help="How values are read.")] = None
+    rows: Annotated[
+        Literal["users", "items"] | None, Option(help="The events are a grid with these as rows.")
+    ] = None
+    unseen: Annotated[str | None, Option(help="A grid's mark for unseen, such as 0.")] = None
     time_format: Annotated[str | None, Option(help="day-first, month-first, %Y%m%d...")] = None
     timezone: Annotated[str | None, Option(help="Of times without an offset.")] = None
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
@@ -82,6 +86,8 @@ def refuse_other_settings(workspace: Workspace, sources: SourceOptions) -> None:
         if isinstance(choice, Path):
             paths = ((workspace.root / source.path).resolve() for source in among)
             agrees = choice.expanduser().resolve() in paths
+        elif key == "unseen":
+            agrees = any(choice in map(str, source.unseen) for source in settings.events)
         else:
             stored = (
                 getattr(source, key.removeprefix("items_"), settings.kind) for source in among

@@ -16,10 +16,11 @@ from twinbeat.sources.cells import id_text
 from twinbeat.sources.events import read_events
 from twinbeat.sources.files import find_files
 from twinbeat.sources.guess_events import guess_events
+from twinbeat.sources.guess_grid import guess_grid
 from twinbeat.sources.guess_items import guess_items
 from twinbeat.sources.guess_types import guess_column_types
 from twinbeat.sources.sample import Sample, take_sample
-from twinbeat.sources.settings import Column, EventSource, ItemSource, Source
+from twinbeat.sources.settings import Column, EventSource, GridRows, ItemSource, Source
 from twinbeat.sources.table import fold
 
 __all__ = ["Guess", "guess", "guess_column_types", "id_text", "read_pairs", "typed_attributes"]
@@ -45,6 +46,8 @@ def guess(
     value: Column | None = None,
     session: Column | None = None,
     kind: Kind | None = None,
+    rows: GridRows | None = None,
+    unseen: str | None = None,
     items_table: str | None = None,
     items_sheet: str | None = None,
     **options: Any,
@@ -61,15 +64,22 @@ def guess(
         for column in given.values()
         if isinstance(column, str) and not column.isdecimal()
     }
-    log = _sample(root, events, options, names.EVENT_COLUMNS | named)
-    event_source, kind = guess_events(log, given, kind, notes)
+    if rows:
+        grid = _sample(root, events, options | {"header": True}, ())
+        event_source, kind, ids = guess_grid(grid, rows, unseen, given, kind, notes)
+    elif unseen is not None:
+        raise SettingsError("--unseen is for a grid. Give --rows users or --rows items too.")
+    else:
+        log = _sample(root, events, options, names.EVENT_COLUMNS | named)
+        event_source, kind = guess_events(log, given, kind, notes)
+        ids = log[event_source.item or 1]
     if items is None:
         return Guess(kind, event_source, None, notes)
     shared = {key: options.get(key) for key in ("encoding", "decimal", "time_format", "timezone")}
     catalogue = _sample(
         root, items, shared | {"table": items_table, "sheet": items_sheet}, names.ITEM_COLUMNS
     )
-    item_source = guess_items(catalogue, event_source.item, log[event_source.item], notes)
+    item_source = guess_items(catalogue, event_source.item or "item", ids, notes)
     return Guess(kind, event_source, item_source, notes)
 
 

@@ -10,6 +10,8 @@ from twinbeat.schema import Kind
 from twinbeat.sources import names
 from twinbeat.sources.cells import as_numbers, as_text, known_text
 from twinbeat.sources.guess_formats import guess_decimal, guess_time_format
+from twinbeat.sources.guess_grid import GRID_HINT, looks_like_grid
+from twinbeat.sources.guess_types import guess_kind
 from twinbeat.sources.sample import Sample
 from twinbeat.sources.settings import Column, Condition, EventSource
 from twinbeat.sources.table import fold
@@ -24,7 +26,6 @@ _NAMES = {
     "event_id": names.EVENT_ID,
 }
 _LOOKS_LIKE_TIME = r"^(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[7-9]\d{8}$|1\d{9}(?:\d{3}|\.\d+)?$)"
-_TOP_RATING = 10
 
 
 def guess_events(
@@ -53,7 +54,7 @@ def guess_events(
         raise SettingsError(
             f"Column {value!r} holds no numbers. Give another --value, or --kind clicks."
         )
-    kind = kind or _kind_of(values, fold(str(value)))
+    kind = kind or guess_kind(values, fold(str(value)))
     if kind == "counts" and (values < 0).any() and fold(str(value)) in ("quantity", "qty"):
         settings["keep"] = [Condition(column=value, at_least=0)]
         notes.append(f"Rows with a negative {value} look like returns; `keep` leaves them out.")
@@ -76,10 +77,18 @@ def _columns(
             "No user column was found, so each session is a user; if there is one, give --user."
         )
     if missing := [role for role in ("user", "item") if columns[role] is None]:
-        raise sample.unsure(
-            " and ".join(f"the {role}" for role in missing),
-            " and ".join(f"--{role}" for role in missing),
-        )
+        raise _unsure(sample, missing)
+    # A grid's column may be called Book or Guest, which alone does not make it a column of ids.
+    vague = [
+        role
+        for role in ("user", "item")
+        if given.get(role) is None
+        and columns[role] != sample.column_at(0)
+        and not fold(str(columns[role])).endswith((role, *names.ID_ENDINGS))
+    ]
+    mostly_unknown = 2 * sum(map(bool, columns.values())) <= len(sample.names) + 1
+    if vague and mostly_unknown and looks_like_grid(sample):
+        raise _unsure(sample, vague)
     if columns["user"] == columns["item"]:
         raise SettingsError("--user and --item are the same column.")
     if (event_id := columns["event_id"]) is not None:
@@ -106,6 +115,13 @@ def _columns(
     return columns
 
 
+def _unsure(sample: Sample, roles: list[str]) -> SettingsError:
+    error = sample.unsure(
+        " and ".join(f"the {role}" for role in roles), " and ".join(f"--{role}" for role in roles)
+    )
+    return SettingsError(f"{error} {GRID_HINT}") if looks_like_grid(sample) else error
+
+
 def _is_mostly(cells: pl.Series, pattern: str) -> bool:
     text = known_text(cells).drop_nulls()
     return text.str.contains(pattern).sum() > 0.9 * len(text)
@@ -115,18 +131,3 @@ def _holds_times(sample: Sample, column: Column) -> bool:
     if isinstance(column, str) and not fold(column).endswith(names.TIME_ENDINGS):
         return False  # A birthday or a long id is no event time.
     return _is_mostly(sample[column], _LOOKS_LIKE_TIME)
-
-
-def _kind_of(values: pl.Series, name: str) -> Kind:
-    if name in names.RATING:
-        return "ratings"
-    if name in names.COUNT:
-        return "counts"
-    if (values == 1).all():
-        return "clicks"
-    if name == "score" or (values < 0).any():
-        return "ratings"
-    # Counts are whole, and most are the smallest; ratings keep to a short scale.
-    are_whole = (values == values.round()).all()
-    mostly_least = (values <= 1).sum() > len(values) / 2 and (values > 1).any()
-    return "counts" if (values > _TOP_RATING).any() or (are_whole and mostly_least) else "ratings"

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from twinbeat.schema import Kind
 from twinbeat.sources import names
 from twinbeat.sources.attributes import as_vectors
 from twinbeat.sources.cells import as_numbers, known_text
@@ -11,6 +12,7 @@ from twinbeat.sources.table import fold
 _ROWS = 5_000
 _MOST = 0.8
 _SHORTEST_VECTOR = 4
+_TOP_RATING = 10
 
 
 def guess_column_types(frame: pl.DataFrame) -> dict[str, str]:
@@ -77,3 +79,18 @@ def _type_of_text(name: str, text: pl.Series) -> ColumnType | None:
     if _share(text, r"\w\s+\S") >= 0.3:
         return "text"
     return None if text.is_unique().all() and _share(text, r"\d") >= _MOST else "category"
+
+
+def guess_kind(values: pl.Series, name: str) -> Kind:
+    if name in names.RATING:
+        return "ratings"
+    if name in names.COUNT:
+        return "counts"
+    if (values == 1).all():
+        return "clicks"
+    if name == "score" or (values < 0).any():
+        return "ratings"
+    # Counts are whole, and most are the smallest; ratings keep to a short scale.
+    are_whole = (values == values.round()).all()
+    mostly_least = (values <= 1).sum() > len(values) / 2 and (values > 1).any()
+    return "counts" if (values > _TOP_RATING).any() or (are_whole and mostly_least) else "ratings"

@@ -5,9 +5,11 @@ def _words(*lines: str) -> list[str]:
     return " ".join(lines).split()
 
 
+ID_ENDINGS = ("id", "code", "no", "number", "key", "uuid", "idx")
+
+
 def _ids(*nouns: str) -> list[str]:
-    endings = ("id", "code", "no", "number", "key", "uuid", "idx", "")
-    return [noun + ending for ending in endings for noun in _words(*nouns)]
+    return [noun + ending for ending in (*ID_ENDINGS, "") for noun in _words(*nouns)]
 
 
 USER = [
@@ -42,6 +44,7 @@ TYPE = _words(
     "behaviour type",
 )
 EVENT_ID = _words("eventid interactionid eventuuid")
+SUMMARY = _words("mean average avg total totals grandtotal sum median")
 EVENT_COLUMNS = frozenset([*USER, *ITEM, *SESSION, *TIME, *VALUE, *TYPE, *EVENT_ID])
 
 TITLE = _words(

@@ -28,6 +28,8 @@ _FILES = 40
 class Sample:
     source: Source
     """With its delimiter and header as found."""
+    file: Path
+    """The one that decided the layout."""
     names: list[str]
     cells: list[pl.Series]
     """Of rows spread over the files."""
@@ -93,7 +95,8 @@ def take_sample(files: list[Path], source: Source, common: Collection[str]) -> S
             if other.names == table.names:
                 rows = _some_rows(other, _ROWS // 10)
                 parts += [rows] if rows.schema == parts[0].schema else []
-    return Sample(laid_out, table.names, pl.concat(parts).get_columns(), table.native_numbers)
+    cells = pl.concat(parts).get_columns()
+    return Sample(laid_out, first, table.names, cells, table.native_numbers)
 
 
 def _some_rows(table: Table, most: int) -> pl.DataFrame:

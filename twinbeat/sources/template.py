@@ -13,6 +13,8 @@ _REMARKS = {
     "decimal": "the other mark may group thousands",
     "time_format": "iso, day-first, month-first, epoch-s, epoch-ms or a strftime pattern",
     "timezone": "of times without an offset",
+    "rows": "a grid, with a row for each of these",
+    "unseen": "besides blank and ?",
     "keep": "other rows are left out",
 }
 _EVENT_EXAMPLES = {
@@ -21,6 +23,7 @@ _EVENT_EXAMPLES = {
     "keep": '[{ column = "quantity", above = 0 }]',
     "snapshot": "true  # each reading replaces the last",
 }
+_GRID_EXAMPLES = {"unseen": "[0]  # marks for unseen, besides blank and ?", "max_value": "5"}
 _ITEM_EXAMPLES = {
     "expires": '"expires_at"',
     "keep": '[{ column = "status", none_of = ["sold"] }]',
@@ -29,12 +32,13 @@ _ITEM_EXAMPLES = {
 
 def sources_toml(guess: Guess) -> str:
     """It ends inside a table, so other top-level keys go before it and other tables after."""
+    examples = _GRID_EXAMPLES if guess.events.rows else _EVENT_EXAMPLES
     lines = [
         "# How values are read: clicks (presence), ratings (the newest counts) or counts (summed).",
         _assignment("kind", guess.kind),
         "",
         "[[events]]",
-        *_settings(guess.events, _EVENT_EXAMPLES, timed=guess.events.time is not None),
+        *_settings(guess.events, examples, timed=guess.events.time is not None),
     ]
     if (items := guess.items) is not None:
         lines += [

@@ -1,0 +1,30 @@
+"""Polling OP3. The token is found inside the task, so it is never a parameter."""
+
+import os
+from functools import partial
+
+from prefect.blocks.system import Secret
+
+from twinbeat.op3.client import TOKEN_VARIABLE
+from twinbeat.op3.errors import Op3Error
+from twinbeat.op3.polling import PollReport, poll
+from twinbeat.op3.settings import Op3
+from twinbeat.tasks.step import step
+from twinbeat.workspace import Workspace
+
+
+@step("Poll OP3")
+def poll_op3(workspace: Workspace, op3: Op3, insist: bool) -> PollReport:
+    return poll(workspace, op3, partial(_find_token, op3.token_block), insist)
+
+
+def _find_token(block: str | None) -> str:
+    if block is None:
+        return os.environ.get(TOKEN_VARIABLE, "")
+    try:
+        return str(Secret.load(block).get())
+    except ValueError:
+        raise Op3Error(
+            "This Prefect server has no Secret block with the name in `op3.token_block`. "
+            f"Create it, or remove that setting and put the token in {TOKEN_VARIABLE}."
+        ) from None

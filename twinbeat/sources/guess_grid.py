@@ -1,0 +1,83 @@
+"""How a grid is written, and whether a supposed log is one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from twinbeat.errors import SettingsError
+from twinbeat.schema import Kind
+from twinbeat.sources import grid, names
+from twinbeat.sources.cells import as_numbers, as_text
+from twinbeat.sources.formats import reading
+from twinbeat.sources.guess_formats import guess_decimal
+from twinbeat.sources.guess_types import guess_kind
+from twinbeat.sources.sample import Sample
+from twinbeat.sources.settings import Column, Condition, EventSource, GridRows
+from twinbeat.sources.table import fold, listing
+
+GRID_HINT = (
+    "It looks like a grid: if so, give --rows users (a row for each user) or --rows items instead."
+)
+
+
+def looks_like_grid(sample: Sample) -> bool:
+    """Labels that do not repeat, and then columns of numbers."""
+    if len(sample.cells) < 3:
+        return False
+    labels, *columns = (as_text(cells[not sample.source.header :]) for cells in sample.cells)
+    text = pl.concat(columns).drop_nulls()
+    fitting = text.is_in(grid.UNSEEN) | text.str.contains(r"^-?[\d.,]+$")
+    return labels.drop_nulls().is_unique().all() and fitting.sum() > 0.7 * len(text)
+
+
+def guess_grid(
+    sample: Sample,
+    rows: GridRows,
+    unseen: str | None,
+    given: Mapping[str, Column | None],
+    kind: Kind | None,
+    notes: list[str],
+) -> tuple[EventSource, Kind, pl.Series]:
+    """The source, its kind and its items."""
+    side = rows.removesuffix("s")
+    if others := [role for role, column in given.items() if column and role != side]:
+        raise SettingsError(f"A grid with --rows {rows} has no --{others[0]} column.")
+    settings: dict[str, Any] = sample.settings() | {
+        "rows": rows,
+        "unseen": [] if unseen is None else [unseen],
+        side: sample.chosen(given[side], f"--{side}"),
+    }
+    with reading(sample.file):
+        table = grid.read_grid(sample.file, EventSource(**settings), "ratings")
+        cells = table.rows.select(user="0", item="1", value="2", row="row").collect()
+    if 2 * cells[side].n_unique() < cells["row"].n_unique():
+        raise SettingsError(
+            f"The labels of the rows of {sample.source.path} repeat, as in a log. "
+            f"Leave out --rows, or name the column of labels with --{side}."
+        )
+    settings["keep"] = _without_summaries(cells, notes)
+    for condition in settings["keep"]:
+        cells = cells.filter(~pl.col(condition.column).is_in(condition.none_of))
+    as_log = Sample(sample.source, sample.file, ["value"], [cells["value"]], table.native_numbers)
+    settings["decimal"] = guess_decimal(as_log, ["value"])
+    values = as_numbers(cells["value"], settings["decimal"], table.native_numbers).drop_nulls()
+    if values.is_empty():
+        raise SettingsError(f"The grid in {sample.source.path} holds no numbers.")
+    kind = kind or guess_kind(values.filter(values != 0), "")
+    if kind == "ratings" and unseen is None and values.min() == 0:
+        raise SettingsError(
+            f"A 0 in {sample.source.path} may be a rating, or mean unseen. "
+            "Give --unseen 0, or --unseen '?' to keep zeros as ratings."
+        )
+    return EventSource(**settings), kind, cells["item"]
+
+
+def _without_summaries(cells: pl.DataFrame, notes: list[str]) -> list[Condition]:
+    conditions = []
+    for role in ("user", "item"):
+        labels = cells[role].drop_nulls().unique(maintain_order=True)
+        if summaries := [label for label in labels if fold(label) in names.SUMMARY]:
+            conditions.append(Condition(column=role, none_of=summaries))
+            notes.append(f"`keep` leaves out {listing(summaries)}, as a summary and no {role}.")
+    return conditions
