@@ -110,5 +110,10 @@ class Dataset:
         return self.histories.cells
 
     @cached_property
+    def visits_by_pause(self) -> dict[float, Rows]:
+        """Where `visits_of` remembers its answers, since several models ask for the same."""
+        return {}
+
+    @cached_property
     def item_counts(self) -> Offsets:
         return np.bincount(self.events.item, minlength=self.n_items)

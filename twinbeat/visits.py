@@ -23,8 +23,11 @@ class Steps(NamedTuple):
 
 def visits_of(data: Dataset, pause_minutes: float = PAUSE_MINUTES) -> Rows:
     """Each visit's items in order, with their ages in days as values."""
-    starts, events = visit_events(data, pause_minutes)
-    return Rows(starts, data.events.item[events], data.ages[events].astype(np.float32))
+    if pause_minutes not in data.visits_by_pause:
+        starts, events = visit_events(data, pause_minutes)
+        ages = data.ages[events].astype(np.float32)
+        data.visits_by_pause[pause_minutes] = Rows(starts, data.events.item[events], ages)
+    return data.visits_by_pause[pause_minutes]
 
 
 def visit_events(data: Dataset, pause_minutes: float = PAUSE_MINUTES) -> tuple[Offsets, Offsets]:
@@ -51,6 +54,6 @@ def visit_events(data: Dataset, pause_minutes: float = PAUSE_MINUTES) -> tuple[O
 
 def steps_of(visits: Rows, gap: int = 1) -> Steps:
     """Pairs of different items that stand `gap` places apart in one visit."""
-    later = np.flatnonzero(visits.places >= gap)
-    later = later[visits.columns[later] != visits.columns[later - gap]]
-    return Steps(visits.columns[later - gap], visits.columns[later], visits.values[later])
+    source, target, owners = visits.columns[:-gap], visits.columns[gap:], visits.owners
+    steps = (owners[:-gap] == owners[gap:]) & (source != target)
+    return Steps(source[steps], target[steps], visits.values[gap:][steps])

@@ -25,11 +25,14 @@ from twinbeat.rows import Arrays, Floats, Rows, look_up
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
 
+CELL_BUDGET = 30_000_000
+"""Unless `sweeps` is set, a fit makes 5 to 10 sweeps, and reads about this many cells."""
+
 
 class AlsSettings(VectorSettings):
     recent: int = Field(500, ge=1, description="How many of a user's newest items make their list.")
     dimensions: int = Field(128, ge=2, le=1024, description="The length of a vector.")
-    sweeps: int = Field(10, ge=1, le=1000, description="Passes over the users and the items.")
+    sweeps: int | None = Field(None, ge=1, le=1000, description="By default, fewer as data grows.")
     confidence: float = Field(10.0, gt=0, le=1e3, description="The extra weight of a typical cell.")
     regularisation: float = Field(3.5, ge=0.01, description="The ridge, relative to the data.")
     decay: float = Field(1.0, ge=0, description="Halvings of a weight over the log's mean age.")
@@ -51,9 +54,8 @@ class Als(EmbeddedModel[AlsSettings]):
         users, items = np.count_nonzero(cells.lengths), np.count_nonzero(data.item_counts)
         per_vector = len(cells.columns) / max(np.sqrt(users * float(items)), 1)
         ridge = settings.regularisation * np.sqrt(settings.confidence * max(per_vector, 1))
-        factors = factorise(
-            weights, data.n_items, settings.dimensions, ridge, settings.sweeps, seed
-        )
+        sweeps = settings.sweeps or int(np.clip(CELL_BUDGET // max(len(cells.columns), 1), 5, 10))
+        factors = factorise(weights, data.n_items, settings.dimensions, ridge, sweeps, seed)
         return store_vectors(factors.columns, settings, seed) | {
             "whitener": factors.whitener,
             "confidence": np.array([confidence]),
