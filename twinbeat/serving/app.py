@@ -7,7 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from twinbeat.serving import explorer, metrics, problems, reads, writes
-from twinbeat.serving.guard import Guard
+from twinbeat.serving.guard import Guard, refuse_large_body
 from twinbeat.serving.live import Live
 from twinbeat.workspace import Workspace
 
@@ -22,7 +22,8 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
         docs_url=None,  # Both documentation pages load scripts from other hosts.
         redoc_url=None,
         redirect_slashes=False,
-        exception_handlers=problems.HANDLERS,
+        exception_handlers={**problems.HANDLERS, 413: refuse_large_body},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.workspace = workspace
     app.state.live = Live(workspace)

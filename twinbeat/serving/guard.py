@@ -4,6 +4,7 @@ import base64
 import hmac
 import re
 
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -27,6 +28,7 @@ class Guard:
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self.app = app
+        self._counting = RequestBodyLimitMiddleware(app, max_body_size=LARGEST_BODY)
         self._token = token.encode() if token else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -43,13 +45,8 @@ class Guard:
 
         headers = dict(scope["headers"])
         refusal = self._refuse_caller(scope, headers) or _refuse_form(scope, headers)
-        if not refusal and b"transfer-encoding" in headers:
-            # Its size is not declared, so it must be read to be measured.
-            body = await _read_body(receive)
-            if body is None:
-                return None
-            refusal, receive = _refuse_size(len(body)), _replaying(body, receive)
-        return await (refusal or self.app)(scope, receive, send_safely)
+        app = self._counting if b"transfer-encoding" in headers else self.app
+        return await (refusal or app)(scope, receive, send_safely)
 
     def _refuse_caller(self, scope: Scope, headers: Headers) -> Response | None:
         # A page can point a name of its own at this machine, but it cannot know the token.
@@ -93,29 +90,8 @@ def _refuse_form(scope: Scope, headers: Headers) -> Response | None:
         media_type = headers.get(b"content-type", b"").partition(b";")[0]
         if media_type.strip().lower() != b"application/json":
             return problem(415, "Send JSON, with `Content-Type: application/json`.")
-    return _refuse_size(int(headers.get(b"content-length", 0)))
+    return refuse_large_body() if int(headers.get(b"content-length", 0)) > LARGEST_BODY else None
 
 
-def _refuse_size(size: int) -> Response | None:
-    if size > LARGEST_BODY:
-        return problem(413, f"A body may have at most {LARGEST_BODY} bytes. Send it in parts.")
-    return None
-
-
-async def _read_body(receive: Receive) -> bytes | None:
-    """Up to the first chunk past the limit. None if the client left before its end."""
-    body = bytearray()
-    while (message := await receive())["type"] == "http.request":
-        body += message.get("body", b"")
-        if len(body) > LARGEST_BODY or not message.get("more_body"):
-            return bytes(body)
-    return None
-
-
-def _replaying(body: bytes, receive: Receive) -> Receive:
-    unread = [{"type": "http.request", "body": body}]
-
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return replay
+def refuse_large_body(*_: object) -> Response:
+    return problem(413, f"A body may have at most {LARGEST_BODY} bytes. Send it in parts.")

@@ -4,11 +4,12 @@ The routes parse and serialise for themselves, because FastAPI's way costs more 
 """
 
 from asyncio import get_running_loop
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
@@ -20,7 +21,15 @@ from twinbeat.serving.questions import FOR_YOU, SIMILAR, VALUE, ValueOptions
 LONG_LIST = 200
 LONG_HISTORY = 2_000
 
-router = APIRouter(tags=["read"])
+
+class BareRoute(APIRoute):
+    """Its endpoint takes the request and gives the response, with nothing in between."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+router = APIRouter(tags=["read"], route_class=BareRoute)
 # Long answers wait for each other, and so leave the other threads to the rest.
 _usual = ThreadPoolExecutor(4, "answer")
 _long = ThreadPoolExecutor(1, "long-answer")
@@ -55,10 +64,10 @@ async def predict(request: Request) -> Response:
     return await _in_thread(recommender, given, lambda: recommender.predict(**given))
 
 
-@router.get("/health")
-async def health(request: Request) -> Health:
+@router.get("/health", response_model=Health)
+async def health(request: Request) -> Response:
     """Succeeds when there is a release to answer from."""
-    return Health(status="ok", release=_current(request).release)
+    return _json(Health(status="ok", release=_current(request).release))
 
 
 def _current(request: Request) -> Recommender:
