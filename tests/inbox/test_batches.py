@@ -50,6 +50,7 @@ def test_cells_mean_what_they_would_in_a_file():
         ({"item": ["a"]}, "`item` must be text or a number"),
         ({"user": 1e20}, "lost digits"),
         ({"user": "a\0"}, "NUL"),
+        ({"type": "x" * 1_000_001}, "1,000,000 bytes"),
         ({"time": "soon"}, "unreadable_time"),
         ({"time": "2999-01-01"}, "future_time"),
         ({"value": None}, "unreadable_value"),
@@ -69,6 +70,12 @@ def test_a_bad_row_is_named(change, reason):
 def test_a_body_of_another_shape_is_refused(text):
     with pytest.raises(BatchError):
         item_batch(text, SETTINGS, Path())
+
+
+def test_a_value_that_would_overflow_a_model_is_refused():
+    unbounded = Settings(kind="counts", events=[{"path": "log.csv", "user": "u", "item": "i"}])
+    with pytest.raises(BatchError, match="value_out_of_range"):
+        event_batch(body(GOOD | {"value": 1e300}), unbounded)
 
 
 @pytest.mark.parametrize("field", ["title", "name"])

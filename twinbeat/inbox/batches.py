@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +22,8 @@ from twinbeat.warehouse.events import events_of
 
 RETRY_SECONDS = 60
 """For so long, the same body without an idempotency key is a retry."""
+LARGEST_VALUE = 1e15
+"""Unless a source sets its own limits. Models square values in 32 bits."""
 
 EVENT_FIELDS, ITEM_FIELDS = list(EventRow.__annotations__), list(ItemRow.__annotations__)
 
@@ -31,7 +32,7 @@ _HINTS = {
     "unreadable_time": "write it like 2024-06-30T12:00:00Z",
     "future_time": "it is more than a day ahead",
     "unreadable_value": "it needs a finite number",
-    "value_out_of_range": "it is outside `min_value` and `max_value`, or a negative count",
+    "value_out_of_range": "it is past `min_value` or `max_value`, huge, or a negative count",
     "malformed_row": f"an id is longer than {MAX_ID_BYTES:,} bytes",
 }
 
@@ -75,12 +76,12 @@ def item_batch(body: bytes, settings: Settings, root: Path) -> Batch:
 def _event_source(settings: Settings) -> EventSource:
     """It allows any value that one of the workspace's own sources does."""
     valued = [source for source in settings.events if source.value or source.rows]
-    low = min((-math.inf if s.min_value is None else s.min_value for s in valued), default=math.inf)
-    high = max((math.inf if s.max_value is None else s.max_value for s in valued), default=math.inf)
+    lows = (-LARGEST_VALUE if source.min_value is None else source.min_value for source in valued)
+    highs = (LARGEST_VALUE if source.max_value is None else source.max_value for source in valued)
     return EventSource(
         **_like([source for source in settings.events if source.time], EVENT_FIELDS),
-        min_value=low if math.isfinite(low) else None,
-        max_value=high if math.isfinite(high) else None,
+        min_value=min(lows, default=-LARGEST_VALUE),
+        max_value=max(highs, default=LARGEST_VALUE),
     )
 
 

@@ -1,5 +1,6 @@
 """The shape of a request's body. What its cells mean is for the readers of files to judge."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Any, Required, TypeAlias
 
@@ -8,6 +9,7 @@ from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from twinbeat.errors import SourceError
+from twinbeat.sources.text import MAX_FIELD_BYTES
 
 MAX_ROWS = 1_000
 SHOWN_FAULTS = 20
@@ -95,6 +97,8 @@ def _misshapen(row: object, shape: TypeAdapter[Any], fields: list[str]) -> str |
         problem = error.errors()[0]
         need = "is required" if problem["type"] == "missing" else "must be text or a number"
         return f"`{problem['loc'][0]}` {need}"
+    if len(json.dumps(row, ensure_ascii=False).encode()) > MAX_FIELD_BYTES:
+        return f"it is over the limit of {MAX_FIELD_BYTES:,} bytes"
     for name, cell in row.items():
         if isinstance(cell, str) and "\0" in cell:
             return f"`{name}` holds a NUL character"

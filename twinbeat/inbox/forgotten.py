@@ -25,7 +25,9 @@ class Forgotten(BaseModel, frozen=True):
     def removed_from(self, batch: Batch) -> Batch:
         if not (self.stones and batch.events):
             return batch
-        theirs = self.stones.cover(pl.Series([event.user for event in batch.events], dtype=str))
+        theirs = self.stones.cover(
+            pl.Series([event.user for event in batch.events], dtype=pl.String)
+        )
         kept = [event for event, gone in zip(batch.events, theirs, strict=True) if not gone]
         return batch.model_copy(update={"events": kept})
 

@@ -21,7 +21,8 @@ class _Segment:
         self.end = end
         self.batches += batches
         self.identities.update(event.identity for batch in batches for event in batch.events)
-        self.items.update(row.item for batch in batches for row in (*batch.events, *batch.items))
+        self.items.update(event.item for batch in batches for event in batch.events)
+        self.items.update(item.item for batch in batches for item in batch.items)
         self.keys |= {batch.key: batch.key_expires or math.inf for batch in batches if batch.key}
 
 
