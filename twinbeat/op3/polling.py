@@ -64,6 +64,8 @@ class _Poll:
         access = hashlib.sha256(f"{self.op3.url} {token}".encode(errors="replace")).hexdigest()[:6]
         if setback and setback.access == access and not insist and _within(setback.at, RETRY_AFTER):
             self.report.waiting = f"{setback.reason} `twinbeat ingest` tries again at once."
+            if not self.store.has_tables:
+                raise Op3Error(self.report.waiting)
             return
         with closing(Client(self.op3.url, token)) as client:
             try:
