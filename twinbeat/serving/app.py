@@ -22,7 +22,7 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
         docs_url=None,  # Both documentation pages load scripts from other hosts.
         redoc_url=None,
         redirect_slashes=False,
-        exception_handlers={**problems.HANDLERS, 413: refuse_large_body},
+        exception_handlers=problems.HANDLERS,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.workspace = workspace
@@ -32,6 +32,7 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
     app.include_router(writes.router)
     app.include_router(metrics.router)
     app.include_router(explorer.router)
+    app.add_exception_handler(413, refuse_large_body)
     app.add_middleware(Guard, token=token)
     app.add_middleware(metrics.Meter, traffic=app.state.traffic)
     return app
