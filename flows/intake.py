@@ -2,10 +2,15 @@
 
 from contextlib import suppress
 
+from prefect.runtime import flow_run
+
 from twinbeat.errors import GateError
 from twinbeat.flows.flow import Folder, flow
+from twinbeat.op3.errors import Op3Error
+from twinbeat.op3.store import Store
 from twinbeat.summaries import IngestSummary
 from twinbeat.tasks.intake import find_new_files, take_in_files
+from twinbeat.tasks.op3 import poll_op3, warn
 from twinbeat.workspace import Workspace
 
 
@@ -13,10 +18,28 @@ from twinbeat.workspace import Workspace
 def ingest(workspace: Folder) -> IngestSummary:
     """Store every new or changed file. A refused file fails the run, after the others are in."""
     place = Workspace.at(workspace)
+    try:
+        _poll(place)
+    except Op3Error:
+        with suppress(GateError):  # The poll is the cause to tell; the status lists the rest.
+            take_in_files(place, find_new_files(place))
+        raise
     return take_in_files(place, find_new_files(place))
 
 
 def ingest_what_passes(workspace: Workspace) -> None:
     """A beat goes on without a refused file, which stays listed in the status."""
-    with suppress(GateError):
+    try:
         ingest(workspace.root)
+    except Op3Error as error:
+        if len(workspace.settings().events) == 1 and not Store(workspace).has_tables:
+            raise  # There is nothing to go on with.
+        warn(str(error))
+    except GateError:
+        pass
+
+
+def _poll(workspace: Workspace) -> None:
+    """An ingest of its own retries what failed at once. One inside a beat waits its turn."""
+    if op3 := workspace.settings().op3:
+        poll_op3(workspace, op3, insist=flow_run.parent_flow_run_id is None)

@@ -1,5 +1,6 @@
 """Polling OP3. The token is found inside the task, so it is never a parameter."""
 
+import logging
 import os
 from functools import partial
 
@@ -12,10 +13,15 @@ from twinbeat.op3.settings import Op3
 from twinbeat.tasks.step import step
 from twinbeat.workspace import Workspace
 
+warn = logging.getLogger("twinbeat.op3").warning
+
 
 @step("Poll OP3")
 def poll_op3(workspace: Workspace, op3: Op3, insist: bool) -> PollReport:
-    return poll(workspace, op3, partial(_find_token, op3.token_block), insist)
+    report = poll(workspace, op3, partial(_find_token, op3.token_block), insist)
+    for note in report.notes:
+        warn(note)
+    return report
 
 
 def _find_token(block: str | None) -> str:

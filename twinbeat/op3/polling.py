@@ -27,6 +27,14 @@ class PollReport(BaseModel, title="OP3"):
     waiting: str | None = None
     """Why shows that are due were not asked for."""
 
+    @property
+    def notes(self) -> list[str]:
+        return [
+            *(f"OP3 does not know the show {show}." for show in self.unknown),
+            *(f"OP3 gave no new reading of {problem}." for problem in self.failed),
+            *([self.waiting] if self.waiting else []),
+        ]
+
 
 def poll(
     workspace: Workspace, op3: Op3, find_token: Callable[[], str], insist: bool = False

@@ -19,6 +19,7 @@ from twinbeat.sources.table import fold, listing
 GRID_HINT = (
     "It looks like a grid: if so, give --rows users (a row for each user) or --rows items instead."
 )
+_LETTER = r"\p{L}"
 
 
 def looks_like_grid(sample: Sample) -> bool:
@@ -64,6 +65,15 @@ def guess_grid(
     values = as_numbers(cells["value"], settings["decimal"], table.native_numbers).drop_nulls()
     if values.is_empty():
         raise SettingsError(f"The grid in {sample.source.path} holds no numbers.")
+    across = "item" if rows == "users" else "user"
+    if worded := _columns_of_words(cells, across):
+        if given[side] is None and not cells[side].str.contains(_LETTER).any():
+            raise SettingsError(
+                f"The rows of {sample.source.path} may be labelled by its first column, or by "
+                f"{listing(worded)}. Name the column of labels with --{side}."
+            )
+        settings["keep"].append(Condition(column=across, none_of=worded))
+        notes.append(f"`keep` leaves out {listing(worded)}, which holds words and no values.")
     kind = kind or guess_kind(values.filter(values != 0), "")
     if kind == "ratings" and unseen is None and values.min() == 0:
         raise SettingsError(
@@ -71,6 +81,13 @@ def guess_grid(
             "Give --unseen 0, or --unseen '?' to keep zeros as ratings."
         )
     return EventSource(**settings), kind, cells["item"]
+
+
+def _columns_of_words(cells: pl.DataFrame, across: str) -> list[Any]:
+    """Such as names or remarks. One word alone is more likely a slip, for the quarantine."""
+    all_words = pl.col("value").str.contains(_LETTER).all() & (pl.len() > 1)
+    columns = cells.drop_nulls([across, "value"]).group_by(across, maintain_order=True)
+    return columns.agg(all_words).filter("value")[across].to_list()
 
 
 def _without_summaries(cells: pl.DataFrame, notes: list[str]) -> list[Condition]:
