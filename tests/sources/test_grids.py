@@ -1,0 +1,158 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from typer.testing import CliRunner
+
+import twinbeat
+from tests.support import Shop
+from twinbeat.cli.pipeline import commands
+from twinbeat.errors import SettingsError
+from twinbeat.flows import ingest, retrain
+from twinbeat.snapshot import Snapshot
+from twinbeat.sources.events import read_events
+from twinbeat.sources.guess import guess
+from twinbeat.warehouse.export import take_snapshot
+from twinbeat.warehouse.overview import quarantined_rows
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def save(file, rows):
+    if file.suffix == ".csv":
+        file.write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    else:
+        with xlsxwriter.Workbook(file) as book:
+            sheet = book.add_worksheet()
+            sheet.write(0, 0, "A title")
+            for place, row in enumerate(rows, 2):
+                sheet.write_row(place, 1, row)
+    return file
+
+
+def labelled(values, mark=""):
+    """The rows of a grid in which `mark` stands for 0."""
+    top = ["", *(f"i{item}" for item in range(values.shape[1]))]
+    rows = enumerate(values.tolist())
+    return [top, *([f"u{user}", *(value or mark for value in row)] for user, row in rows)]
+
+
+def read(file, **options):
+    found = guess(file.parent, file.name, **options)
+    events = read_events(file, found.events, found.kind).filter(filtered=False)
+    assert not events["fault"].count()
+    return {(user, item): value for user, item, value in events["user", "item", "value"].rows()}
+
+
+@pytest.mark.parametrize("name", ["grid.csv", "grid.xlsx"])
+@pytest.mark.parametrize("rows", ["users", "items"])
+@settings(max_examples=10)
+@given(
+    st.lists(st.sampled_from(["", "?", "mark", 1, 2.5, 5]), min_size=9, max_size=9),
+    st.sampled_from(["", "who"]),
+    st.sampled_from([0, "x"]),
+)
+def test_a_grid_gives_its_filled_cells(tmp_path_factory, name, rows, cells, corner, mark):
+    sides, tops = ["007", 7, "c"], [10, "b", "0.50", "Book"]
+    cells = [mark if cell == "mark" else cell for cell in cells]
+    table = [[side, 4, *cells[3 * row : 3 * row + 3]] for row, side in enumerate(sides)]
+    file = save(tmp_path_factory.mktemp("grid") / name, [[corner, *tops], *table])
+    expected = {
+        (str(side), str(top))[:: 1 if rows == "users" else -1]: cell
+        for side, *row in table
+        for top, cell in zip(tops, row, strict=True)
+        if cell not in ("", "?", mark)
+    }
+    assert read(file, rows=rows, unseen=str(mark)) == expected
+
+
+def test_zeros_are_asked_about_only_in_ratings(tmp_path):
+    file = save(tmp_path / "g.csv", [["", "a", "b"], ["u", 0, 4], ["v", 3, "0.0"]])
+    with pytest.raises(SettingsError, match="--unseen 0"):
+        read(file, rows="users")
+    assert len(read(file, rows="users", unseen="?")) == 4
+    assert len(read(file, rows="users", unseen="0")) == 2
+    save(file, [["", "a", "b"], ["u", 0, 1], ["v", 1, 0]])
+    assert list(read(file, rows="users")) == [("u", "b"), ("v", "a")]
+
+
+def test_summaries_are_left_out(tmp_path):
+    rows = [["", "a", "b", "Mean"], ["u", 2, 3, 2.5], ["Total", 2, 3, ""]]
+    assert read(save(tmp_path / "g.csv", rows), rows="users") == {("u", "a"): 2, ("u", "b"): 3}
+
+
+@pytest.mark.parametrize(
+    "header", ["user,a,b,c", ",1,2,3", "user,Song,Book,Game", "movie,Member,b,c", "user,a,Book"]
+)
+def test_a_grid_is_not_taken_for_a_log(tmp_path, header):
+    names = header.split(",")
+    rows = [row[: len(names)] for row in ([1, 5, "?", 3], [2, 4, 2, ""], [3, 1, 2, 2])]
+    with pytest.raises(SettingsError, match="--rows users"):
+        read(save(tmp_path / "g.csv", [names, *rows]))
+
+
+def test_a_log_is_not_taken_for_a_grid(tmp_path):
+    rows = [["user", "item", "rating"], *(["u", item, 3] for item in range(5))]
+    with pytest.raises(SettingsError, match="Leave out --rows"):
+        read(save(tmp_path / "log.csv", rows), rows="users")
+
+
+def test_cells_without_a_sure_place_are_faults(tmp_path):
+    rows = [["", "a", ""], ["u", 1, 2], ["", 3, ""], ["v", "", "", 4], ["w", 5, ""]]
+    file = save(tmp_path / "g.csv", rows)
+    source = guess(tmp_path, file.name, rows="users").events
+    faults = read_events(file, source, "ratings")["fault"].to_list()
+    assert faults == [None, "missing_id", "missing_id", "malformed_row", None]
+
+
+def test_a_column_of_words_is_left_out_or_asked_about(tmp_path):
+    file = save(tmp_path / "grid.csv", [["a", "b", "who"], [1, 4, "u1"], [2, 3, "u2"]])
+    with pytest.raises(SettingsError, match="column of labels with --user"):
+        guess(tmp_path, file.name, rows="users")
+    for labels, items in [("who", "abab"), ("a", "bb")]:
+        found = guess(tmp_path, file.name, rows="users", user=labels)
+        events = read_events(file, found.events, found.kind).filter(filtered=False)
+        assert events["item"].to_list() == list(items)
+
+
+def test_a_rewritten_grid_replaces_the_last(tmp_path, prefect):
+    values, shop = np.random.default_rng(0).integers(0, 6, (8, 6)), Shop(tmp_path)
+    values[0, :2] = 1
+    file = save(tmp_path / "grid.csv", labelled(values, 0))
+    words = ["init", "--events", str(file), "--rows", "users", "--unseen", "0", "-w", str(tmp_path)]
+    assert CliRunner().invoke(commands, words).exit_code == 0
+    ingest(shop.root)
+    values[0, :2] = 0, 5
+    save(file, [*labelled(values), ["new", "", "good"]])
+    ingest(shop.root)
+    assert quarantined_rows(shop)["reason", "row"].rows() == [
+        ("unreadable_value", "row 9 (new), column 3 (i1): good")
+    ]
+    stored = Snapshot(take_snapshot(shop)).dataset().events.value
+    assert sorted(stored) == sorted(values[values > 0])
+
+
+def example(name, tmp_path):
+    ignore = shutil.ignore_patterns(".twinbeat")
+    return Shop(shutil.copytree(EXAMPLES / name, tmp_path / name, ignore=ignore))
+
+
+def test_the_ratings_example_shows_working_that_adds_up(tmp_path, prefect):
+    shop = example("ratings-grid", tmp_path)
+    retrain(shop.root)
+    assert set(shop.status().models) == {"user-knn", "item-knn", "c5", "popular"}
+    answer = twinbeat.open(shop.root).predict("user 1", "item 5", model="user-knn", explain=True)
+    terms = answer["working"]["terms"]
+    assert sum(term["label"] == "neighbour" for term in terms) > 2
+    assert sum(term["contribution"] for term in terms) == pytest.approx(answer["value"])
+
+
+def test_the_podcast_example_is_taken_in_whole(tmp_path, prefect):
+    shop = example("podcasts", tmp_path)
+    counts = pl.read_csv(shop.root / "generated-downloads.csv.gz")[:, 1:].fill_null(0).to_numpy()
+    assert [file.stored for file in ingest(shop.root).files] == [2_400, np.count_nonzero(counts)]
