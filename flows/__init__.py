@@ -8,6 +8,7 @@ from twinbeat.flows.analyse import analyse  # noqa: E402
 from twinbeat.flows.backfill import backfill  # noqa: E402
 from twinbeat.flows.beats import refresh, retrain, rollback  # noqa: E402
 from twinbeat.flows.evaluate import evaluate  # noqa: E402
+from twinbeat.flows.export import export  # noqa: E402
 from twinbeat.flows.forget import erase_forgotten, forget  # noqa: E402
 from twinbeat.flows.intake import ingest  # noqa: E402
 
@@ -16,6 +17,7 @@ __all__ = [
     "backfill",
     "erase_forgotten",
     "evaluate",
+    "export",
     "forget",
     "ingest",
     "refresh",

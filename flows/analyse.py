@@ -9,6 +9,7 @@ from twinbeat.flows.flow import Folder, flow
 from twinbeat.flows.intake import ingest_what_passes
 from twinbeat.storage import pinned
 from twinbeat.tasks.analysis import describe_clusters, keep_choice, report_findings, sweep_counts
+from twinbeat.tasks.cluster import cluster
 from twinbeat.tasks.intake import check_snapshot, held_snapshot
 from twinbeat.workspace import Workspace
 
@@ -38,7 +39,8 @@ def analyse(
     # Written while the snapshot is held: `forget` waits for that, and then deletes the files.
     with held_snapshot(place) as snapshot, pinned(place.models):
         check_snapshot(place, snapshot)
-        findings = describe_clusters(place, snapshot, plan, item)
-        sweep = sweep_counts(place, snapshot, plan)
+        with cluster(place):
+            findings = describe_clusters(place, snapshot, plan, item)
+            sweep = sweep_counts(place, snapshot, plan)
         notes = [keep_choice(place, sweep)] if use_choice else []
         return report_findings(place, findings, sweep, notes)

@@ -9,6 +9,7 @@ from twinbeat.flows.intake import ingest_what_passes
 from twinbeat.releases.draft import is_up_to_date
 from twinbeat.storage import pinned
 from twinbeat.summaries import ReleaseSummary, RetrainSummary
+from twinbeat.tasks.cluster import cluster
 from twinbeat.tasks.drift import ask_for_early_retrain
 from twinbeat.tasks.evaluation import check_promotion, evaluate_new_models
 from twinbeat.tasks.intake import check_snapshot, held_snapshot
@@ -40,7 +41,8 @@ def retrain(workspace: Folder, models: Models = None, force: Force = False) -> R
     ingest_what_passes(place)
     with held_snapshot(place) as snapshot, pinned(place.models):
         check_snapshot(place, snapshot)
-        training = train_models(place, snapshot, names)
+        with cluster(place):
+            training = train_models(place, snapshot, names)
         evaluation = evaluate_new_models(place, snapshot, training)
         verdict = check_promotion(place, snapshot, training, evaluation, force)
         activate_models(place, training, evaluation.scorecard)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from socket import gethostname
 
-from twinbeat.errors import GateError
+from twinbeat.errors import GateError, SettingsError
 from twinbeat.evaluation.results import Scorecard
 from twinbeat.fitting import place, unmet_need
 from twinbeat.gates import Verdict, judge
@@ -12,6 +13,7 @@ from twinbeat.models import BLEND
 from twinbeat.snapshot import Snapshot
 from twinbeat.storage import write_json
 from twinbeat.summaries import Trained, Training
+from twinbeat.tasks.cluster import cluster, submit
 from twinbeat.tasks.step import step
 from twinbeat.training import active
 from twinbeat.training.active import Lineup
@@ -23,7 +25,13 @@ from twinbeat.workspace import Workspace
 
 @step("Fit {name}")
 def fit_model(workspace: Workspace, snapshot: Snapshot, name: str, peers: Lineup) -> Path:
-    return fit_version(workspace, snapshot, name, peers).folder(workspace)
+    if not snapshot.folder.is_dir():
+        raise SettingsError(
+            f"{gethostname()} cannot see {snapshot.folder}. "
+            "Every worker needs the workspace on shared storage, at the same path."
+        )
+    with cluster(workspace):  # A worker, too, hands out its restarts and blocks.
+        return fit_version(workspace, snapshot, name, peers).folder(workspace)
 
 
 @step("Model gate for {folder.parent.name}")
@@ -51,21 +59,38 @@ def train_models(workspace: Workspace, snapshot: Snapshot, names: list[str]) -> 
     training = Training()
     if names == [BLEND] and not candidates(workspace, snapshot, training):
         names = [BLEND, *(name for name in workspace.settings().use if name != BLEND)]
-    for name in sorted(names, key=lambda name: name == BLEND):
-        peers = candidates(workspace, snapshot, training) if name == BLEND else {}
+    _train(workspace, snapshot, [name for name in names if name != BLEND], {}, training)
+    if BLEND in names:
+        peers = candidates(workspace, snapshot, training)
         peers.pop(BLEND, None)
-        lack = "there is no other model" if name == BLEND and not peers else None
-        if reason := lack or unmet_need(name, snapshot.dataset()):
-            training.left_out[name] = f"It cannot be fitted: {reason}."
+        if peers:
+            _train(workspace, snapshot, [BLEND], peers, training)
+        else:
+            training.left_out[BLEND] = "It cannot be fitted: there is no other model."
+    if not training.versions:
+        give_up(workspace, training)
+    return training
+
+
+def _train(
+    workspace: Workspace, snapshot: Snapshot, names: list[str], peers: Lineup, training: Training
+) -> None:
+    """Fits may run anywhere, side by side. Gates run here, in order, and so enter the journal."""
+    lacks = {name: unmet_need(name, snapshot.dataset()) for name in names}
+    fits = {
+        name: submit(fit_model, workspace=workspace, snapshot=snapshot, name=name, peers=peers)
+        for name in names
+        if not lacks[name]
+    }
+    for name in names:
+        if lacks[name]:
+            training.left_out[name] = f"It cannot be fitted: {lacks[name]}."
             continue
-        folder = fit_model(workspace, snapshot, name, peers)
+        folder = fits[name]()
         try:
             training.versions.append(check_model(workspace, snapshot, folder, peers).version)
         except GateError as refusal:
             training.left_out[name] = str(refusal)
-    if not training.versions:
-        give_up(workspace, training)
-    return training
 
 
 def candidates(workspace: Workspace, snapshot: Snapshot, training: Training) -> Lineup:

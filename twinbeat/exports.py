@@ -1,8 +1,10 @@
 """Everyone's lists and values, as tables made batch by batch."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -10,39 +12,77 @@ import pyarrow.parquet as pq
 
 from twinbeat import progress
 from twinbeat.errors import SettingsError
-from twinbeat.kernels import Job, in_threads, spans, thread_count
-from twinbeat.models.base import Model
-from twinbeat.query import Anchors, Query
+from twinbeat.kernels import Job, spans
+from twinbeat.query import Anchors
 from twinbeat.ranking.lists import rank
 from twinbeat.ranking.options import Mode, Options, SimilarOptions
 from twinbeat.recommender import Recommender
+from twinbeat.releases.live import open_live
+from twinbeat.releases.release import Release
 from twinbeat.rows import UNKNOWN, Labels, Positions
 from twinbeat.schema import validate
+from twinbeat.spreading import round_size, spread
 from twinbeat.storage import replacing
+from twinbeat.workspace import Workspace
 
 BATCH = 512
 PAIRS_A_BATCH = 4096
+What = Literal["for-you", "similar", "values"]
 Tables = Iterator[pl.DataFrame]
 Askers = tuple[Positions, int]
 """Some users or items, and the category that their lists keep to, or UNKNOWN."""
 
 
-def for_you(recommender: Recommender, k: int = 10, model: str | None = None) -> Tables:
-    """Columns: user, item, rank, score, source."""
-    directory = recommender.directory
-    users = np.flatnonzero(directory.histories.cells.lengths).astype(np.int32)
-    asked = directory.users.to_series().alias("user")
-    k, scorer = validate(Options, {"k": k}).k, recommender.list_model(model)
+@dataclass(frozen=True)
+class Order:
+    what: What
+    out: Path
+    k: int = 10
+    model: str | None = None
+    mode: Mode = "next"
+    pairs: Path | None = None
+
+    def __post_init__(self) -> None:
+        if (self.what == "values") != (self.pairs is not None):
+            raise SettingsError("--pairs FILE goes with `export values`, which needs it.")
+        if self.mode != "next" and self.what != "similar":
+            raise SettingsError("--mode goes with `export similar`.")
+
+
+def export(workspace: Workspace, order: Order) -> tuple[str, int]:
+    """Returns the name of the release that answered, and the number of rows."""
+    recommender = open_live(workspace)
+    folder = workspace.releases / recommender.release
+    if order.pairs:
+        from twinbeat.sources.guess import read_pairs
+
+        tables = values(recommender, read_pairs(order.pairs), order.model, folder)
+    elif order.what == "for-you":
+        tables = for_you(recommender, order.k, order.model, folder)
+    else:
+        tables = similar(recommender, order.k, order.model, order.mode, folder)
+    return recommender.release, write(tables, order.out)
+
+
+def for_you(
+    recommender: Recommender, k: int = 10, model: str | None = None, folder: Path | None = None
+) -> Tables:
+    """Columns: user, item, rank, score, source. Workers open the release in `folder`."""
+    users = np.flatnonzero(recommender.directory.histories.cells.lengths).astype(np.int32)
+    k, name = validate(Options, {"k": k}).k, recommender.list_model(model).name
     batches = [(users[span], UNKNOWN) for span in _spans(len(users))]
-    return _lists(recommender, scorer, k, batches, directory.histories.take, asked, "item")
+    return _in_batches(partial(_Source(recommender, folder).lists, "user", name, k), batches)
 
 
 def similar(
-    recommender: Recommender, k: int = 10, model: str | None = None, mode: Mode = "next"
+    recommender: Recommender,
+    k: int = 10,
+    model: str | None = None,
+    mode: Mode = "next",
+    folder: Path | None = None,
 ) -> Tables:
     """Columns: item, similar, rank, score, source. Alternatives come category by category."""
     k = validate(SimilarOptions, {"k": k, "mode": mode}).k
-    asked = recommender.directory.items.to_series().alias("item")
     categories = recommender.directory.shelf.categories
     within = categories if mode == "alternatives" else np.full_like(categories, UNKNOWN)
     items = np.argsort(within, kind="stable").astype(np.int32)
@@ -52,21 +92,24 @@ def similar(
         for category, members in zip(kinds.tolist(), np.split(items, firsts[1:]), strict=True)
         for span in _spans(len(members))
     ]
-    scorer = recommender.list_model(model, mode)
-    return _lists(recommender, scorer, k, batches, Anchors, asked, "similar")
+    name = recommender.list_model(model, mode).name
+    return _in_batches(partial(_Source(recommender, folder).lists, "item", name, k), batches)
 
 
-def values(recommender: Recommender, pairs: pl.DataFrame, model: str | None = None) -> Tables:
+def values(
+    recommender: Recommender,
+    pairs: pl.DataFrame,
+    model: str | None = None,
+    folder: Path | None = None,
+) -> Tables:
     """Columns: user, item, prediction, source. An unknown id gets a labelled fallback."""
-    directory, scorer = recommender.directory, recommender.value_model(model)
+    directory, name = recommender.directory, recommender.value_model(model).name
     users, items = directory.users.find_all(pairs["user"]), directory.items.find_all(pairs["item"])
-
-    def table(batch: slice) -> pl.DataFrame:
-        cells = users[batch], items[batch]
-        predicted, sources = recommender.predict_all(scorer, directory.histories, *cells)
-        return pairs[batch].with_columns(prediction=pl.Series(predicted), source=_texts(sources))
-
-    return _in_batches(table, spans(len(pairs), PAIRS_A_BATCH) or _spans(0))
+    batches = [
+        (pairs[span], users[span], items[span])
+        for span in spans(len(pairs), PAIRS_A_BATCH) or _spans(0)
+    ]
+    return _in_batches(partial(_Source(recommender, folder).values, name), batches)
 
 
 def write(tables: Iterable[pl.DataFrame], file: Path) -> int:
@@ -85,32 +128,56 @@ def spreadsheet_safe(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
 
 
-def _lists(
-    recommender: Recommender,
-    model: Model[Any],
-    k: int,
-    batches: list[Askers],
-    query_of: Callable[[Positions], Query],
-    asked: pl.Series,
-    listed: str,
-) -> Tables:
-    item_ids = recommender.directory.items.to_series()
+@dataclass(frozen=True)
+class _Source:
+    """Makes the tables. It goes to a worker as the path of its release, which is opened there."""
 
-    def table(batch: Askers) -> pl.DataFrame:
-        positions, category = batch
-        query = query_of(positions)
-        lists = rank(model, query, recommender.directory.shelf_for((), category), k)
+    opened: Recommender | None
+    folder: Path | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Source, (None if self.folder else self.opened, self.folder)
+
+    @cached_property
+    def recommender(self) -> Recommender:
+        if self.opened:
+            return self.opened
+        if not self.folder or not self.folder.is_dir():
+            raise SettingsError(
+                f"A worker cannot see {self.folder}. Every worker needs the workspace on shared "
+                "storage, at the same path. If the release was pruned meanwhile, export again."
+            )
+        return Release(self.folder).open()
+
+    @cached_property
+    def user_ids(self) -> pl.Series:
+        return self.recommender.directory.users.to_series()
+
+    @cached_property
+    def item_ids(self) -> pl.Series:
+        return self.recommender.directory.items.to_series()
+
+    def lists(self, asker: str, name: str, k: int, batch: Askers) -> pl.DataFrame:
+        directory, model = self.recommender.directory, self.recommender.models[name]
+        (positions, category), for_users = batch, asker == "user"
+        query = directory.histories.take(positions) if for_users else Anchors(positions)
+        lists = rank(model, query, directory.shelf_for((), category), k)
+        asked, listed = (self.user_ids, "item") if for_users else (self.item_ids, "similar")
         return pl.DataFrame(
             {
-                asked.name: asked.gather(positions[lists.rows.owners]),
-                listed: item_ids.gather(lists.rows.columns),
+                asker: asked.gather(positions[lists.rows.owners]),
+                listed: self.item_ids.gather(lists.rows.columns),
                 "rank": lists.rows.places + 1,
                 "score": lists.rows.values,
                 "source": _texts(lists.sources(model, query)),
             }
         )
 
-    return _in_batches(table, batches)
+    def values(self, name: str, batch: tuple[pl.DataFrame, Positions, Positions]) -> pl.DataFrame:
+        recommender, (pairs, users, items) = self.recommender, batch
+        model, histories = recommender.models[name], recommender.directory.histories
+        predicted, sources = recommender.predict_all(model, histories, users, items)
+        return pairs.with_columns(prediction=pl.Series(predicted), source=_texts(sources))
 
 
 def _spans(length: int) -> list[slice]:
@@ -118,8 +185,8 @@ def _spans(length: int) -> list[slice]:
 
 
 def _in_batches(table: Callable[[Job], pl.DataFrame], batches: list[Job]) -> Tables:
-    for group in progress.track(spans(len(batches), 8 * thread_count()), "Export"):
-        yield pl.concat(in_threads(table, batches[group]))
+    for group in progress.track(spans(len(batches), round_size()), "Export"):
+        yield pl.concat(spread("Export blocks", table, batches[group]))
 
 
 def _texts(labels: Labels) -> pl.Series:

@@ -14,6 +14,7 @@ HEAD = """\
 
 # use = ["item-knn", "c5", "popular"]  # The models to fit. By default, all that suit the data.
 # seed = 0
+# scheduler = "tcp://127.0.0.1:8786"  # Fit, sweep and export on Dask. Needs the `dask` extra.
 """
 
 TAIL = """

@@ -1,5 +1,6 @@
 """`twinbeat.toml`, validated."""
 
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,6 +30,8 @@ class Settings(Section):
     op3: Op3 | None = None
     consumed: list[str] | None = None
     seed: int = Field(0, ge=0, lt=2**31)
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers see the workspace at the same path."""
     use: list[str] = Field(default_factory=lambda: list(REGISTRY), min_length=1)
     models: dict[str, dict[str, Any]] = {}
     pretrained: dict[str, Annotated[str, Field(min_length=1)]] = {}
@@ -50,6 +53,13 @@ class Settings(Section):
                 model_class(name)
         for name in self.models:
             self.of_model(name)
+        return self
+
+    @model_validator(mode="after")
+    def _check_scheduler(self) -> Self:
+        address = r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}"
+        if self.scheduler is not None and not re.fullmatch(address, self.scheduler):
+            raise ValueError('`scheduler` must be a host and a port, such as "tcp://10.0.0.5:8786"')
         return self
 
     @model_validator(mode="after")

@@ -40,6 +40,10 @@ class SnapshotInfo(BaseModel, frozen=True):
 class Snapshot:
     folder: Path
 
+    def __reduce__(self) -> tuple[type["Snapshot"], tuple[Path]]:
+        """It goes to a worker as its path, without what it has loaded."""
+        return Snapshot, (self.folder,)
+
     @property
     def name(self) -> str:
         return self.folder.name

@@ -33,6 +33,11 @@ class Training(BaseModel):
     left_out: dict[str, str] = {}
 
 
+class ExportSummary(BaseModel, title="Export"):
+    release: str
+    rows: int
+
+
 class ReleaseSummary(BaseModel):
     release: str | None
     """The release that was live when the flow ended."""

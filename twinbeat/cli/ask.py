@@ -18,7 +18,7 @@ from twinbeat.cli.options import (
     Where,
 )
 from twinbeat.cli.output import complain, print_json, print_list, print_value
-from twinbeat.errors import SettingsError
+from twinbeat.workspace import Workspace
 
 commands = Typer()
 
@@ -99,20 +99,16 @@ def export(
 ) -> None:
     """Write everyone's lists, or predicted values."""
     from twinbeat import exports, progress
+    from twinbeat.cli.running import flows_for
+    from twinbeat.spreading import names_scheduler
 
-    if (what == "values") != (pairs is not None):
-        raise SettingsError("--pairs FILE goes with `export values`, which needs it.")
-    if mode != "next" and what != "similar":
-        raise SettingsError("--mode goes with `export similar`.")
-    recommender = twinbeat.open(folder).current()
-    if pairs:
-        from twinbeat.sources.guess import read_pairs
-
-        tables = exports.values(recommender, read_pairs(pairs), model)
-    elif what == "for-you":
-        tables = exports.for_you(recommender, k, model)
+    order = exports.Order(what, out, k, model, mode, pairs)
+    workspace = Workspace.at(folder)
+    if names_scheduler(workspace.settings_file):
+        with flows_for(folder) as flows:
+            summary = flows.export(folder, **vars(order))
+        release, rows = summary.release, summary.rows
     else:
-        tables = exports.similar(recommender, k, model, mode)
-    with progress.shown():
-        rows = exports.write(tables, out)
-    complain(f"Wrote {rows:,} rows from release {recommender.release} to {out}.")
+        with progress.shown():
+            release, rows = exports.export(workspace, order)
+    complain(f"Wrote {rows:,} rows from release {release} to {out}.")

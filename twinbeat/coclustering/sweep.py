@@ -1,6 +1,7 @@
 """How much the cluster counts matter: the held-out error of each pair, beside two yardsticks."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from twinbeat.models.c5 import C5, C5Settings
 from twinbeat.models.svd import SvdSettings
 from twinbeat.rows import Doubles, Floats, Offsets, Positions
 from twinbeat.schema import validate
+from twinbeat.spreading import in_turn, spread
 
 PAIRS_A_BATCH = 2048
 """Each pair comes with a copy of its user's history."""
@@ -105,7 +107,7 @@ def sweep(
     exam = Exam.of(data, seed)
     if not len(exam.values):
         return Sweep()
-    cells = [sweep_cell(exam, each, seed) for each in grid]
+    cells = spread("Sweep cells", partial(sweep_cell, exam, seed=seed), grid, in_turn)
     one_block = C5Settings(item_clusters=1, user_clusters=1, restarts=1)
     return Sweep(
         cells=cells,
@@ -120,8 +122,13 @@ def clusterings(
     data: Dataset, settings: C5Settings, seeds: int, seed: int
 ) -> list[tuple[Positions, Positions]]:
     """The users' and the items' clusters from each of `seeds` fits; UNKNOWN without a cell."""
-    fits = (C5.fit(data, settings, seed + number) for number in range(seeds))
-    return [(fitted["user_clusters"], fitted["item_clusters"]) for fitted in fits]
+    fit = partial(_clustering, data, settings)
+    return spread("Clusterings", fit, range(seed, seed + seeds), in_turn)
+
+
+def _clustering(data: Dataset, settings: C5Settings, seed: int) -> tuple[Positions, Positions]:
+    fitted = C5.fit(data, settings, seed)
+    return fitted["user_clusters"], fitted["item_clusters"]
 
 
 def _changed(settings: C5Settings, **changes: Any) -> C5Settings:

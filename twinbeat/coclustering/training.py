@@ -1,6 +1,7 @@
 """The training loop: compute the means, reassign the rows, reassign the columns, and again."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -9,8 +10,8 @@ from twinbeat.coclustering.statistics import Blocks, Costs, Margins, Side, costs
 from twinbeat.coclustering.tallies import move, pool, reassign, tally
 from twinbeat.factorisation.biases import Biases
 from twinbeat.grouping import transpose
-from twinbeat.kernels import in_threads
 from twinbeat.rows import UNKNOWN, Doubles, Mask, Positions, Rows
+from twinbeat.spreading import spread
 
 SAME_OBJECTIVE = 1e-12
 """The relative difference that is only rounding."""
@@ -174,16 +175,19 @@ def train(
     problem: Trainable, shape: tuple[int, int], restarts: int, iterations: int, seed: int
 ) -> list[Run]:
     """Every restart's result, for `shape` row and column clusters. Restarts run side by side."""
+    restart = partial(_restart, problem, shape, iterations, seed)
+    return spread("C5 restarts", restart, range(restarts))
 
-    def restart(number: int) -> Run:
-        random = np.random.default_rng([seed, number])
-        rows, columns = (
-            Clustering(axis, random.permutation(len(axis.means)).astype(np.int32) % count, count)
-            for axis, count in zip((problem.rows, problem.columns), shape, strict=True)
-        )
-        return descend(problem, rows, columns, iterations)
 
-    return in_threads(restart, range(restarts))
+def _restart(
+    problem: Trainable, shape: tuple[int, int], iterations: int, seed: int, number: int
+) -> Run:
+    random = np.random.default_rng([seed, number])
+    rows, columns = (
+        Clustering(axis, random.permutation(len(axis.means)).astype(np.int32) % count, count)
+        for axis, count in zip((problem.rows, problem.columns), shape, strict=True)
+    )
+    return descend(problem, rows, columns, iterations)
 
 
 def best_of_runs(runs: list[Run]) -> Run:

@@ -6,11 +6,14 @@ carry both it and n, and the inner loop touches memory once. Indices are cast to
 which spares numba's test for negative ones.
 """
 
+from functools import partial
+
 import numpy as np
 
-from twinbeat.kernels import in_threads, kernel, spans
+from twinbeat.kernels import kernel, spans
 from twinbeat.neighbours.selection import rows_of_keys, select
 from twinbeat.rows import Doubles, Floats, Mask, Positions, Rows
+from twinbeat.spreading import spread
 
 TALLY = 4.0
 ROUNDING = 1e-6
@@ -28,12 +31,15 @@ def nearest_columns(
     """
     width = len(wanted)
     unit, holders = _unit_columns(rows, wanted)
-    count = min(count, width)
+    search = partial(_search_shard, unit, holders, min(count, width), float(shrinkage), min_support)
+    shards = spans(width, width // SHARDS + 1) or [slice(0, 0)]
+    return Rows.stack(spread("Neighbour blocks", search, shards))
 
-    def search(shard: slice) -> Rows:
-        return _search(unit, holders, shard.start, shard.stop, count, float(shrinkage), min_support)
 
-    return Rows.stack(in_threads(search, spans(width, width // SHARDS + 1) or [slice(0, 0)]))
+def _search_shard(
+    unit: Rows, holders: Rows, count: int, shrinkage: float, min_support: int, shard: slice
+) -> Rows:
+    return _search(unit, holders, shard.start, shard.stop, count, shrinkage, min_support)
 
 
 @kernel

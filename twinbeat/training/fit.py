@@ -26,7 +26,7 @@ def fit_version(workspace: Workspace, snapshot: Snapshot, name: str, peers: Line
         bundles = {"fitted": fitted, "trial": trial}
     else:
         fit, train = model_class(name).fit, trials.split.train
-        fitted = fit(snapshot.dataset(), model_settings, settings.seed)
+        fitted = fit(trials.snapshot.dataset(), model_settings, settings.seed)
         bundles = {"fitted": _aligned(workspace, snapshot, name, fitted)}
         if not unmet_need(name, train):
             trial = fit(train, model_settings, settings.seed)
