@@ -26,10 +26,10 @@ def test_a_stored_trial_is_reused_unless_it_saw_what_is_now_held_out(trained, mo
 
 
 def test_the_blend_is_the_default_and_can_be_asked_for_first(tmp_path, prefect):
-    shop = Shop.create(tmp_path, use=("blend", "item-knn", "popular"))
+    shop = Shop.create(tmp_path, use=("blend", "ease", "popular"))
     before = retrain(shop.root, ["blend"]).models
-    assert list(before) == ["item-knn", "popular", "blend"]
-    after = retrain(shop.root, ["item-knn"]).models
-    assert [name for name in after if after[name] != before[name]] == ["item-knn"]
+    assert list(before) == ["ease", "popular", "blend"]
+    after = retrain(shop.root, ["ease"]).models
+    assert [name for name in after if after[name] != before[name]] == ["ease"]
     answer = twinbeat.open(shop.root).recommend("user-1")
     assert (answer["model"], answer["results"][0]["source"][:6]) == ("blend", "blend:")

@@ -83,7 +83,7 @@ def _measure_all(models: Models, split: Split, task: Task) -> dict[str, Measured
         return {name: measure_lists(models[name], split, task) for name in names}
     known = split.train.cells.values
     predictions = {
-        name: predictions_of(models[name], split) for name in names if models[name].predicts_values
+        name: predictions_of(models[name], split) for name in names if models[name].can_predict
     } | {MEAN: np.full(len(split.values.users), known.mean() if len(known) else 0.0)}
     return {name: measure_values(values, split) for name, values in predictions.items()}
 

@@ -13,7 +13,7 @@ from twinbeat.ids import text_of
 from twinbeat.inbox.bodies import EVENT_ROW, ITEM_ROW, EventRow, ItemRow, Row, refuse, rows_of
 from twinbeat.inbox.segments import Batch, Event, Item
 from twinbeat.settings import Settings
-from twinbeat.sources.events import events_in
+from twinbeat.sources.events import LARGEST_VALUE, events_in
 from twinbeat.sources.items import items_in
 from twinbeat.sources.records import MAX_ID_BYTES, Records
 from twinbeat.sources.settings import EventSource, ItemSource, Source
@@ -22,8 +22,6 @@ from twinbeat.warehouse.events import events_of
 
 RETRY_SECONDS = 60
 """For so long, the same body without an idempotency key is a retry."""
-LARGEST_VALUE = 1e15
-"""Unless a source sets its own limits. Models square values in 32 bits."""
 
 EVENT_FIELDS, ITEM_FIELDS = list(EventRow.__annotations__), list(ItemRow.__annotations__)
 

@@ -110,6 +110,10 @@ class Model(ABC, Generic[SettingsT]):
         """For a model that orders the candidates of its peers: those peers, the strongest first."""
         return None
 
+    @property
+    def can_predict(self) -> bool:
+        return self.predicts_values
+
     def predict(self, histories: Histories, items: Positions) -> Predictions:
         """The value of one item for each history. Items may be UNKNOWN or newer than the model."""
         raise SettingsError(f"The model {self.name} makes lists but does not predict values.")

@@ -83,6 +83,10 @@ class Blend(Model[BlendSettings]):
         scores = ranker.score(table, query.askers[candidates.owners])
         return np.where(np.repeat(query.cells.lengths > 0, candidates.lengths), scores, silent)
 
+    @property
+    def can_predict(self) -> bool:
+        return any(self.peers[name].predicts_values for name in self.peers if name != self.name)
+
     def predict(self, histories: Histories, items: Positions) -> Predictions:
         return predict_values(self.fitted, self.peers, self.placed["facts"], histories, items)
 

@@ -1,6 +1,7 @@
 """Keeping the blend's stored neighbours up to date, at a cost that follows what is new."""
 
 from dataclasses import dataclass
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from twinbeat.ranking.stored import WIDTH
 from twinbeat.releases.release import Release
 from twinbeat.rows import Arrays, Offsets, look_up
 
-MOST_AT_ONCE = 300_000
+MOST_SECONDS = 120
+"""Rows that this leaves no time for are asked of the models, until later refreshes fill them."""
 UPKEEP = 4_000
 """How many rows a refresh works out again, besides those of the items that changed."""
 CHANGED_SHARE = 0.25
@@ -76,9 +78,12 @@ class _Table:
         return waiting
 
     def work_out(self, anchors: Offsets) -> None:
-        arrays, anchors = self.arrays, anchors[:MOST_AT_ONCE]
+        arrays, versions, deadline = self.arrays, self._versions(), monotonic() + MOST_SECONDS
+        arrays["known"][anchors], arrays["release"][anchors] = False, 0
 
         def batch(span: slice) -> None:
+            if monotonic() > deadline:
+                return
             query = Anchors(anchors[span].astype(np.int32))
             found, credits = candidates_of(self.blend, query, query.excluded, self.shelf)
             found = found.where(found.places < WIDTH)
@@ -86,11 +91,11 @@ class _Table:
             arrays["items"][query.items] = -1
             arrays["items"][cells], arrays["scores"][cells] = found.columns, found.values
             arrays["credits"][cells] = values_at(credits or found, found)
+            arrays["known"][query.items], arrays["release"][query.items] = True, self.release
 
         in_threads(batch, spans(len(anchors), BATCH))
-        arrays["known"][anchors], arrays["release"][anchors] = True, self.release
         arrays["events"][anchors] = self.data.item_counts[anchors]
-        arrays["versions"][anchors] = self._versions()[anchors]
+        arrays["versions"][anchors] = versions[anchors]
 
     def _versions(self) -> Offsets:
         return self.data.catalogue.version_counts(self.data.n_items)

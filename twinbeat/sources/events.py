@@ -1,6 +1,5 @@
 """A file of events, as typed records."""
 
-import math
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -40,6 +39,8 @@ EVENTS = pl.Schema(
     }
 )
 
+LARGEST_VALUE = 1e15
+"""Unless a source sets its own limits. Models square values in 32 bits."""
 _CLOCK_SLACK = timedelta(days=1)
 """Enough for local times that were taken for UTC."""
 
@@ -75,8 +76,8 @@ def events_in(records: Records, source: EventSource, kind: Kind) -> pl.DataFrame
 def _faults(source: EventSource, kind: Kind) -> list[tuple[str, pl.Expr]]:
     time, value = pl.col("time"), pl.col("value")
     nobody = pl.col("user").is_null() & pl.col("session").is_null()
-    low = -math.inf if source.min_value is None else source.min_value
-    high = math.inf if source.max_value is None else source.max_value
+    low = -LARGEST_VALUE if source.min_value is None else source.min_value
+    high = LARGEST_VALUE if source.max_value is None else source.max_value
     return [
         (MALFORMED_ROW, overlong("user", "item", "session", "type", "event_id")),
         (MISSING_ID, nobody | pl.col("item").is_null()),

@@ -20,7 +20,7 @@ def measure_model(model: Model[Any], data: Dataset, seed: int) -> dict[str, floa
     anchors = Anchors(sample(data.item_counts > 0, SAMPLE, rng))
     scores = np.concatenate([model.propose(query, DEPTH).values for query in (histories, anchors)])
     distinct = len(np.unique(scores[np.isfinite(scores)]))
-    if model.predicts_values and len(histories):
+    if model.can_predict and len(histories):
         items = rng.choice(anchors.items, len(histories))
         scores = np.concatenate([scores, model.predict(histories, items).values])
     return {

@@ -13,7 +13,9 @@ from twinbeat.rows import Floats, Mask, Offsets
 
 Bytes = NDArray[np.uint8]
 NO_INDEX: Bytes = np.zeros(0, np.uint8)
-SCORES_AT_ONCE = 1 << 23
+SCORES_AT_ONCE = 1 << 24
+MOST_PROBED = 0.15
+"""Past this share of the lists, a matrix product over everything is quicker for a batch."""
 TRAINING_POINTS_A_LIST = 48
 
 
@@ -50,13 +52,15 @@ class Searcher:
         depth = min(depth, len(self._rows))
         if not depth or not len(queries):
             return np.zeros((len(queries), 0), np.int64)
-        if probes is None or not len(self.index) or 8 * depth > len(self._rows):
+        if probes is None or not len(self.index):
             return self._scan(queries, depth)
         import faiss
 
         # Probe at least as many lists as hold a few times the live rows that are wanted.
-        enough = 4 * depth * self._faiss.nlist // len(self._rows) + 1
-        options = faiss.SearchParametersIVF(nprobe=max(probes, enough), sel=self._selector[0])
+        probes = max(probes, 4 * depth * self._faiss.nlist // len(self._rows) + 1)
+        if probes > MOST_PROBED * self._faiss.nlist:
+            return self._scan(queries, depth)
+        options = faiss.SearchParametersIVF(nprobe=probes, sel=self._selector[0])
         found: Offsets = self._faiss.search(queries, depth, params=options)[1]
         return found
 
