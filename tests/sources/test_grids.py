@@ -71,6 +71,14 @@ def test_a_grid_gives_its_filled_cells(tmp_path_factory, name, rows, cells, corn
     assert read(file, rows=rows, unseen=str(mark)) == expected
 
 
+@pytest.mark.parametrize("name", ["grid.csv", "grid.xlsx"])
+def test_a_title_is_not_taken_for_the_header_of_a_sparse_grid(tmp_path, name):
+    empty = [[f"u{number}", "", ""] for number in range(4)]
+    title = [["Ratings", "", ""]] * name.endswith(".csv")  # `save` gives a workbook its own.
+    file = save(tmp_path / name, [*title, ["", "a", "b"], *empty, ["v", 3, 4]])
+    assert read(file, rows="users") == {("v", "a"): 3, ("v", "b"): 4}
+
+
 def test_zeros_are_asked_about_only_in_ratings(tmp_path):
     file = save(tmp_path / "g.csv", [["", "a", "b"], ["u", 0, 4], ["v", 3, "0.0"]])
     with pytest.raises(SettingsError, match="--unseen 0"):

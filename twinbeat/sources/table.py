@@ -89,7 +89,8 @@ def find_header(top: Sequence[Sequence[str | None]], expected: Collection[str]) 
     """The first row with the most expected names; failing that, the first as full as the rest."""
     wanted = {fold(name) for name in expected}
     filled = [[cell for cell in row if cell and cell.strip()] for row in top]
-    usual = median_high(map(len, filled))
+    # Most rows of a sparse grid hold only their label, and so are no fuller than a title.
+    usual = max(median_high(map(len, filled)), min(max(map(len, filled)), 2))
     first_full = next(
         place
         for place, row in enumerate(top)
