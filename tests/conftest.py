@@ -11,6 +11,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_wait_for_writers():
+    """Tests write a file and take it in at once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("twinbeat.sources.settling.QUIET_SECONDS", 0)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():

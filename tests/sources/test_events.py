@@ -156,7 +156,7 @@ def test_no_rows(read, content):
     [
         (CLEAN.replace("item", "thing"), "x.csv", "no column 'item'"),
         (CLEAN.replace("value", "item"), "x.csv", "several columns"),
-        (CLEAN.encode("cp1252"), "x.csv", "`encoding`"),
+        (CLEAN.encode() + b"\x81", "x.csv", "`encoding`"),
         (CLEAN.encode("utf-16-le"), "x.csv", "`encoding`"),
         (gzip.compress(CLEAN.encode())[:-9], "x.csv.gz", "x.csv.gz"),
         (b"PAR1 cut short", "x.parquet", "x.parquet"),

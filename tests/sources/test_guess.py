@@ -100,6 +100,23 @@ def test_catalogue(tmp_path):
     )
 
 
+def test_files_of_words_without_a_header(tmp_path):
+    log, items = "ann,lamp\nbob,desk\n", "lamp,Red lamp\ndesk,Oak desk\n"
+    with pytest.raises(SettingsError, match="--no-header"):
+        guessed(tmp_path, log, user="1", item="2")
+    found, events = guessed(tmp_path, log, items, user="1", item="2", header=False)
+    assert events["user"].to_list() == ["ann", "bob"]
+    titles = read_items(tmp_path / "items.csv", found.items)["title"]
+    assert titles.to_list() == ["Red lamp", "Oak desk"]
+
+
+def test_a_time_format_for_the_catalogue_alone(tmp_path):
+    log, items = "user,item,time\nu,a,1711324800\n", "item,created\na,03/04/2024\n"
+    found, events = guessed(tmp_path, log, items, time_format="day-first")
+    assert events["time"][0] == DAY
+    assert read_items(tmp_path / "items.csv", found.items)["created"][0] == datetime(2024, 4, 3)
+
+
 def test_pairs(tmp_path):
     file = tmp_path / "pairs.csv"
     file.write_text("movieId;userId\n007;1\n")

@@ -37,7 +37,8 @@ class SourceOptions:
     time_format: Annotated[str | None, Option(help="day-first, month-first, %Y%m%d...")] = None
     timezone: Annotated[str | None, Option(help="Of times without an offset.")] = None
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
-    encoding: Annotated[str | None, Option(help="Such as cp1252.")] = None
+    header: Annotated[bool | None, Option(help="Whether the events start with names.")] = None
+    encoding: Annotated[str | None, Option(help="Such as cp1251.")] = None
     sheet: Sheet = None
     items_sheet: Sheet = None
     table: Table = None
@@ -83,7 +84,9 @@ def refuse_other_settings(workspace: Workspace, sources: SourceOptions) -> None:
         if choice is None:
             continue
         among = settings.items if key == "items" or key.startswith("items_") else settings.events
-        if isinstance(choice, Path):
+        if key == "time_format":  # It may have been meant for the catalogue alone.
+            agrees = any(choice == s.time_format for s in (*settings.events, *settings.items))
+        elif isinstance(choice, Path):
             paths = ((workspace.root / source.path).resolve() for source in among)
             agrees = choice.expanduser().resolve() in paths
         elif key == "unseen":
@@ -92,7 +95,7 @@ def refuse_other_settings(workspace: Workspace, sources: SourceOptions) -> None:
             stored = (
                 getattr(source, key.removeprefix("items_"), settings.kind) for source in among
             )
-            agrees = choice.casefold() in (str(setting).casefold() for setting in stored)
+            agrees = str(choice).casefold() in (str(setting).casefold() for setting in stored)
         if not agrees:
             raise SettingsError(
                 f"--{key.replace('_', '-')} differs from {workspace.settings_file}, and applies "

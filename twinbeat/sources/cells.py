@@ -13,6 +13,10 @@ MISSING = [
 ]
 """How programs write that there is no value."""
 
+FIRST_IDS = 1_000
+"""So many rows show how a column's ids are written, and a file that grows keeps its ids."""
+
+_FLOAT_ID = r"^(0|-?[1-9]\d{0,15})\.0$"
 _POINT_GROUPS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _EXACT_FLOATS: dict[pl.DataType, float] = {pl.Float32(): 2.0**24, pl.Float64(): 2.0**53}
 
@@ -35,12 +39,17 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def only(cells: pl.Series, where: pl.Series) -> pl.Series:
     """`cells`, with null elsewhere."""
+    if len(where) == len(cells) and where.all(ignore_nulls=False):
+        return cells
     return pl.select(pl.when(where).then(cells)).to_series()
 
 
 def known_text(cells: pl.Series) -> pl.Series:
     """As text, and null for `NA` and its like."""
-    text = as_text(cells)
+    return without_missing(as_text(cells))
+
+
+def without_missing(text: pl.Series) -> pl.Series:
     return only(text, ~text.is_in(MISSING))
 
 
@@ -58,6 +67,24 @@ def id_text(ids: pl.Series | pl.Expr) -> pl.Series | pl.Expr:
     ):
         raise SourceError("ids stored as floats this large have lost digits; store them as text")
     return as_text(ids)
+
+
+def are_float_ids(cells: pl.Series) -> bool:
+    """Whether these are whole numbers that were saved as floats, as pandas does beside a blank."""
+    if cells.dtype != pl.String:
+        return False
+    text = known_text(cells.head(FIRST_IDS)).drop_nulls()
+    mostly = text.str.contains(_FLOAT_ID).sum() > len(text) / 2
+    return mostly and not text.str.contains(r"^\d+\.\d*[1-9]").any()
+
+
+def without_point(ids: pl.Series) -> pl.Series:
+    return ids.str.replace(_FLOAT_ID, "$1")
+
+
+def column_ids(cells: pl.Series) -> pl.Series:
+    """The ids of a file's whole column."""
+    return without_point(id_text(cells)) if are_float_ids(cells) else id_text(cells)
 
 
 def as_numbers(

@@ -5,13 +5,24 @@ drop it without its place, and few take a delimiter such as `::`.
 """
 
 from collections.abc import Collection
+from contextlib import suppress
 from statistics import multimode
 
 import polars as pl
 
+from twinbeat.errors import SourceError
 from twinbeat.sources.settings import Source
-from twinbeat.sources.table import TOP_ROWS, Table, column_names, find_header, refuse_many_columns
+from twinbeat.sources.table import (
+    TOP_ROWS,
+    Table,
+    column_names,
+    find_header,
+    fold,
+    refuse_many_columns,
+)
 from twinbeat.sources.text import refuse_long_fields
+
+DELIMITERS = ("\t", "::", ";", ",", "|", "\x01", " ")
 
 _LINE = pl.col("line")
 _QUOTED = r' *"(?:[^"]|"")*"'
@@ -74,6 +85,22 @@ class Dialect:
         fields = records.head(TOP_ROWS).select(self.fields()).to_series()
         refuse_many_columns(max(fields.list.len(), default=0))
         return fields.list.eval(self.unquote(pl.element())).to_list()
+
+
+def delimiter_of_header(
+    lines: pl.Series, usual: str, source: Source, expected: Collection[str]
+) -> str:
+    """`usual`, unless only another delimiter gives a header with all the `expected` names."""
+    wanted = set(map(fold, expected))
+    if not source.header or len(wanted) < 2:
+        return usual
+    for delimiter in (usual, *DELIMITERS):
+        dialect = Dialect(delimiter, source.quoted)
+        with suppress(SourceError):  # A wrong delimiter may give too many columns.
+            top = dialect.top(dialect.records(lines.head(10 * TOP_ROWS)))
+            if any(wanted <= set(map(fold, row)) for row in top):
+                return delimiter
+    return usual
 
 
 def split_lines(

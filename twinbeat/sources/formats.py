@@ -8,9 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from twinbeat.errors import SourceError
-from twinbeat.sources.delimited import split_lines
+from twinbeat.sources.delimited import delimiter_of_header, split_lines
 from twinbeat.sources.files import extension, format_of
-from twinbeat.sources.json_lines import parse_lines
+from twinbeat.sources.json_lines import object_lines, parse_lines
 from twinbeat.sources.settings import Source
 from twinbeat.sources.table import (
     Table,
@@ -47,9 +47,11 @@ def read_table(file: Path, source: Source, expected: Collection[str]) -> Table:
     match format_of(file, source):
         case "csv":
             delimiter = source.delimiter or ("\t" if extension(file) == ".tsv" else ",")
-            return split_lines(read_lines(file, source.encoding), delimiter, source, expected)
+            lines = read_lines(file, source.encoding)
+            delimiter = delimiter_of_header(lines, delimiter, source, expected)
+            return split_lines(lines, delimiter, source, expected)
         case "jsonl":
-            return parse_lines(read_lines(file, source.encoding), expected)
+            return parse_lines(object_lines(file, source.encoding), expected)
         case "parquet":
             cells = pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
             return Table.of_cells(cells.collect_schema().names(), cells)

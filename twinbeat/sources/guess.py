@@ -14,14 +14,15 @@ from twinbeat.sources import names
 from twinbeat.sources.attributes import typed_attributes
 from twinbeat.sources.cells import id_text
 from twinbeat.sources.events import read_events
-from twinbeat.sources.files import find_files
+from twinbeat.sources.files import find_files, format_of
 from twinbeat.sources.guess_events import guess_events
 from twinbeat.sources.guess_grid import guess_grid
-from twinbeat.sources.guess_items import guess_items
+from twinbeat.sources.guess_items import first_row_is_an_item, guess_items
 from twinbeat.sources.guess_types import guess_column_types
 from twinbeat.sources.sample import Sample, take_sample
 from twinbeat.sources.settings import Column, EventSource, GridRows, ItemSource, Source
 from twinbeat.sources.table import fold
+from twinbeat.sources.text import WINDOWS, encoding_of
 
 __all__ = ["Guess", "guess", "guess_column_types", "id_text", "read_pairs", "typed_attributes"]
 
@@ -66,19 +67,23 @@ def guess(
     }
     if rows:
         grid = _sample(root, events, options | {"header": True}, ())
+        notes += _encoding_notes(grid)
         event_source, kind, ids = guess_grid(grid, rows, unseen, given, kind, notes)
     elif unseen is not None:
         raise SettingsError("--unseen is for a grid. Give --rows users or --rows items too.")
     else:
         log = _sample(root, events, options, names.EVENT_COLUMNS | named)
+        notes += _encoding_notes(log)
         event_source, kind = guess_events(log, given, kind, notes)
         ids = log[event_source.item or 1]
     if items is None:
         return Guess(kind, event_source, None, notes)
     shared = {key: options.get(key) for key in ("encoding", "decimal", "time_format", "timezone")}
-    catalogue = _sample(
-        root, items, shared | {"table": items_table, "sheet": items_sheet}, names.ITEM_COLUMNS
-    )
+    shared |= {"table": items_table, "sheet": items_sheet}
+    catalogue = _sample(root, items, shared, names.ITEM_COLUMNS)
+    if first_row_is_an_item(catalogue, ids):
+        catalogue = _sample(root, items, shared | {"header": False}, names.ITEM_COLUMNS)
+    notes += _encoding_notes(catalogue)
     item_source = guess_items(catalogue, event_source.item or "item", ids, notes)
     return Guess(kind, event_source, item_source, notes)
 
@@ -96,6 +101,13 @@ def read_pairs(file: Path) -> pl.DataFrame:
         record, raw = faulty.select("record", "raw").row(0)
         raise SourceError(f"Record {record} of {file.name} is not a user and an item: {raw[:80]!r}")
     return pairs.select("user", "item")
+
+
+def _encoding_notes(sample: Sample) -> list[str]:
+    is_text = format_of(sample.file, sample.source) in ("csv", "jsonl")
+    if not is_text or sample.source.encoding or encoding_of(sample.file, None) != WINDOWS:
+        return []
+    return [f"{sample.file.name} is read as Windows-1252; if it is not, set `encoding`."]
 
 
 def _sample(root: Path, path: str, options: dict[str, Any], common: Collection[str]) -> Sample:

@@ -9,7 +9,7 @@ from twinbeat.errors import SettingsError
 from twinbeat.schema import Kind
 from twinbeat.sources import names
 from twinbeat.sources.cells import as_numbers, as_text, known_text
-from twinbeat.sources.guess_formats import guess_decimal, guess_time_format
+from twinbeat.sources.guess_formats import guess_decimal, time_format_of
 from twinbeat.sources.guess_grid import GRID_HINT, looks_like_grid
 from twinbeat.sources.guess_types import guess_kind
 from twinbeat.sources.sample import Sample
@@ -35,8 +35,8 @@ def guess_events(
     settings: dict[str, Any] = sample.settings() | columns
     if (time := columns["time"]) is None:
         notes.append("No time column was found; if there is one, give --time.")
-    elif "time_format" not in sample.source.model_fields_set:
-        settings["time_format"] = guess_time_format(sample[time], time)
+    else:
+        settings["time_format"] = time_format_of(sample, time)
         if settings["time_format"] is None:
             example = known_text(sample[time]).drop_nulls()[0]
             raise SettingsError(
@@ -89,6 +89,7 @@ def _columns(
     mostly_unknown = 2 * sum(map(bool, columns.values())) <= len(sample.names) + 1
     if vague and mostly_unknown and looks_like_grid(sample):
         raise _unsure(sample, vague)
+    _refuse_doubtful_header(sample, given)
     if columns["user"] == columns["item"]:
         raise SettingsError("--user and --item are the same column.")
     if (event_id := columns["event_id"]) is not None:
@@ -107,12 +108,22 @@ def _columns(
     if may_be_value and len(spare) == 1 and _is_mostly(sample[spare[0]], r"^-?[\d.,]+$"):
         columns["value"] = spare.pop()
         notes.append(f"Column {columns['value']} is taken for values; if not, give --kind clicks.")
-    for column in (columns["user"], columns["item"]):
-        if column is not None and _is_mostly(sample[column], r"^\d+\.0$"):
-            notes.append(f"The ids in column {column!r} end in .0, and are kept as written.")
     if spare:
         notes.append(f"Columns of the events that are not used: {', '.join(map(str, spare[:20]))}.")
     return columns
+
+
+def _refuse_doubtful_header(sample: Sample, given: Mapping[str, Column | None]) -> None:
+    """Unknown words above other words, which the user calls by position, may be the first event."""
+    if "header" in sample.source.model_fields_set or not sample.may_lack_header:
+        return
+    by_position = all(str(given.get(role)).isdecimal() for role in ("user", "item"))
+    is_known = any(fold(name) in names.EVENT_COLUMNS for name in sample.names)
+    if by_position and not is_known and not any(_is_mostly(c, r"\d") for c in sample.cells):
+        raise SettingsError(
+            f"Cannot tell whether the first row of {sample.source.path} names its columns. "
+            "Give --header or --no-header."
+        )
 
 
 def _unsure(sample: Sample, roles: list[str]) -> SettingsError:

@@ -13,6 +13,16 @@ _SURE_COMMA = r",(?:\d{1,2}|\d{4,})$|^(?:0|\d{4,})?,\d+$|\.\d{3}[.,]\d"
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
+def time_format_of(sample: Sample, column: Column) -> str | None:
+    """The user's, unless it reads no cell here, and so was meant for the other source."""
+    cells, given = sample[column], sample.source.time_format
+    if "time_format" not in sample.source.model_fields_set:
+        return guess_time_format(cells, column)
+    if as_times(cells, given).count() or not known_text(cells).count():
+        return given
+    return guess_time_format(cells, column)
+
+
 def guess_time_format(cells: pl.Series, column: Column) -> str | None:
     """None if these are not times."""
     if isinstance(cells.dtype, pl.Datetime | pl.Date):

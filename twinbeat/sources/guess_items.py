@@ -5,8 +5,8 @@ import polars as pl
 from twinbeat.errors import SettingsError
 from twinbeat.sources import names
 from twinbeat.sources.attributes import DTYPES
-from twinbeat.sources.cells import as_text
-from twinbeat.sources.guess_formats import guess_decimal, guess_time_format
+from twinbeat.sources.cells import as_text, column_ids
+from twinbeat.sources.guess_formats import guess_decimal, time_format_of
 from twinbeat.sources.guess_types import guess_column_type
 from twinbeat.sources.sample import Sample
 from twinbeat.sources.settings import Column, ColumnType, ItemSource
@@ -31,20 +31,28 @@ def guess_items(
 
     times = {"created": sample.named(names.CREATED), "expires": sample.named(names.EXPIRES)}
     settings = sample.settings() | {"item": item, "title": title}
+    found_format = None
     for role, column in times.items():
         if column is None:
             continue
-        time_format = settings.get("time_format") or _time_format(sample, column)
+        time_format = found_format or _time_format(sample, column)
         if time_format is None:
             notes.append(f"Column {column!r} of the items holds no times that can be read.")
             continue
         types.pop(str(column), None)
         settings[role] = column
         if time_format != "iso":  # ISO times are read under any format.
-            settings["time_format"] = time_format
+            settings["time_format"] = found_format = time_format
     numeric: list[Column] = [name for name, found in types.items() if DTYPES[found] == pl.Float64]
     settings["decimal"] = guess_decimal(sample, numeric)
     return ItemSource(**settings, columns=types)
+
+
+def first_row_is_an_item(sample: Sample, event_ids: pl.Series) -> bool:
+    """Whether the supposed header has no known name, but an id from the log."""
+    if not sample.may_lack_header or any(fold(name) in names.ITEM_COLUMNS for name in sample.names):
+        return False
+    return column_ids(event_ids).is_in(sample.names).any()
 
 
 def _time_format(sample: Sample, column: Column) -> str | None:
@@ -54,17 +62,17 @@ def _time_format(sample: Sample, column: Column) -> str | None:
         and sample[column].count()
     ):
         return None
-    return guess_time_format(sample[column], column)
+    return time_format_of(sample, column)
 
 
 def _item_column(
     sample: Sample, event_column: Column, event_ids: pl.Series, notes: list[str]
 ) -> Column:
     """The column that is named as in the log, or else the one that holds the log's ids."""
-    known = as_text(event_ids).drop_nulls().unique().implode()
+    known = column_ids(event_ids).drop_nulls().unique().implode()
 
     def matches(column: Column) -> int:
-        return int(as_text(sample[column]).unique().is_in(known).sum())
+        return int(column_ids(as_text(sample[column])).unique().is_in(known).sum())
 
     same_name = sample.named([fold(event_column)]) if isinstance(event_column, str) else None
     named = [c for name in ("id", *names.ITEM) if (c := sample.named([name])) is not None]

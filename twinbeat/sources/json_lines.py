@@ -1,8 +1,10 @@
-"""JSON Lines."""
+"""JSON Lines, and JSON arrays of objects."""
 
 import json
+import re
 from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 
 import polars as pl
 
@@ -14,8 +16,20 @@ from twinbeat.sources.table import (
     refuse_many_columns,
     with_fractions,
 )
+from twinbeat.sources.text import read_blocks, read_lines
 
 _LINES_FOR_KEYS = 1_000
+
+
+def object_lines(file: Path, encoding: str | None) -> pl.Series:
+    """The file's lines or, if it is one array, a line for each element."""
+    if not re.match(r"\s*\[\s*[{\]]", next(read_blocks(file, encoding), "")):
+        return read_lines(file, encoding)
+    try:
+        elements = json.loads("".join(read_blocks(file, encoding)))
+        return pl.Series("line", [json.dumps(element) for element in elements], pl.String)
+    except (ValueError, RecursionError) as error:
+        raise SourceError(f"it is not one whole JSON array: {error}") from error
 
 
 def parse_lines(lines: pl.Series, expected: Collection[str]) -> Table:
@@ -27,7 +41,7 @@ def parse_lines(lines: pl.Series, expected: Collection[str]) -> Table:
         lines.head(_LINES_FOR_KEYS).append(lines.gather_every(len(lines) // _LINES_FOR_KEYS + 1))
     )
     if not names:
-        raise SourceError("it is not JSON Lines, which has one whole object on each line")
+        raise SourceError("it is neither JSON Lines, with one object a line, nor an array of them")
     for name in expected:  # A key may be rare.
         if not places_of(name, names) and len(lines) > _LINES_FOR_KEYS:
             names += [name] * lines.str.contains(f'"{name}":', literal=True).any()

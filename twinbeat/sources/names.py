@@ -35,7 +35,7 @@ TIME = _words(
     "invoicedate orderdate purchasedate date unixtime unixreviewtime timestampms epoch",
     "created when day",
 )
-TIME_ENDINGS = ("timestamp", "time", "date", "edat")
+TIME_ENDINGS = ("timestamp", "time", "date", "datum", "edat")
 RATING = _words("rating ratings stars bookrating userrating overall")
 COUNT = _words("count counts plays playcount listencount listens quantity qty views clicks")
 VALUE = [*RATING, "value", "score", "weight", *COUNT]
@@ -45,6 +45,7 @@ TYPE = _words(
 )
 EVENT_ID = _words("eventid interactionid eventuuid")
 SUMMARY = _words("mean average avg total totals grandtotal sum median")
+TOTAL = _words("total totals grandtotal sum summe gesamt gesamtergebnis totaal totale")
 EVENT_COLUMNS = frozenset([*USER, *ITEM, *SESSION, *TIME, *VALUE, *TYPE, *EVENT_ID])
 
 TITLE = _words(

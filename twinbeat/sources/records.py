@@ -6,7 +6,16 @@ from pathlib import Path
 
 import polars as pl
 
-from twinbeat.sources.cells import as_numbers, as_text, id_text, known_text
+from twinbeat.sources.cells import (
+    FIRST_IDS,
+    are_float_ids,
+    as_numbers,
+    as_text,
+    id_text,
+    known_text,
+    without_missing,
+    without_point,
+)
 from twinbeat.sources.formats import read_table
 from twinbeat.sources.settings import Cell, Column, Condition, Source
 from twinbeat.sources.table import Table
@@ -35,16 +44,19 @@ _RAW_CHARACTERS = 2_000
 class Records:
     """A file's rows, with expressions that cast its columns as its source says."""
 
-    def __init__(self, table: Table, source: Source, expected: list[str]) -> None:
+    def __init__(
+        self, table: Table, source: Source, expected: list[str], of_file: bool = False
+    ) -> None:
         self.table = table
         self.source = source
         self.expected = expected
+        self.of_file = of_file
 
     @staticmethod
     def read(file: Path, source: Source, columns: Iterable[Column | None]) -> "Records":
         named = [*columns, *(condition.column for condition in source.keep)]
         expected = [column for column in named if isinstance(column, str)]
-        return Records(read_table(file, source, expected), source, expected)
+        return Records(read_table(file, source, expected), source, expected, of_file=True)
 
     def cast(
         self, column: Column | None, cast: Callable[[pl.Series], pl.Series], dtype: pl.DataType
@@ -67,10 +79,18 @@ class Records:
         return self.cast(column, known_text, pl.String())
 
     def ids(self, column: Column | None) -> pl.Expr:
-        return self.cast(column, id_text, pl.String())
+        return self.cast(column, self._id_reader(column), pl.String())
 
     def known_ids(self, column: Column | None) -> pl.Expr:
-        return self.cast(column, lambda cells: known_text(id_text(cells)), pl.String())
+        read = self._id_reader(column)
+        return self.cast(column, lambda cells: without_missing(read(cells)), pl.String())
+
+    def _id_reader(self, column: Column | None) -> Callable[[pl.Series], pl.Series]:
+        if column is not None and self.of_file:
+            first = self.table.rows.head(FIRST_IDS).select(self.table.locate(column, self.expected))
+            if are_float_ids(first.collect().to_series()):
+                return lambda cells: without_point(id_text(cells))
+        return id_text
 
     def numbers(self, column: Column | None) -> pl.Expr:
         cast = partial(as_numbers, decimal=self.source.decimal, native=self.table.native_numbers)

@@ -12,14 +12,13 @@ import polars as pl
 
 from twinbeat.errors import SettingsError, SourceError
 from twinbeat.sources.cells import as_text
-from twinbeat.sources.delimited import Dialect
+from twinbeat.sources.delimited import DELIMITERS, Dialect
 from twinbeat.sources.files import format_of
 from twinbeat.sources.formats import read_table, reading
 from twinbeat.sources.settings import Column, Source
 from twinbeat.sources.table import TOP_ROWS, Table, fold, is_unnamed, listing, places_of
 from twinbeat.sources.text import read_lines
 
-_DELIMITERS = ("\t", "::", ";", ",", "|", "\x01", " ")
 _ROWS = 100_000
 _FILES = 40
 
@@ -37,6 +36,10 @@ class Sample:
 
     def __getitem__(self, column: Column) -> pl.Series:
         return self.cells[places_of(column, self.names)[0]]
+
+    @property
+    def may_lack_header(self) -> bool:
+        return self.source.header and format_of(self.file, self.source) in ("csv", "xlsx")
 
     def column_at(self, place: int) -> Column:
         """By name, if the name is the file's own and no other column has it."""
@@ -109,7 +112,7 @@ def _lay_out(file: Path, source: Source, common: Collection[str]) -> tuple[Sourc
     file_format = format_of(file, source)
     if file_format == "csv" and source.delimiter is None:
         lines = read_lines(file, source.encoding).head(10 * TOP_ROWS)
-        delimiter = max(_DELIMITERS, key=lambda delimiter: _fit(lines, delimiter, common))
+        delimiter = max(DELIMITERS, key=lambda delimiter: _fit(lines, delimiter, common))
         source = source.model_copy(update={"delimiter": delimiter})
     table = read_table(file, source, common)
     is_open = file_format in ("csv", "xlsx") and "header" not in source.model_fields_set

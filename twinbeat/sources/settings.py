@@ -66,7 +66,8 @@ class Source(Section):
     quoted: bool = True
     """False if a double quote is a character like any other."""
     header: bool = True
-    encoding: str = "utf-8"
+    encoding: str | None = None
+    """By default, each file's bytes decide between UTF-8 and Windows-1252."""
     decimal: DecimalMark | None = None
     """Once set, the other mark may group thousands. By default: a point, and no grouping."""
     time_format: str = "iso"
@@ -79,9 +80,9 @@ class Source(Section):
 
     @field_validator("encoding")
     @classmethod
-    def _known_encoding(cls, encoding: str) -> str:
+    def _known_encoding(cls, encoding: str | None) -> str | None:
         try:
-            "a".encode(encoding)
+            "a".encode("utf-8" if encoding is None else encoding)
         except LookupError:
             raise ValueError(f"{encoding!r} is not an encoding; try 'cp1252'") from None
         return encoding
@@ -119,7 +120,7 @@ class EventSource(Source):
     snapshot: bool = False
     """Each reading replaces the last."""
     rows: GridRows | None = None
-    """Makes the file a grid. `user` or `item` is then the column of row labels, if not the first."""
+    """Makes the file a grid. `user` or `item` may then name the column of row labels."""
     unseen: list[int | float | str] = Field(default_factory=list)
     """Further marks for a grid's empty cells."""
 

@@ -17,6 +17,7 @@ _REMARKS = {
     "unseen": "besides blank and ?",
     "keep": "other rows are left out",
 }
+_ENCODING = {"encoding": '"cp1252"  # by default, UTF-8 or cp1252 as each file shows'}
 _EVENT_EXAMPLES = {
     "type": '"action"  # tells views from purchases',
     "event_id": '"event_id"  # rows that share one are one event',
@@ -61,6 +62,7 @@ def _settings(source: EventSource | ItemSource, examples: dict[str, str], timed:
         _assignment(key, value) + (f"  # {_REMARKS[key]}" if key in _REMARKS else "")
         for key, value in chosen.items()
     ]
+    examples = _ENCODING | examples
     return lines + [f"# {key} = {value}" for key, value in examples.items() if key not in chosen]
 
 

@@ -2,6 +2,9 @@
 
 import codecs
 import gzip
+import math
+from collections.abc import Iterator
+from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 
 import polars as pl
@@ -12,7 +15,8 @@ MAX_FIELD_BYTES = 1_000_000
 """In a text file, this holds for a whole row."""
 MAX_TEXT_BYTES = 4_000_000_000
 
-_BLOCK = 8 * MAX_FIELD_BYTES
+_BLOCK = 2 * MAX_FIELD_BYTES
+_TOO_LARGE = f"it holds over {MAX_TEXT_BYTES:,} bytes of text; split it"
 _GZIP_MAGIC = b"\x1f\x8b"
 _CODEC_OF_MARK = {
     codecs.BOM_UTF8: "utf-8-sig",
@@ -21,34 +25,71 @@ _CODEC_OF_MARK = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+WINDOWS = "cp1252"
+_GARBLED = "[ÂÃ][\xa0-¿]|â€|[À-ÿ]{4}"
+"""How damaged UTF-8, or another alphabet, comes out if taken for Windows-1252."""
 
 
-def read_lines(file: Path, encoding: str) -> pl.Series:
-    """Every line, blank ones too, whichever way lines end."""
-    with file.open("rb") as stream:
-        opener = gzip.open if stream.read(2) == _GZIP_MAGIC else open
-    with opener(file, "rb") as stream:
-        start = stream.read(4)
-    codec = next((c for mark, c in _CODEC_OF_MARK.items() if start.startswith(mark)), encoding)
-    blocks, size = [pl.Series("line", [], pl.String)], 0
+def encoding_of(file: Path, setting: str | None) -> str:
+    """A byte-order mark, else the setting, else what the first bytes beyond ASCII show."""
+    with _unpacked(file) as stream:
+        start = stream.peek(4)
+        if known := next((c for m, c in _CODEC_OF_MARK.items() if start.startswith(m)), setting):
+            return known
+        while (block := stream.read(_BLOCK)).isascii():
+            if stream.tell() > MAX_TEXT_BYTES:
+                raise SourceError(_TOO_LARGE)
+            if not block:
+                return "utf-8"
+        block += stream.readline(MAX_FIELD_BYTES + 1)
+
+    from charset_normalizer import from_bytes
+
+    # No threshold and no ranking: UTF-8 is UTF-8, however little it looks like prose.
+    fitting = from_bytes(
+        block, cp_isolation=["utf_8", WINDOWS], threshold=math.inf, preemptive_behaviour=False
+    )
+    return WINDOWS if [match.encoding for match in fitting] == [WINDOWS] else "utf-8"
+
+
+def read_blocks(file: Path, encoding: str | None) -> Iterator[str]:
+    """The text in pieces that end with a line, unless that line is over the limit."""
+    codec, size = encoding_of(file, encoding), 0
+    is_guess = encoding is None and codec == WINDOWS
     try:
-        with opener(file, "rt", encoding=codec) as text:
+        with TextIOWrapper(_unpacked(file), codec) as text:
             while block := text.read(_BLOCK) + text.readline(MAX_FIELD_BYTES + 1):
-                if "\0" in block:
+                if "\0" in block or (is_guess and pl.Series([block]).str.contains(_GARBLED).any()):
                     raise UnicodeError
                 size += len(block)
                 if size > MAX_TEXT_BYTES:
-                    raise SourceError(f"it holds over {MAX_TEXT_BYTES:,} bytes of text; split it")
-                blocks.append(pl.Series("line", [block.removesuffix("\n")]).str.split("\n")[0])
-                refuse_long_fields(blocks[-1])
+                    raise SourceError(_TOO_LARGE)
+                yield block
     except UnicodeError:
         raise SourceError(
-            f"it is not {codec} text; set `encoding` (--encoding) to what it was saved in, "
-            'such as "cp1252" for Windows or "utf-16-le"'
+            f"it is not {encoding or 'UTF-8 or Windows-1252'} text throughout; set `encoding` "
+            '(--encoding) to what it was saved in, such as "cp1252", "cp1251" or "utf-16-le"'
         ) from None
+
+
+def read_lines(file: Path, encoding: str | None) -> pl.Series:
+    """Every line, blank ones too, whichever way lines end."""
+    blocks = [pl.Series("line", [], pl.String)]
+    for block in read_blocks(file, encoding):
+        lines = pl.Series("line", [block]).str.split("\n")[0]
+        blocks.append(lines[:-1] if block.endswith("\n") else lines)
+        refuse_long_fields(lines)
     return pl.concat(blocks).alias("line")
 
 
 def refuse_long_fields(texts: pl.Series) -> None:
     if (texts.str.len_bytes() > MAX_FIELD_BYTES).any():
         raise SourceError(f"a row or field is over the limit of {MAX_FIELD_BYTES:,} bytes")
+
+
+def _unpacked(file: Path) -> BufferedReader | gzip.GzipFile:
+    with file.open("rb") as stream:
+        is_packed = stream.read(2) == _GZIP_MAGIC
+    if file.stat().st_size > MAX_TEXT_BYTES:
+        raise SourceError(_TOO_LARGE)
+    return gzip.open(file) if is_packed else file.open("rb")

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from twinbeat.errors import GateError, SettingsError
 from twinbeat.gates import Verdict
 from twinbeat.sources.events import EVENTS
+from twinbeat.sources.settling import wait_until_quiet
 from twinbeat.warehouse.connection import (
     Connection,
     advance_revision,
@@ -122,6 +123,7 @@ class Window:
             number, self._entries[entry.file] = entry.file, entry
             read, _, refused = read_and_screen(ledger, file, size)
             rows = read if read.width else rows
+            wait_until_quiet(location, ledger.source(file), only_whole=True)
             if stat_of(location) != stat:
                 refused = "It changed while it was being read. Backfill again."
         times = rows.select(DAY).to_series().drop_nulls()

@@ -8,6 +8,7 @@ from twinbeat.gates import Verdict
 from twinbeat.sources.events import read_events
 from twinbeat.sources.items import read_items
 from twinbeat.sources.settings import EventSource
+from twinbeat.sources.settling import wait_until_quiet
 from twinbeat.warehouse.connection import connect, run, transaction
 from twinbeat.warehouse.ledger import Entry, Ledger, digests_of, stat_of
 from twinbeat.warehouse.ledger import SourceFile as SourceFile
@@ -94,6 +95,8 @@ def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
         grown = before is not None and digests_of(location, before.size)[0] == before.digest
         delivery = Delivery(ledger, entry, rows, size, continues=before if grown else None)
         delivery.prepare()
+    last_size = before.size if before else 0
+    wait_until_quiet(location, ledger.source(file), ledger.replaces(file), last_size)
     if stat_of(location) != stat:
         return postponed
 
