@@ -14,7 +14,7 @@ import psutil
 from prefect import Task
 from prefect.futures import PrefectFuture
 from prefect.settings import get_current_settings
-from prefect_dask import DaskTaskRunner
+from prefect_dask.task_runners import DaskTaskRunner
 
 from twinbeat import progress
 from twinbeat.errors import SettingsError, TwinbeatError

@@ -1,3 +1,4 @@
+import os
 import pickle
 import socket
 from collections import Counter
@@ -150,3 +151,11 @@ def test_a_snapshot_travels_without_its_arrays(trained_once):
     snapshot = Snapshot(finished_folders(trained_once.snapshots)[-1])
     snapshot.dataset()
     assert len(pickle.dumps(snapshot)) < 1_000
+
+
+def test_without_a_scheduler_an_export_does_not_import_prefect(trained_once, tmp_path):
+    timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    words = "export", "similar", "--out", tmp_path / "similar.csv", "-w", trained_once.root
+    imported = {line.split()[-1] for line in command(*words, env=timed).stderr.splitlines()}
+    assert "polars" in imported
+    assert not imported & {"prefect", "distributed"}
