@@ -116,5 +116,7 @@ def load_settings(file: Path) -> Settings:
             f"{file.parent} has no {file.name}. Start with `twinbeat init --events PATH`, "
             "or name the workspace with -w."
         ) from None
-    except (SettingsError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except UnicodeDecodeError:
+        raise SettingsError(f"{file} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
+    except (SettingsError, tomllib.TOMLDecodeError) as error:
         raise SettingsError(f"{file}: {error}") from error
