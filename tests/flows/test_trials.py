@@ -1,10 +1,12 @@
 import twinbeat
 from tests.support import MARKET, Shop
 from twinbeat.flows import retrain
+from twinbeat.initialise import initialise
 from twinbeat.snapshot import Snapshot
 from twinbeat.training import trials
 from twinbeat.training.active import read_active
 from twinbeat.warehouse.export import take_snapshot
+from twinbeat.workspace import Workspace
 
 
 def test_a_stored_trial_is_reused_unless_it_saw_what_is_now_held_out(trained, monkeypatch):
@@ -33,3 +35,10 @@ def test_the_blend_is_the_default_and_can_be_asked_for_first(tmp_path, prefect):
     assert [name for name in after if after[name] != before[name]] == ["ease"]
     answer = twinbeat.open(shop.root).recommend("user-1")
     assert (answer["model"], answer["results"][0]["source"][:6]) == ("blend", "blend:")
+
+
+def test_a_log_too_small_to_hold_pairs_out_still_gets_its_artifact(tmp_path, prefect):
+    (tmp_path / "log.csv").write_text("user,item\na,x\na,y\nb,y\n")
+    (tmp_path / "items.csv").write_text("item,title\nx,red chair\ny,blue table\n")
+    initialise(Workspace(tmp_path), tmp_path / "log.csv", tmp_path / "items.csv")
+    assert retrain(tmp_path, ["siamese"]).fitted == ["siamese"]

@@ -57,7 +57,7 @@ def _models(reports: list[Trained]) -> Iterator[Block]:
     )
     for report in reports:
         name, summary = report.version.model, report.summary
-        if summary.get("objectives"):
+        if any(summary.get("objectives", ())):  # With nothing held out, a run has no losses.
             yield pictures.convergence(name, summary["objectives"])
         if summary.get("block_means"):
             yield pictures.block_map(name, summary["block_means"])
