@@ -64,6 +64,13 @@ def test_it_serves_on_when_an_adviser_has_left(learnt):
     assert f"blend:{gone}" not in lists.sources(without, split.similar.query)
 
 
+def test_it_asks_the_other_models_when_all_its_advisers_have_left(learnt):
+    split, trials, blend = learnt
+    gone = blend.summary()["for_you"]["advisers"]
+    without = replace(blend, peers={name: trials[name] for name in trials if name not in gone})
+    assert rank(without, split.for_you.query, split.shelf, 10).filled.mean() < 0.1
+
+
 def test_scarce_data_gets_the_simple_rule_and_results_name_their_evidence():
     baskets = [("a", "tea"), ("a", "milk"), ("b", "tea"), ("b", "milk"), ("b", "jam"), ("c", "tea")]
     events = pl.DataFrame([*baskets, ("d", "soap"), ("d", "jam")], ["user", "item"], orient="row")

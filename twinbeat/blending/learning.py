@@ -56,8 +56,7 @@ def learn_ranker(
     names = list(models)
     examples = gather(list(models.values()), questions, shelf, facts)
     if examples.pools.height < ENOUGH_QUESTIONS:
-        weights = [0.1 if models[name].may_tie else 1.0 for name in names]
-        rule = Ranker(names, np.array(weights, np.float32), [], knows_new=False)
+        rule = Ranker.untaught({name: models[name].may_tie for name in names})
         return Learned(rule, rule)
 
     new_items = asks_about_new_items(examples.table[examples.pools.starts[:-1]], len(names)).sum()

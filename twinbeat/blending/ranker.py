@@ -35,6 +35,12 @@ class Ranker(NamedTuple):
     """Whether the scorers learned from enough questions about items without events."""
 
     @staticmethod
+    def untaught(may_tie: dict[str, bool]) -> Ranker:
+        """With nothing to judge by, advisers weigh the same, but for those that may only tie."""
+        weights = [0.1 if ties else 1.0 for ties in may_tie.values()]
+        return Ranker(list(may_tie), np.array(weights, np.float32), [], knows_new=False)
+
+    @staticmethod
     def unpack(arrays: Arrays, name: str) -> Ranker:
         folds, knows_new = arrays[f"{name}_shape"].tolist()
         parts = [f"{name}_fold{fold}" for fold in range(folds)]

@@ -97,7 +97,13 @@ class Blend(Model[BlendSettings]):
         }
 
     def _ranker(self, query: Query) -> Ranker:
-        return self._rankers["similar" if isinstance(query, Anchors) else "for_you"]
+        """If its strongest adviser has left, what was learnt no longer holds: ask them all."""
+        ranker = self._rankers["similar" if isinstance(query, Anchors) else "for_you"]
+        if all(name in self.peers for name in ranker.advisers[:1]):
+            return ranker
+        others = [name for name in self.peers if name != self.name]
+        may_tie = {name: self.peers[name].may_tie for name in others}
+        return Ranker.untaught(may_tie) if others else ranker
 
     @cached_property
     def _rankers(self) -> dict[str, Ranker]:
