@@ -6,9 +6,10 @@ from pydantic import Field
 
 from twinbeat.flows.flow import Folder, flow
 from twinbeat.flows.intake import ingest_what_passes
+from twinbeat.gates import Verdict
 from twinbeat.releases.draft import is_up_to_date
 from twinbeat.storage import pinned
-from twinbeat.summaries import ReleaseSummary, RetrainSummary
+from twinbeat.summaries import ReleaseSummary, RetrainSummary, Training
 from twinbeat.tasks.cluster import cluster
 from twinbeat.tasks.drift import ask_for_early_retrain
 from twinbeat.tasks.evaluation import check_promotion, evaluate_new_models
@@ -27,6 +28,7 @@ from twinbeat.tasks.training import (
     return_to_earlier_models,
     train_models,
 )
+from twinbeat.training.trials import Trials
 from twinbeat.workspace import Workspace
 
 Models = Annotated[list[str] | None, Field(description="The models to fit. Empty: all in use.")]
@@ -39,13 +41,8 @@ def retrain(workspace: Folder, models: Models = None, force: Force = False) -> R
     place = Workspace.at(workspace)
     names = place.settings().chosen_models(models)
     ingest_what_passes(place)
-    with held_snapshot(place) as snapshot, pinned(place.models):
-        check_snapshot(place, snapshot)
-        with cluster(place):
-            training = train_models(place, snapshot, names)
-        evaluation = evaluate_new_models(place, snapshot, training)
-        verdict = check_promotion(place, snapshot, training, evaluation, force)
-        activate_models(place, training, evaluation.scorecard)
+    training, verdict = _train(place, names, force)
+    Trials.let_go()
     with on_probation(place, training):
         return RetrainSummary.of(training, verdict, refresh(place.root))
 
@@ -64,6 +61,17 @@ def rollback(workspace: Folder) -> ReleaseSummary:
     place = Workspace.at(workspace)
     return_to_earlier_models(place)
     return _bring_up_to_date(place)
+
+
+def _train(workspace: Workspace, names: list[str], force: bool) -> tuple[Training, Verdict]:
+    with held_snapshot(workspace) as snapshot, pinned(workspace.models):
+        check_snapshot(workspace, snapshot)
+        with cluster(workspace):
+            training = train_models(workspace, snapshot, names)
+        evaluation = evaluate_new_models(workspace, snapshot, training)
+        verdict = check_promotion(workspace, snapshot, training, evaluation, force)
+        activate_models(workspace, training, evaluation.scorecard)
+    return training, verdict
 
 
 def _bring_up_to_date(workspace: Workspace) -> ReleaseSummary:

@@ -37,14 +37,18 @@ def map_bundle(folder: Path, verify: bool = False) -> Arrays:
     if not is_whole(folder):
         raise DamagedError(f"A file in {folder} is missing or cut short.")
     index = _index(folder)
+    # Each array is verified through a map of its own, which frees its pages when it is dropped.
+    if verify and any(digest_of(_map(folder, name)) != index[name]["sha256"] for name in index):
+        raise DamagedError(f"A file in {folder} has changed since it was written.")
+    return {name: _map(folder, name) for name in index}
+
+
+def _map(folder: Path, name: str) -> NDArray[Any]:
+    """Copy-on-write counts as writable, so kernels compile once for stored and fresh arrays."""
     try:
-        # Copy-on-write maps count as writable, so kernels compile once for stored and fresh arrays.
-        arrays = {name: np.asarray(np.load(folder / f"{name}.npy", "c")) for name in index}
+        return np.asarray(np.load(folder / f"{name}.npy", "c"))
     except ValueError as error:
         raise DamagedError(f"A file in {folder} is not an array: {error}") from error
-    if verify and any(digest_of(arrays[name]) != index[name]["sha256"] for name in index):
-        raise DamagedError(f"A file in {folder} has changed since it was written.")
-    return arrays
 
 
 def is_whole(folder: Path) -> bool:

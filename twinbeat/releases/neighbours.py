@@ -19,8 +19,8 @@ from twinbeat.ranking.stored import WIDTH
 from twinbeat.releases.release import Release
 from twinbeat.rows import Arrays, Offsets, look_up
 
-MOST_SECONDS = 120
-"""Rows that this leaves no time for are asked of the models, until later refreshes fill them."""
+THOROUGH_SECONDS, UPKEEP_SECONDS = 120, 5
+"""Rows that these leave no time for are asked of the models, until later refreshes fill them."""
 UPKEEP = 4_000
 """How many rows a refresh works out again, besides those of the items that changed."""
 CHANGED_SHARE = 0.25
@@ -41,10 +41,14 @@ def store_neighbours(data: Dataset, draft: Release, live: Release | None, thorou
     table = _Table(recommender.models[BLEND], shelf, data, int(draft.manifest.name), arrays)
     if goes_on:
         changed = table.changed(len(earlier["known"]))
-        table.work_out(changed)
-        table.work_out(table.most_in_need(changed[shelf.eligible[changed]])[:UPKEEP])
+        table.work_out(changed, UPKEEP_SECONDS)
+        table.work_out(
+            table.most_in_need(changed[shelf.eligible[changed]])[:UPKEEP], UPKEEP_SECONDS
+        )
+    elif thorough:
+        table.work_out(table.most_in_need(positions[:0]), THOROUGH_SECONDS)
     else:
-        table.work_out(table.most_in_need(positions[:0])[: None if thorough else UPKEEP])
+        table.work_out(table.most_in_need(positions[:0])[:UPKEEP], UPKEEP_SECONDS)
     arrays["eligible"] = shelf.eligible
     write_bundle(draft.neighbours, arrays)
     return int(np.sum(arrays["release"] == table.release))
@@ -77,8 +81,8 @@ class _Table:
         waiting: Offsets = queue[arrays["release"][queue] != self.release]
         return waiting
 
-    def work_out(self, anchors: Offsets) -> None:
-        arrays, versions, deadline = self.arrays, self._versions(), monotonic() + MOST_SECONDS
+    def work_out(self, anchors: Offsets, seconds: float) -> None:
+        arrays, versions, deadline = self.arrays, self._versions(), monotonic() + seconds
         arrays["known"][anchors], arrays["release"][anchors] = False, 0
 
         def batch(span: slice) -> None:

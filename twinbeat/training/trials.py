@@ -6,6 +6,7 @@ nightly retrain can use a monthly model's without fitting it again, and without 
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -42,6 +43,12 @@ class Trials:
     def of(workspace: Workspace, snapshot: Snapshot) -> Trials:
         """The steps of one run share the split and the trials."""
         return _shared(workspace, snapshot, workspace.settings_file.read_bytes())
+
+    @staticmethod
+    def let_go() -> None:
+        """Free them before the refresh that follows loads its own."""
+        _shared.cache_clear()
+        gc.collect()
 
     @cached_property
     def split(self) -> Split:
