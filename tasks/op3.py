@@ -3,6 +3,7 @@
 import logging
 import os
 from functools import partial
+from typing import cast
 
 from prefect.blocks.system import Secret
 
@@ -28,7 +29,7 @@ def _find_token(block: str | None) -> str:
     if block is None:
         return os.environ.get(TOKEN_VARIABLE, "")
     try:
-        return str(Secret.load(block).get())
+        return str(cast("Secret[str]", Secret.load(block)).get())
     except ValueError:
         raise Op3Error(
             "This Prefect server has no Secret block with the name in `op3.token_block`. "
