@@ -80,3 +80,14 @@ def test_scarce_data_gets_the_simple_rule_and_results_name_their_evidence():
     assert listed(answer)[0] == "milk"
     assert answer["results"][0]["source"].startswith("blend:")
     assert answer["results"][0]["because"] == ["tea"]
+
+
+def test_under_the_simple_rule_a_new_item_is_listed_beside_its_twin():
+    events, items = generate(events=1_500, users=100, items=80, end=END)
+    busiest = events["item"].value_counts().sort("count", "item")["item"].tail(5)
+    items = items.drop("expires")
+    twins = items.filter(pl.col("item").is_in(busiest.to_list()))
+    items = pl.concat([items, twins.with_columns(pl.col("item") + "-twin")])
+    recommender = twinbeat.fit("blend", events, items)
+    assert recommender.models["blend"].summary()["similar"]["ranker"] == "rule"
+    assert sum(f"{item}-twin" in listed(recommender.similar(item)) for item in busiest) >= 4

@@ -12,6 +12,9 @@ from twinbeat.blending.features import PER_ADVISER, RANK_COLUMN, linear_design
 from twinbeat.blending.forest import MISSING, Forest
 from twinbeat.rows import Arrays, Floats, Mask, Positions
 
+UNHEARD_SHARE = 0.5
+"""How far advisers that cannot know an item without events are taken to agree with one that can."""
+
 
 class Scorer(NamedTuple):
     """A linear score, corrected by trees that read it beside the features."""
@@ -72,7 +75,14 @@ class Ranker(NamedTuple):
         return scores
 
     def by_rule(self, table: Floats) -> Floats:
-        scores: Floats = (reciprocal_ranks(table, len(self.advisers)) * self.weights).sum(axis=1)
+        advisers = len(self.advisers)
+        ranks = reciprocal_ranks(table, advisers)
+        if not self.knows_new:  # Else one vote against many would keep every new item out.
+            new = table[:, PER_ADVISER * advisers + Fact.TAKERS] <= 0  # Posted ones have none.
+            new &= ~asks_about_new_items(table, advisers)
+            best = ranks[new].max(axis=1, keepdims=True, initial=0)
+            ranks[new] = np.maximum(ranks[new], UNHEARD_SHARE * best)
+        scores: Floats = (ranks * self.weights).sum(axis=1)
         return scores
 
 
