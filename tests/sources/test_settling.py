@@ -39,6 +39,20 @@ def test_a_log_is_not_half_taken(tmp_path, while_waiting, whole):
     assert shop.events() == EVENTS
 
 
+def test_a_log_that_never_stands_still_is_taken_as_it_grows(tmp_path, while_waiting, monkeypatch):
+    shop = Shop(tmp_path, LOG)
+    file = shop.write("log/a.csv")
+    file.write_bytes(TEXT[:-3])
+    while_waiting(lambda: file.write_bytes(TEXT[: file.stat().st_size + 1]))
+    assert shop.ingest()[0].postponed
+    monkeypatch.setattr(intake, "LIVE_LOG_SECONDS", 0)
+    shop.ingest()
+    assert shop.events() == EVENTS[:1]
+    file.write_bytes(TEXT)
+    shop.ingest()
+    assert shop.events() == EVENTS
+
+
 def test_a_finished_file_needs_no_line_end(tmp_path, while_waiting):
     shop = Shop(tmp_path, LOG)
     shop.write("log/a.csv").write_bytes(TEXT[:-1])

@@ -1,5 +1,9 @@
 """Taking source files into the warehouse, each row once."""
 
+import os
+from hashlib import sha256
+from time import time
+
 import polars as pl
 from pydantic import BaseModel
 
@@ -20,6 +24,8 @@ EMPTY_FILE = (
     "The file has no bytes, as after a failed export, so its earlier rows are kept. "
     "To remove them all, leave the header in the file."
 )
+
+LIVE_LOG_SECONDS = 60
 
 
 class FileReport(BaseModel):
@@ -81,6 +87,13 @@ def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
         return _repeat(entry, before)  # Another process came first.
 
     rows, verdict, refused = read_and_screen(ledger, file, size)
+    last_size = before.size if before else 0
+    wait_until_quiet(location, ledger.source(file), ledger.replaces(file), last_size)
+    if stat_of(location) != stat:
+        only_grew = digests_of(location, size)[0] == digest
+        if refused or not only_grew or not _is_live_log(ledger, file):
+            return postponed
+        rows = rows.head(-1)  # It may be cut off. The next run reads the file again.
     entry = Entry(
         **file.model_dump(),
         file=entry.file,
@@ -95,10 +108,6 @@ def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
         grown = before is not None and digests_of(location, before.size)[0] == before.digest
         delivery = Delivery(ledger, entry, rows, size, continues=before if grown else None)
         delivery.prepare()
-    last_size = before.size if before else 0
-    wait_until_quiet(location, ledger.source(file), ledger.replaces(file), last_size)
-    if stat_of(location) != stat:
-        return postponed
 
     with connect(workspace) as db, transaction(db):
         run(db, "files/save", **entry.model_dump())
@@ -106,6 +115,18 @@ def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
         if refused and file.role == "items":
             settle_catalogue(db, ledger, entry)
     return _report(entry, reading, verdict)
+
+
+def _is_live_log(ledger: Ledger, file: SourceFile) -> bool:
+    """A timed log that an earlier run found growing too. It may never stand still."""
+    source = ledger.source(file)
+    if not isinstance(source, EventSource) or source.snapshot or source.time is None:
+        return False
+    mark = ledger.workspace.state / "growing" / sha256(os.fsencode(file.path)).hexdigest()
+    if not mark.exists():
+        mark.parent.mkdir(exist_ok=True)
+        mark.touch()
+    return time() - mark.stat().st_mtime >= LIVE_LOG_SECONDS
 
 
 def read_and_screen(
