@@ -27,7 +27,8 @@ def test_a_retrain_tells_its_story_without_user_ids(trained, prefect):
     assert run.name == "retrain c5 in trained"
     assert "| events/today.csv | 3 | 2 | 0 | 0 | 1 |" in story
     assert "| item-knn | 2 | 0 | 1 |" in story
-    assert story.count("(data:image/png;base64,") == 2
+    for picture in ("c5: convergence", "c5: block means"):
+        assert f"![{picture}](data:image/png;base64," in story
     assert all(f"| {gate}: " in story for gate in ("events", "snapshot", "model", "release"))
     assert "user-" not in story
 
