@@ -1,6 +1,7 @@
 import errno
 import json
 import time
+from datetime import UTC, datetime
 
 import pytest
 from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
@@ -118,5 +119,6 @@ def test_status_check_fails_once_no_refresh_has_succeeded_for_a_while(trained):
     trained.configure('[cadence]\nstale_after = "2s"')
     time.sleep(2)
     assert "is stale" in command("status", "--check", "-w", trained.root, fails=True).stderr
+    started = datetime.now(UTC)
     assert not refresh(trained.root).published
-    assert not trained.status().stale
+    assert trained.status().refreshed_at > started
