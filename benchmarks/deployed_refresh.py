@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.common import report
 from tests.operating import RARELY, Api, up
-from tests.support import Shop
+from tests.support import Shop, command
 from twinbeat.demo.marketplace import generate
 from twinbeat.initialise import initialise
 
@@ -32,8 +32,9 @@ def main(events: int) -> None:
         shop.write("items.csv", market.items)
         initialise(shop, shop.root / "events", shop.root / "items.csv")
         shop.configure(f"{RARELY}\nearly_retrain.enabled = false")
+        command("run", "-w", shop.root)
         with up(shop, Path(folder) / "log") as (_, api):
-            rows = [{"run": f"retrain, {events:,} events", "seconds": timed(api, "retrain")}]
+            rows = []
             for number in range(ROUNDS):
                 new = market.events.slice(events + number * batch, batch)
                 shop.write(f"events/batch-{number}.csv", new)
