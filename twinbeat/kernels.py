@@ -13,8 +13,11 @@ from itertools import pairwise
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+
+from twinbeat.rows import Offsets
 
 Function = TypeVar("Function", bound=Callable[..., object])
 Job = TypeVar("Job")
@@ -75,3 +78,9 @@ def _native_pools() -> Any:
 def spans(length: int, size: int) -> list[slice]:
     """`range(length)` in pieces of `size`. They do not depend on the number of threads."""
     return [slice(start, stop) for start, stop in pairwise([*range(0, length, size), length])]
+
+
+def even_spans(starts: Offsets, size: int) -> list[slice]:
+    """Rows that begin at `starts`, in at least one piece, each of about `size` entries."""
+    edges = np.flatnonzero(np.diff(starts[:-1] // size)) + 1
+    return [slice(*ends) for ends in pairwise([0, *edges.tolist(), len(starts) - 1])]

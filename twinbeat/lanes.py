@@ -13,6 +13,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 16
+AHEAD = 8
+"""How many turns of a loop a prefetch needs to arrive in time."""
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
 _TABLE = types.Array(types.float32, 2, "C")
@@ -88,6 +90,22 @@ def prefetch(typing: Any, table: Any, row: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         for (chunk,) in _chunks(context, builder, arguments):
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), chunk, _INT(0), _INT(3), _INT(1))
+            _prefetch(builder, chunk)
 
     return types.void(_TABLE, types.intp), emit
+
+
+@_operation
+def prefetch_entry(typing: Any, array: Any, index: Any) -> Any:
+    """Start to bring `array[index]` into the cache. The index may be out of range."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        first = context.make_array(array)(context, builder, arguments[0]).data
+        _prefetch(builder, builder.gep(first, [arguments[1]]))
+
+    return types.void(array, types.intp), emit
+
+
+def _prefetch(builder: Any, pointer: Any) -> None:
+    address = builder.bitcast(pointer, _VECTOR.as_pointer())
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))

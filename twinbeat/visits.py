@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from twinbeat.grouping import group
-from twinbeat.rows import Floats, Offsets, Positions, Rows, starts_of
+from twinbeat.kernels import kernel
+from twinbeat.rows import Doubles, Floats, Mask, Offsets, Positions, Rows
 
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
@@ -36,20 +37,46 @@ def visit_events(data: Dataset, pause_minutes: float = PAUSE_MINUTES) -> tuple[O
     A visit is a session, or else a user's events up to a pause. Without times there is no pause.
     An item taken twice in a row counts once, and a visit of one item is left out.
     """
+    events, (owners, sessions) = data.events, _owners(data)
+    height, pause = sessions + data.n_users, 60.0 * pause_minutes
+    numbers, lengths = _number_visits(owners, events.item, events.time, height, sessions, pause)
+    counted = np.append(np.where(lengths > 1, np.cumsum(lengths > 1) - 1, -1), -1).astype(np.int32)
+    return group(counted[numbers], int(counted.max()) + 1)
+
+
+def sharing_visits(data: Dataset, marked: Mask) -> Mask:
+    """The events that share a session with a marked one or, outside sessions, a user."""
+    owners, sessions = _owners(data)
+    touched = np.zeros(sessions + data.n_users, np.bool_)
+    touched[owners[marked]] = True
+    return touched[owners]
+
+
+def _owners(data: Dataset) -> tuple[Positions, int]:
+    """Each event's session or else its user, counted on from the number of sessions; and that."""
     events = data.events
     sessions = int(events.session.max(initial=-1)) + 1
-    owner = np.where(events.session >= 0, events.session, sessions + events.user).astype(np.int32)
-    order = group(owner, sessions + data.n_users)[1]
-    owner, items = owner[order], events.item[order]
-    opens = np.ones(len(order), np.bool_)
-    paused = np.diff(events.time[order]) > 60 * pause_minutes
-    opens[1:] = (owner[1:] != owner[:-1]) | (paused & (owner[1:] >= sessions))
-    moves = opens | (items != np.roll(items, 1))
-    order, firsts = order[moves], np.flatnonzero(opens[moves])
-    visits = Rows(np.append(firsts, len(order)), items[moves], np.empty(0, np.float32))
-    by_start = np.argsort(order[firsts], kind="stable")
-    lengths, entries = visits.locate(by_start[visits.lengths[by_start] > 1])
-    return starts_of(lengths), order[entries]
+    return np.where(events.session >= 0, events.session, sessions + events.user), sessions
+
+
+@kernel
+def _number_visits(
+    owners: Positions, items: Positions, times: Doubles, height: int, sessions: int, pause: float
+) -> tuple[Positions, Positions]:
+    """Each event's visit, or -1 if it repeats the item before; and each visit's length."""
+    numbers, lengths = np.empty(len(owners), np.int32), np.zeros(len(owners), np.int32)
+    open_visit, last_event = np.full(height, -1, np.int32), np.empty(height, np.int64)
+    visits = 0
+    for event, owner in enumerate(owners):
+        before = last_event[owner]
+        if open_visit[owner] < 0 or (owner >= sessions and times[event] - times[before] > pause):
+            numbers[event] = open_visit[owner] = visits
+            visits += 1
+        else:
+            numbers[event] = -1 if items[event] == items[before] else open_visit[owner]
+        lengths[open_visit[owner]] += numbers[event] >= 0
+        last_event[owner] = event
+    return numbers, lengths[:visits]
 
 
 def steps_of(visits: Rows, gap: int = 1) -> Steps:

@@ -9,22 +9,27 @@ score(u, b) = Σ link(a, b) / (1 + n / recent_items), over u's items a, n from t
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
+from twinbeat.grouping import group
+from twinbeat.kernels import even_spans, in_threads, kernel
+from twinbeat.lanes import AHEAD, prefetch_entry
 from twinbeat.models.base import Arrivals
-from twinbeat.models.linked import LINKS, LinkedModel, Tables, table_of
-from twinbeat.neighbours.selection import best_of_rows
-from twinbeat.query import Histories
+from twinbeat.models.linked import LINKS, NO_LINKS, LinkedModel, Tables, propose_linked, table_of
+from twinbeat.neighbours.scratch import TOTALS
+from twinbeat.query import Anchors, Histories
 from twinbeat.recency import fading, newer_entries
-from twinbeat.rows import Arrays, Floats, Mask, Rows, look_up
+from twinbeat.rows import Arrays, Doubles, Floats, Mask, Offsets, Rows, look_up
 from twinbeat.schema import Section
-from twinbeat.visits import PAUSE_MINUTES, steps_of, visits_of
+from twinbeat.visits import PAUSE_MINUTES, sharing_visits, visits_of
 
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
+
+ENTRIES_A_SHARD = 1 << 15
 
 
 class NextItemSettings(Section):
@@ -54,20 +59,18 @@ class NextItem(LinkedModel[NextItemSettings]):
     def place(self, arrivals: Arrivals) -> Arrays:
         """Count again the rows of the items whose steps have changed since the fit."""
         data, items = arrivals.data, np.arange(arrivals.data.n_items)
-        gained = data.item_counts - look_up(self.fitted["event_counts"], items, 0)
-        changed = gained != 0
-        changed[data.events.item[arrivals.fresh]] = True
-        stale = changed | look_up(self.placed.get("recounted", changed), items, False)
+        stale = look_up(self.placed.get("recounted", np.zeros(0, np.bool_)), items, False)
+        stale[data.events.item[sharing_visits(data, arrivals.fresh)]] = True
+        before = self.placed.get("event_counts", self.fitted["event_counts"])
+        arrived = np.bincount(data.events.item[arrivals.fresh], minlength=data.n_items)
+        lost = data.item_counts != look_up(before, items, 0) + arrived
+        if lost.any():  # The steps to a removed event are no longer in any visit.
+            fitted = table_of(self.fitted)
+            stale[fitted.owners[lost[fitted.columns]]] = stale[lost] = True
         if not stale.any():
             return {}
-        if (gained < 0).any():  # The steps to a removed event are no longer in any visit.
-            fitted = table_of(self.fitted)
-            stale[fitted.owners[gained[fitted.columns] < 0]] = True
-        visits = visits_of(data, self.settings.pause_minutes)
-        for gap in range(1, self.settings.window + 1):
-            source, target, _ = steps_of(visits, gap)
-            stale[source[changed[target]]] = stale[target[changed[source]]] = True
-        return _shares(visits, stale, self.settings).pack(LINKS) | {"recounted": stale}
+        links = _shares(visits_of(data, self.settings.pause_minutes), stale, self.settings)
+        return links.pack(LINKS) | {"recounted": stale, "event_counts": data.item_counts}
 
     @cached_property
     def tables(self) -> Tables:
@@ -84,17 +87,46 @@ class NextItem(LinkedModel[NextItemSettings]):
 
 def _shares(visits: Rows, wanted: Mask, settings: NextItemSettings) -> Rows:
     """The rows of the wanted items; the others are empty."""
-    from scipy.sparse import csr_array
-
-    size = len(wanted)
     faded = visits.with_values(fading(visits.values, settings.decay))
-    steps: Any = csr_array((size, size), dtype=np.float32)
-    for gap in range(1, settings.window + 1):
-        source, target, fade = steps_of(faded, gap)
-        near = wanted[source] | wanted[target]
-        steps = steps + csr_array((fade[near], (source[near], target[near])), (size, size)) / gap
-    steps = steps + settings.backward * steps.T
-    counts = Rows.of_lengths(np.diff(steps.indptr), steps.indices, steps.data)
-    totals = np.bincount(counts.owners, counts.values, size) + settings.smoothing
-    shares = counts.with_values((counts.values / totals[counts.owners]) * wanted[counts.owners])
-    return best_of_rows(shares, min(settings.links, size))
+    opens = np.zeros(len(visits.columns) + 1, np.bool_)
+    opens[visits.starts] = True
+    starts, entries = group(np.where(wanted[visits.columns], visits.columns, -1), len(wanted))
+
+    def rows_of(items: slice) -> Rows:
+        own = starts[items.start : items.stop + 1]
+        steps, totals = _steps(faded, opens, own, entries, settings.window, settings.backward)
+        each = Anchors(np.arange(steps.height, dtype=np.int32)).cells
+        weights = each.with_values(1 / np.maximum(totals + settings.smoothing, 1e-9))
+        return propose_linked((steps, NO_LINKS), weights, settings.links, TOTALS.zeros(len(wanted)))
+
+    return Rows.stack(in_threads(rows_of, even_spans(starts, ENTRIES_A_SHARD)))
+
+
+@kernel
+def _steps(
+    visits: Rows, opens: Mask, starts: Offsets, entries: Offsets, window: int, backward: float
+) -> tuple[Rows, Doubles]:
+    """Every step to or from the `entries` of each item, not yet added up; and each item's total."""
+    room, size = 2 * window * (starts[-1] - starts[0]), 0
+    ends, totals = np.zeros(len(starts), np.int64), np.zeros(len(starts) - 1)
+    others, weights = np.empty(room, np.int32), np.empty(room, np.float32)
+    for row in range(len(totals)):
+        for index in range(starts[row], starts[row + 1]):
+            entry, coming = entries[index], entries[min(index + AHEAD, len(entries) - 1)]
+            prefetch_entry(opens, coming)
+            for edge in (coming - window, coming + window):
+                prefetch_entry(visits.columns, edge)
+                prefetch_entry(visits.values, edge)
+            for direction in (1, -1):
+                for gap in range(1, window + 1):
+                    other = entry + direction * gap
+                    if opens[other + (direction < 0)]:
+                        break
+                    weight = visits.values[max(entry, other)] / gap
+                    others[size] = visits.columns[other]
+                    weights[size] = weight if direction > 0 else backward * weight
+                    if others[size] != visits.columns[entry]:
+                        totals[row] += weights[size]
+                        size += 1
+        ends[row + 1] = size
+    return Rows(ends, others[:size], weights[:size]), totals

@@ -16,8 +16,8 @@ from twinbeat.lanes import LANES
 from twinbeat.models.base import Arrivals
 from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
 from twinbeat.rows import Arrays, Floats, Mask, Rows, look_up
-from twinbeat.visits import PAUSE_MINUTES, visits_of
-from twinbeat.word2vec.placing import fold_in, visits_with
+from twinbeat.visits import PAUSE_MINUTES, sharing_visits, visits_of
+from twinbeat.word2vec.placing import fold_in
 from twinbeat.word2vec.steps import Rule
 from twinbeat.word2vec.training import train
 
@@ -75,7 +75,7 @@ class Word2vec(EmbeddedModel[Word2vecSettings]):
         known = self.fitted["vectors"]
         vectors = known[:0]
         if len(items):
-            touched = data.keeping(visits_with(data, changed[events.item]))
+            touched = data.keeping(sharing_visits(data, changed[events.item]))
             visits = visits_of(touched, self.settings.pause_minutes)
             vectors = fold_in(visits, items, known, self.settings.window)
         return self.place_vectors(items, vectors, arrivals) | {"events": np.array([len(events)])}
@@ -89,7 +89,7 @@ class Word2vec(EmbeddedModel[Word2vecSettings]):
         data, fresh = arrivals.data, arrivals.fresh
         changed = np.zeros(data.n_items, np.bool_)
         if fresh.any():
-            changed[data.events.item[visits_with(data, fresh)]] = True
+            changed[data.events.item[sharing_visits(data, fresh)]] = True
         if self.placed and self.placed["events"][0] != np.count_nonzero(~fresh):
             changed[self.placed["items"]] = True  # Events were removed, and may have been theirs.
         changed[look_up(self.fitted["present"], np.arange(data.n_items), False)] = False

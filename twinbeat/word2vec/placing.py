@@ -2,26 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from twinbeat.kernels import vector_kernel
-from twinbeat.rows import Doubles, Floats, Mask, Offsets, Positions, Rows, look_up
-
-if TYPE_CHECKING:
-    from twinbeat.dataset import Dataset
-
-
-def visits_with(data: Dataset, marked: Mask) -> Mask:
-    """The events that share a session with a marked one or, outside sessions, a user."""
-    events = data.events
-    sessions = int(events.session.max(initial=-1)) + 1
-    owners = np.where(events.session >= 0, events.session, sessions + events.user)
-    touched = np.zeros(sessions + data.n_users, np.bool_)
-    touched[owners[marked]] = True
-    return touched[owners]
+from twinbeat.rows import Doubles, Floats, Offsets, Positions, Rows, look_up
 
 
 def fold_in(visits: Rows, items: Positions, known: Floats, window: int) -> Floats:
