@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Annotated
-from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from twinbeat.models import model_class
 from twinbeat.schema import Section
+from twinbeat.sources.settings import TimeZone
 from twinbeat.workspace import Workspace
 
 NIGHTLY = "0 3 * * *"
@@ -72,13 +72,6 @@ def _timing(text: object) -> Timing:
     return cron
 
 
-def _zone(name: str) -> str:
-    try:
-        return ZoneInfo(name).key
-    except (KeyError, ValueError, OSError):
-        raise ValueError(f'{name!r} is not a time zone such as "Europe/Paris"') from None
-
-
 Interval = Annotated[timedelta, BeforeValidator(_interval)]
 WrittenTiming = Annotated[Timing, BeforeValidator(_timing)]
 
@@ -96,7 +89,7 @@ class Cadence(Section):
     retrain: WrittenTiming = NIGHTLY
     retrain_features: WrittenTiming = MONTHLY
     models: dict[str, WrittenTiming] = {}
-    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
+    timezone: TimeZone = "UTC"
     chosen_stale_after: Interval | None = Field(None, alias="stale_after")
     early_retrain: EarlyRetrain = EarlyRetrain()
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal, Self, TypeAlias
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, StrictInt, field_validator, model_validator
+from pydantic import AfterValidator, Field, StrictInt, field_validator, model_validator
 
 from twinbeat.schema import Section
 
@@ -28,6 +28,16 @@ TIME_FORMATS = (
     "epoch-ns",
     "spreadsheet-days",
 )
+
+
+def _known_zone(name: str) -> str:
+    try:
+        return name if name == "UTC" else ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f'{name!r} is not a time zone such as "Europe/Paris"') from None
+
+
+TimeZone = Annotated[str, AfterValidator(_known_zone)]
 
 
 class Condition(Section):
@@ -72,7 +82,7 @@ class Source(Section):
     """Once set, the other mark may group thousands. By default: a point, and no grouping."""
     time_format: str = "iso"
     """One of `TIME_FORMATS`, or a strftime pattern."""
-    timezone: str = "UTC"
+    timezone: TimeZone = "UTC"
     """Of the times that carry no offset."""
     sheet: str | None = None
     table: str | None = None
@@ -93,14 +103,6 @@ class Source(Section):
         if "%" not in time_format and time_format not in TIME_FORMATS:
             raise ValueError(f"use one of {', '.join(TIME_FORMATS)}, or a pattern like '%Y%m%d'")
         return time_format
-
-    @field_validator("timezone")
-    @classmethod
-    def _known_timezone(cls, timezone: str) -> str:
-        try:
-            return timezone if timezone == "UTC" else ZoneInfo(timezone).key
-        except (KeyError, ValueError, OSError):
-            raise ValueError(f"{timezone!r} is not a time zone like 'Europe/Paris'") from None
 
 
 class EventSource(Source):
