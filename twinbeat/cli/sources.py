@@ -26,7 +26,9 @@ class SourceOptions:
     items: Files = None
     user: Column = None
     item: Column = None
-    time: Column = None
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="A column, or a date and a clock: Date,Time.")
+    ] = None
     value: Column = None
     session: Column = None
     kind: Annotated[Kind | None, Option(help="How values are read.")] = None
@@ -92,9 +94,11 @@ def refuse_other_settings(workspace: Workspace, sources: SourceOptions) -> None:
         elif key == "unseen":
             agrees = any(choice in map(str, source.unseen) for source in settings.events)
         else:
-            stored = (
+            stored = [
                 getattr(source, key.removeprefix("items_"), settings.kind) for source in among
-            )
+            ]
+            for parts in [setting for setting in stored if isinstance(setting, list)]:
+                stored += [*parts, ",".join(map(str, parts))]
             agrees = str(choice).casefold() in (str(setting).casefold() for setting in stored)
         if not agrees:
             raise SettingsError(

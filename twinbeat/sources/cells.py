@@ -53,6 +53,11 @@ def without_missing(text: pl.Series) -> pl.Series:
     return only(text, ~text.is_in(MISSING))
 
 
+def is_mostly(cells: pl.Series, pattern: str) -> bool:
+    text = known_text(cells).drop_nulls()
+    return text.str.contains(pattern).sum() > 0.9 * len(text)
+
+
 @overload
 def id_text(ids: pl.Series) -> pl.Series: ...
 @overload

@@ -26,6 +26,7 @@ DELIMITERS = ("\t", "::", ";", ",", "|", "\x01", " ")
 
 _LINE = pl.col("line")
 _QUOTED = r' *"(?:[^"]|"")*"'
+_DATE_AND_CLOCK = r"(\d[-/.]\d\d?[-/.]\d+) (\d\d?:\d\d)"
 
 
 class Dialect:
@@ -114,6 +115,8 @@ def split_lines(
     start = find_header(top, expected) + 1 if source.header else 0
     usual_width = max(multimode(map(len, top[start:])), default=0)
     names = column_names(top[start - 1] if source.header else [None] * usual_width)
+    if delimiter == " " and usual_width == len(names) + 1:  # One name for a date and its clock.
+        records = records.with_columns(_LINE.str.replace(_DATE_AND_CLOCK, "${1}T$2"))
 
     fields = pl.col("fields")
     malformed = pl.col("unclosed") | (fields.list.len() > max(len(names), usual_width))

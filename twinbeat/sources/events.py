@@ -19,7 +19,7 @@ from twinbeat.sources.records import (
     Records,
     overlong,
 )
-from twinbeat.sources.settings import EventSource
+from twinbeat.sources.settings import EventSource, each_of
 
 __all__ = ["EVENTS", "FAULTS", "events_in", "read_events"]
 
@@ -47,13 +47,13 @@ _CLOCK_SLACK = timedelta(days=1)
 
 def read_events(file: Path, source: EventSource, kind: Kind) -> pl.DataFrame:
     """One row of `EVENTS` for each data record. A filtered row has no fault."""
-    named = (source.user, source.item, source.time, source.value, source.session, source.type)
+    named = (source.user, source.item, source.value, source.session, source.type)
     with reading(file):
         if source.rows:
             records = Records(grid.read_grid(file, source, kind), source, grid.NAMES)
             source = source.model_copy(update={name: name for name in grid.NAMES})
         else:
-            records = Records.read(file, source, (*named, source.event_id))
+            records = Records.read(file, source, (*named, source.event_id, *each_of(source.time)))
         if not records.table.names:
             return EVENTS.to_frame()
         return events_in(records, source, kind)

@@ -8,9 +8,10 @@ import polars as pl
 from twinbeat.errors import SettingsError
 from twinbeat.schema import Kind
 from twinbeat.sources import names
-from twinbeat.sources.cells import as_numbers, as_text, known_text
-from twinbeat.sources.guess_formats import guess_decimal, time_format_of
+from twinbeat.sources.cells import as_numbers, as_text, is_mostly
+from twinbeat.sources.guess_formats import guess_decimal
 from twinbeat.sources.guess_grid import GRID_HINT, looks_like_grid
+from twinbeat.sources.guess_times import given_times, guess_times, readable_time_format
 from twinbeat.sources.guess_types import guess_kind
 from twinbeat.sources.sample import Sample
 from twinbeat.sources.settings import Column, Condition, EventSource
@@ -25,24 +26,18 @@ _NAMES = {
     "type": names.TYPE,
     "event_id": names.EVENT_ID,
 }
-_LOOKS_LIKE_TIME = r"^(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[7-9]\d{8}$|1\d{9}(?:\d{3}|\.\d+)?$)"
 
 
 def guess_events(
     sample: Sample, given: Mapping[str, Column | None], kind: Kind | None, notes: list[str]
 ) -> tuple[EventSource, Kind]:
-    columns = _columns(sample, given, wants_values=kind != "clicks", notes=notes)
+    columns, times = _columns(sample, given, wants_values=kind != "clicks", notes=notes)
     settings: dict[str, Any] = sample.settings() | columns
-    if (time := columns["time"]) is None:
-        notes.append("No time column was found; if there is one, give --time.")
+    if times:
+        settings["time"] = times if times[1:] else times[0]
+        settings["time_format"] = readable_time_format(sample, times[0])
     else:
-        settings["time_format"] = time_format_of(sample, time)
-        if settings["time_format"] is None:
-            example = known_text(sample[time]).drop_nulls()[0]
-            raise SettingsError(
-                f"Cannot read times like {example!r} in column {time!r}. Set `time_format` "
-                "(--time-format) to a strftime pattern, or give another --time."
-            )
+        notes.append("No time column was found; if there is one, give --time.")
     if (value := columns["value"]) is None:
         if kind == "ratings":
             raise sample.unsure("the ratings", "--value")
@@ -63,14 +58,14 @@ def guess_events(
 
 def _columns(
     sample: Sample, given: Mapping[str, Column | None], wants_values: bool, notes: list[str]
-) -> dict[str, Column | None]:
+) -> tuple[dict[str, Column | None], list[Column]]:
+    """The column of each role but the time, and the columns of the time."""
+    times = given_times(sample, given.get("time"))
+    given = {**given, "time": times[0] if times else None}
     columns = {role: sample.chosen(given.get(role), f"--{role}") for role in _NAMES}
     for role, common in _NAMES.items():
         if columns[role] is None and (role != "value" or wants_values):
             columns[role] = sample.named(common, but=columns.values())
-    time = columns["time"]
-    if time is not None and _is_mostly(sample[time], r"^\d\d?:\d\d"):  # Only the time of day.
-        columns["time"] = sample.named(names.TIME, but=columns.values()) or time
     if columns["user"] is None and columns["session"] is not None:
         columns["user"] = columns["session"]
         notes.append(
@@ -92,25 +87,26 @@ def _columns(
     _refuse_doubtful_header(sample, given)
     if columns["user"] == columns["item"]:
         raise SettingsError("--user and --item are the same column.")
+
+    del columns["time"]
+    every = map(sample.column_at, range(len(sample.names)))
+    spare = [column for column in every if column not in columns.values()]
+    times = guess_times(sample, times, spare)
+    spare = [column for column in spare if column not in times]
     if (event_id := columns["event_id"]) is not None:
-        events = pl.DataFrame({role: as_text(sample[c]) for role, c in columns.items() if c})
-        if events.drop_nulls("event_id").unique()["event_id"].is_duplicated().any():
+        used = [event_id, *filter(None, columns.values()), *times]
+        events = pl.DataFrame({str(n): as_text(sample[column]) for n, column in enumerate(used)})
+        if events.drop_nulls("0").unique()["0"].is_duplicated().any():
+            spare.append(event_id)
             columns["event_id"] = None
             notes.append(f"Different events share one {event_id}, so it cannot identify them.")
-
-    spare = [
-        c for c in map(sample.column_at, range(len(sample.names))) if c not in columns.values()
-    ]
-    if columns["time"] is None:
-        columns["time"] = next((column for column in spare if _holds_times(sample, column)), None)
-    spare = [column for column in spare if column != columns["time"]]
     may_be_value = wants_values and columns["value"] is None and not sample.source.header
-    if may_be_value and len(spare) == 1 and _is_mostly(sample[spare[0]], r"^-?[\d.,]+$"):
+    if may_be_value and len(spare) == 1 and is_mostly(sample[spare[0]], r"^-?[\d.,]+$"):
         columns["value"] = spare.pop()
         notes.append(f"Column {columns['value']} is taken for values; if not, give --kind clicks.")
     if spare:
         notes.append(f"Columns of the events that are not used: {', '.join(map(str, spare[:20]))}.")
-    return columns
+    return columns, times
 
 
 def _refuse_doubtful_header(sample: Sample, given: Mapping[str, Column | None]) -> None:
@@ -119,7 +115,7 @@ def _refuse_doubtful_header(sample: Sample, given: Mapping[str, Column | None]) 
         return
     by_position = all(str(given.get(role)).isdecimal() for role in ("user", "item"))
     is_known = any(fold(name) in names.EVENT_COLUMNS for name in sample.names)
-    if by_position and not is_known and not any(_is_mostly(c, r"\d") for c in sample.cells):
+    if by_position and not is_known and not any(is_mostly(c, r"\d") for c in sample.cells):
         raise SettingsError(
             f"Cannot tell whether the first row of {sample.source.path} names its columns. "
             "Give --header or --no-header."
@@ -131,14 +127,3 @@ def _unsure(sample: Sample, roles: list[str]) -> SettingsError:
         " and ".join(f"the {role}" for role in roles), " and ".join(f"--{role}" for role in roles)
     )
     return SettingsError(f"{error} {GRID_HINT}") if looks_like_grid(sample) else error
-
-
-def _is_mostly(cells: pl.Series, pattern: str) -> bool:
-    text = known_text(cells).drop_nulls()
-    return text.str.contains(pattern).sum() > 0.9 * len(text)
-
-
-def _holds_times(sample: Sample, column: Column) -> bool:
-    if isinstance(column, str) and not fold(column).endswith(names.TIME_ENDINGS):
-        return False  # A birthday or a long id is no event time.
-    return _is_mostly(sample[column], _LOOKS_LIKE_TIME)

@@ -35,6 +35,8 @@ TIME = _words(
     "invoicedate orderdate purchasedate date unixtime unixreviewtime timestampms epoch",
     "created when day",
 )
+CLOCK = _words("time clock timeofday hour uhrzeit zeit heure hora ora tijd")
+DATE_ENDINGS = ("date", "day", "datum", "fecha")
 TIME_ENDINGS = ("timestamp", "time", "date", "datum", "edat")
 RATING = _words("rating ratings stars bookrating userrating overall")
 COUNT = _words("count counts plays playcount listencount listens quantity qty views clicks")

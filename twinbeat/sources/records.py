@@ -17,10 +17,10 @@ from twinbeat.sources.cells import (
     without_point,
 )
 from twinbeat.sources.formats import read_table
-from twinbeat.sources.settings import Cell, Column, Condition, Source
+from twinbeat.sources.settings import Cell, Column, Condition, Source, TimeColumns
 from twinbeat.sources.table import Table
 from twinbeat.sources.text import refuse_long_fields
-from twinbeat.sources.times import TIME, as_times
+from twinbeat.sources.times import TIME, as_times, as_times_of_parts
 
 MISSING_ID = "missing_id"
 UNREADABLE_TIME = "unreadable_time"
@@ -96,9 +96,13 @@ class Records:
         cast = partial(as_numbers, decimal=self.source.decimal, native=self.table.native_numbers)
         return self.cast(column, cast, pl.Float64())
 
-    def times(self, column: Column | None) -> pl.Expr:
-        cast = partial(as_times, time_format=self.source.time_format, timezone=self.source.timezone)
-        return self.cast(column, cast, TIME)
+    def times(self, columns: TimeColumns | None) -> pl.Expr:
+        written = {"time_format": self.source.time_format, "timezone": self.source.timezone}
+        if not isinstance(columns, list):
+            return self.cast(columns, partial(as_times, **written), TIME)
+        keys = dict.fromkeys(self.table.locate(column, self.expected) for column in columns)
+        cast = partial(as_times_of_parts, **written)
+        return pl.struct(*keys).map_batches(cast, TIME, is_elementwise=True)
 
     def collect(
         self, columns: dict[str, pl.Expr], faults: list[tuple[str, pl.Expr]]

@@ -10,6 +10,9 @@ from twinbeat.schema import Section
 Column: TypeAlias = str | Annotated[StrictInt, Field(ge=1)]
 """A name, or a position from 1."""
 
+TimeColumns: TypeAlias = Column | Annotated[list[Column], Field(min_length=2)]
+"""One column, or a date's and then those of its time of day."""
+
 ColumnType = Literal[
     "text", "category", "tags", "number", "latitude", "longitude", "vector", "image"
 ]
@@ -28,6 +31,10 @@ TIME_FORMATS = (
     "epoch-ns",
     "spreadsheet-days",
 )
+
+
+def each_of(columns: TimeColumns | None) -> list[Column]:
+    return columns if isinstance(columns, list) else [] if columns is None else [columns]
 
 
 def _known_zone(name: str) -> str:
@@ -110,7 +117,7 @@ class EventSource(Source):
     user: Column | None = None
     """May be left out if there is a `session`: every row is then an anonymous visit."""
     item: Column | None = None
-    time: Column | None = None
+    time: TimeColumns | None = None
     value: Column | None = None
     session: Column | None = None
     type: Column | None = None

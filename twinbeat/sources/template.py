@@ -70,4 +70,6 @@ def _assignment(key: str, value: Any) -> str:
     if key == "keep" and isinstance(value, list):  # tomli_w might start a table of its own.
         tests = (", ".join(_assignment(*test) for test in condition.items()) for condition in value)
         return "keep = [" + ", ".join(f"{{ {test} }}" for test in tests) + "]"
+    if key == "time" and isinstance(value, list):  # On one line.
+        return f"time = [{', '.join(_assignment('c', part)[4:] for part in value)}]"
     return tomli_w.dumps({key: value}).strip().replace("\t", r"\t")

@@ -5,11 +5,14 @@ from itertools import product
 
 import polars as pl
 
-from twinbeat.sources.cells import as_numbers, as_text, only
+from twinbeat.sources.cells import as_numbers, as_text, known_text, only
 
 TIME = pl.Datetime("us")
 TICKS_A_SECOND = {"epoch-s": 1, "epoch-ms": 10**3, "epoch-us": 10**6, "epoch-ns": 10**9}
 SPREADSHEET_DAY_OF_1970 = 25_569
+
+_SPREADSHEET_NO_DAY = r"^(?:1899-12-3[01]|1904-01-01)[ T]"
+"""A workbook's times of day come with the first day of its calendar."""
 
 _EARLIEST, _LATEST = datetime(1000, 1, 1), datetime(9999, 12, 31, 23, 59, 59, 999_999)
 _CLOCKS = (
@@ -50,6 +53,22 @@ def as_times(cells: pl.Series, time_format: str = "iso", timezone: str = "UTC") 
     return times.scatter(
         unread, text.replace_strict(distinct, found, default=None, return_dtype=TIME)
     )
+
+
+def as_times_of_parts(parts: pl.Series, time_format: str, timezone: str) -> pl.Series:
+    """From a struct of a date, written in `time_format`, and the pieces of its time of day."""
+    dates, *pieces = parts.struct.unnest()
+    days = as_times(dates, time_format)
+    days = only(days, days == days.dt.truncate("1d"))  # Two clocks cannot both be right.
+    clock = pl.select(pl.concat_str(map(as_clocks, pieces), separator=" ", ignore_nulls=True))
+    return as_times(days.dt.date().cast(pl.String) + " " + clock.to_series(), "iso", timezone)
+
+
+def as_clocks(cells: pl.Series) -> pl.Series:
+    """Times of day, as text."""
+    if cells.dtype == pl.Time:
+        return cells.dt.to_string("%H:%M:%S%.f")
+    return known_text(cells).str.replace(_SPREADSHEET_NO_DAY, "")
 
 
 def _from_epoch(cells: pl.Series, ticks_a_second: int) -> pl.Series:
