@@ -40,7 +40,7 @@ def compare(folder: Path) -> list[dict[str, object]]:
         recommender = fit()
         known, model = recommender.directory, recommender.models["user-knn"]
         users, items = known.users.find_all(pairs["user"]), known.items.find_all(pairs["item"])
-        return model.predict_for(known.histories, users, items).values
+        return model.predict(known.histories, items, users).values
 
     def exported() -> np.ndarray:
         return pl.concat(exports.values(fit(), pairs))["prediction"].to_numpy()
@@ -54,7 +54,7 @@ def compare(folder: Path) -> list[dict[str, object]]:
     known = np.isin(pairs["item"], events["item"]) & np.isin(pairs["user"], events["user"])
     expected, their_seconds = theirs(), best_of(REPEATS, theirs)
     rows = []
-    for route, ours in {"predict_for": in_one_batch, "export values": exported}.items():
+    for route, ours in {"one batch": in_one_batch, "export values": exported}.items():
         gaps, our_seconds = np.abs(ours() - expected)[known], best_of(REPEATS, ours)
         rows.append(
             {

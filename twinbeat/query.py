@@ -34,6 +34,11 @@ class Histories:
         users = look_up(self.users, rows, -1)
         return Histories(users, cells, self.ages[entries], self.consumed[entries])
 
+    def narrowed(self, rows: NDArray[Any]) -> "tuple[Histories, Positions]":
+        """Each of these rows once, and where each of `rows` is among those."""
+        distinct, places = np.unique(rows, return_inverse=True)
+        return self.take(distinct), places.astype(np.int32)
+
     def of_one(self, row: int) -> "Histories":
         """As `take` for one row, without copying."""
         known = 0 <= row < len(self)

@@ -173,7 +173,7 @@ class Recommender:
     def predict_all(
         self, model: Model[Any], histories: Histories, rows: Positions, items: Positions
     ) -> Predictions:
-        values, sources = model.predict_for(histories, rows, items)
+        values, sources = model.predict(histories, items, rows)
         return Predictions(np.expm1(values) if self.kind == "counts" else values, sources)
 
     def position_of(self, item: Id) -> int:

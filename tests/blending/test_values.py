@@ -26,8 +26,9 @@ class Case:
 
     def ask(self, arrays, users, items, peers=None):
         histories = self.split.train.histories.take(np.array(users, np.int32))
+        pairs = np.arange(len(users), dtype=np.int32), np.array(items, np.int32)
         peers = self.trials if peers is None else peers
-        return predict_values(arrays, peers, self.facts, histories, np.array(items, np.int32))
+        return predict_values(arrays, peers, self.facts, histories, *pairs)
 
 
 @cache
@@ -60,7 +61,7 @@ def test_a_trial_never_learns_the_cells_that_it_answers():
         assert np.array_equal(trial[key], case.trial[key]) == same
 
 
-def test_batches_change_nothing(monkeypatch):
+def test_batches_change_nothing():
     case, users, items = capped(), [5, 9, 5, -1, 9, 5], [1, 2, 3, 4, -1, 999]
     whole = case.ask(case.final, users, items)
     assert [source.split(":")[1] for source in whole.sources[3:]] == [
@@ -68,8 +69,8 @@ def test_batches_change_nothing(monkeypatch):
         *["user-mean"] * 2,
     ]
     assert whole.sources[0] == f"blend:{value_advisers(case.final)[0]}"
-    monkeypatch.setattr(value_features, "ENTRIES_AT_ONCE", 1)
-    assert case.ask(case.final, users, items).values == pytest.approx(whole.values)
+    alone = [case.ask(case.final, [u], [i]).values[0] for u, i in zip(users, items, strict=True)]
+    assert alone == pytest.approx(whole.values)
     assert not len(case.ask(case.final, [], []).values)
 
 

@@ -1,15 +1,11 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from tests.coclustering.reference import random_table, sparse
 from tests.factorisation.planted import low_rank
-from tests.models.test_c5 import dataset
 from twinbeat.factorisation import biases, ridge
 from twinbeat.factorisation.biases import Biases
 from twinbeat.factorisation.holdout import Holdout
-from twinbeat.factorisation.repeats import distinct
 from twinbeat.factorisation.ridge import Penalty, solve
 
 
@@ -61,12 +57,3 @@ def test_only_biases_that_are_noise_are_shrunk_hard():
     table = table * 0 + noise + np.arange(300)[:, None] % 7
     rows, columns = Biases.tuned(Holdout.of(sparse(table), 0), 200).strengths
     assert rows <= 1 and columns >= 20
-
-
-def test_distinct_histories_stand_for_all_even_among_visitors():
-    histories = dataset(random_table(0, density=1), "ratings").histories
-    asked = histories.take(np.array([3, 1, 3, -1, 3, 1]))
-    assert len(distinct(asked)[0]) == 3
-    for each in asked, replace(asked, users=np.full(6, -1, np.int32)):
-        fewer, copies = distinct(each)
-        assert all(map(np.array_equal, fewer.take(copies).cells, each.cells))

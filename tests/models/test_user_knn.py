@@ -87,7 +87,7 @@ def test_sharing_histories_changes_no_value():
         fitted("user-knn", DATA),
         np.random.default_rng(0).integers(-1, 45, (2, 300)),
     )
-    shared = model.predict_for(DATA.histories, rows, items)
+    shared = model.predict(DATA.histories, items, rows)
     np.testing.assert_equal(shared, model.predict(DATA.histories.take(rows), items))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from twinbeat.blending.facts import Fact
 from twinbeat.blending.forest import MISSING
-from twinbeat.factorisation.repeats import distinct
+from twinbeat.grouping import group
 from twinbeat.kernels import kernel
 from twinbeat.models.base import Model
 from twinbeat.query import Histories
@@ -21,7 +20,6 @@ ITEM_FACTS = [Fact.TAKERS, Fact.MEAN_VALUE]
 HABITS = 14
 LEVELS = 6
 """The first habits are values themselves."""
-ENTRIES_AT_ONCE = 1 << 19
 
 
 class Opinions(NamedTuple):
@@ -54,30 +52,20 @@ def consult(
     witnesses: Sequence[Model[Any]],
     facts: Floats,
     histories: Histories,
-    rows: NDArray[Any],
+    rows: Positions,
     items: Positions,
 ) -> Opinions:
-    """About the cell of `rows[n]` in `histories` and `items[n]`, for each n.
-
-    Each cell needs a copy of its history, so a batch is measured in the entries of those.
-    """
-    own_facts = np.ascontiguousarray(facts[:, ITEM_FACTS])
-
-    def batch(histories: Histories, items: Positions) -> Opinions:
-        values, sources = zip(*(m.predict(histories, items) for m in members), strict=True)
-        askers, copies = distinct(histories)
-        order = np.argsort(copies, kind="stable")
-        candidates = Rows.of_lengths(np.bincount(copies), items[order], np.zeros(len(items)))
-        scores = np.empty((len(items), len(witnesses)), np.float32)
-        for column, witness in enumerate(witnesses):
-            scores[order, column] = witness.score(askers, candidates)
-        known = _habits(askers.cells, own_facts)[copies], look_up(own_facts, items, np.nan)
-        return Opinions(np.column_stack(values), np.column_stack(sources), scores, *known)
-
-    batches = np.cumsum(look_up(histories.cells.lengths, rows, 0) + 1) // ENTRIES_AT_ONCE
-    edges = pairwise([0, *(np.flatnonzero(np.diff(batches)) + 1), len(rows)])
-    parts = [batch(histories.take(rows[start:stop]), items[start:stop]) for start, stop in edges]
-    return Opinions(*map(np.concatenate, zip(*parts, strict=True)))
+    """About the cell of `rows[n]` in `histories` and `items[n]`, for each n."""
+    histories, askers = histories.narrowed(rows)
+    values, sources = zip(*(m.values_of(histories, askers, items) for m in members), strict=True)
+    starts, order = group(askers, len(histories))
+    candidates = Rows(starts, items[order], np.zeros(len(items), np.float32))
+    scores = np.empty((len(items), len(witnesses)), np.float32)
+    for column, witness in enumerate(witnesses):
+        scores[order, column] = witness.score(histories, candidates)
+    habits = _habits(histories.cells, np.ascontiguousarray(facts[:, ITEM_FACTS]))[askers]
+    known = habits, look_up(facts, items, np.nan)[:, ITEM_FACTS]
+    return Opinions(np.column_stack(values), np.column_stack(sources), scores, *known)
 
 
 @kernel

@@ -37,12 +37,13 @@ def predict_values(
     peers: Mapping[str, Model[Any]],
     facts: Floats,
     histories: Histories,
+    askers: Positions,
     items: Positions,
 ) -> Predictions:
     stack = _among(Stack.unpack(arrays), peers)
     models = [peers[name] for name in stack.members], [peers[name] for name in stack.witnesses]
-    opinions = consult(*models, facts, histories, np.arange(len(items)), items)
-    values = stack.predict(opinions, histories.users)
+    opinions = consult(*models, facts, histories, askers, items)
+    values = stack.predict(opinions, histories.users[askers])
     return Predictions(values, _sources(stack.members, opinions.sources))
 
 

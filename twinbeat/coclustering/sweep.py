@@ -11,15 +11,11 @@ from pydantic import BaseModel
 from twinbeat.dataset import Dataset
 from twinbeat.factorisation.holdout import Holdout
 from twinbeat.fitting import fit_model, unmet_need
-from twinbeat.kernels import spans
 from twinbeat.models.c5 import C5, C5Settings
 from twinbeat.models.svd import SvdSettings
-from twinbeat.rows import Doubles, Floats, Offsets, Positions
-from twinbeat.schema import validate
+from twinbeat.rows import Floats, Offsets, Positions
+from twinbeat.schema import Section, validate
 from twinbeat.spreading import in_turn, spread
-
-PAIRS_A_BATCH = 2048
-"""Each pair comes with a copy of its user's history."""
 
 
 class SweepCell(BaseModel, frozen=True):
@@ -65,20 +61,9 @@ class Exam(NamedTuple):
             values = np.pad(values, (0, int(unseen.sum())))
         return Exam(train, users, items, values)
 
-    def c5_mae(self, settings: C5Settings, seed: int) -> float:
-        model = fit_model("c5", self.train, settings, seed)
-        assert isinstance(model, C5)
-        return self._mae(model.predict_for(self.train.histories, self.users, self.items).values)
-
-    def svd_mae(self, seed: int) -> float:
-        model, histories = fit_model("svd", self.train, SvdSettings(), seed), self.train.histories
-        answers = [
-            model.predict(histories.take(self.users[span]), self.items[span]).values
-            for span in spans(len(self.users), PAIRS_A_BATCH)
-        ]
-        return self._mae(np.concatenate(answers))
-
-    def _mae(self, answers: Doubles) -> float:
+    def mae(self, name: str, settings: Section, seed: int) -> float:
+        model = fit_model(name, self.train, settings, seed)
+        answers = model.predict(self.train.histories, self.items, self.users).values
         return float(np.abs(answers - self.values).mean())
 
 
@@ -87,7 +72,7 @@ def sweep_cell(exam: Exam, settings: C5Settings, seed: int) -> SweepCell:
     return SweepCell(
         item_clusters=settings.item_clusters,
         user_clusters=settings.user_clusters,
-        mae=exam.c5_mae(settings, seed),
+        mae=exam.mae("c5", settings, seed),
     )
 
 
@@ -111,8 +96,8 @@ def sweep(
     one_block = C5Settings(item_clusters=1, user_clusters=1, restarts=1)
     return Sweep(
         cells=cells,
-        biases_mae=exam.c5_mae(one_block, seed),
-        svd_mae=None if unmet_need("svd", data) else exam.svd_mae(seed),
+        biases_mae=exam.mae("c5", one_block, seed),
+        svd_mae=None if unmet_need("svd", data) else exam.mae("svd", SvdSettings(), seed),
         held_out_cells=len(exam.values),
         best=min(cells, key=lambda c: (c.mae, c.item_clusters * c.user_clusters), default=None),
     )

@@ -56,7 +56,7 @@ def predictions_of(model: Model[Any], split: Split) -> Doubles:
     (users, items, _), histories = split.values, split.train.histories
 
     def batch(span: slice) -> Doubles:
-        return model.predict_for(histories, users[span], items[span]).values
+        return model.predict(histories, items[span], users[span]).values
 
     return np.concatenate(in_threads(batch, spans(len(users), 4 * metrics.BATCH)))
 

@@ -114,13 +114,17 @@ class Model(ABC, Generic[SettingsT]):
     def can_predict(self) -> bool:
         return self.predicts_values
 
-    def predict(self, histories: Histories, items: Positions) -> Predictions:
-        """The value of one item for each history. Items may be UNKNOWN or newer than the model."""
-        raise SettingsError(f"The model {self.name} makes lists but does not predict values.")
+    def predict(
+        self, histories: Histories, items: Positions, rows: Positions | None = None
+    ) -> Predictions:
+        """The value of each item for its row of `histories`: by default, the n-th for the n-th."""
+        return self.values_of(
+            *histories.narrowed(np.arange(len(items)) if rows is None else rows), items
+        )
 
-    def predict_for(self, histories: Histories, rows: Positions, items: Positions) -> Predictions:
-        """For these rows of `histories`, which may repeat."""
-        return self.predict(histories.take(rows), items)
+    def values_of(self, histories: Histories, askers: Positions, items: Positions) -> Predictions:
+        """Pairs may share a history. Items may be UNKNOWN or newer than the model."""
+        raise SettingsError(f"The model {self.name} makes lists but does not predict values.")
 
     def working(self, history: Histories, item: int) -> list[Term]:
         """How `predict` comes to its value for this one history."""

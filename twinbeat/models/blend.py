@@ -87,8 +87,9 @@ class Blend(Model[BlendSettings]):
     def can_predict(self) -> bool:
         return any(self.peers[name].predicts_values for name in self.peers if name != self.name)
 
-    def predict(self, histories: Histories, items: Positions) -> Predictions:
-        return predict_values(self.fitted, self.peers, self.placed["facts"], histories, items)
+    def values_of(self, histories: Histories, askers: Positions, items: Positions) -> Predictions:
+        facts = self.placed["facts"]
+        return predict_values(self.fitted, self.peers, facts, histories, askers, items)
 
     def summary(self) -> dict[str, Any]:
         return {"values": {"advisers": value_advisers(self.fitted)}} | {

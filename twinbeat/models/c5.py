@@ -134,12 +134,8 @@ class C5(Model[C5Settings]):
         known = np.logical_and(*self._predictor.known(pairs))
         return np.where(known, self._predictor.scores(pairs), np.nan).astype(np.float32)
 
-    def predict(self, histories: Histories, items: Positions) -> Predictions:
-        return self.predict_for(histories, np.arange(len(items), dtype=np.int32), items)
-
-    def predict_for(self, histories: Histories, rows: Positions, items: Positions) -> Predictions:
-        """As `predict`, for pairs that may share a history: each names its row of `histories`."""
-        pairs = self._pairs(histories, rows, items)
+    def values_of(self, histories: Histories, askers: Positions, items: Positions) -> Predictions:
+        pairs = self._pairs(histories, askers, items)
         values = self._running(self._predictor.terms(pairs))[-1]
         return Predictions(values.clip(*self.placed["value_range"]), self._labels(pairs))
 

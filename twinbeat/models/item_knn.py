@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
+from twinbeat.grouping import group
+from twinbeat.kernels import kernel
 from twinbeat.models.base import Arrivals, Predictions, Term
 from twinbeat.models.linked import LINKS, LinkedModel, both_ways
 from twinbeat.neighbours.baskets import baskets_of
@@ -23,8 +25,10 @@ from twinbeat.neighbours.estimates import Estimates, Opinions, levels_of, user_m
 from twinbeat.neighbours.measures import SimilaritySettings
 from twinbeat.neighbours.pearson import correlated_columns
 from twinbeat.neighbours.preparation import centred, newest, strengths
-from twinbeat.query import Anchors, Histories
-from twinbeat.rows import Arrays, Floats, Mask, Positions, Rows
+from twinbeat.neighbours.scratch import SLOTS
+from twinbeat.neighbours.selection import entries_of
+from twinbeat.query import Histories
+from twinbeat.rows import Arrays, Floats, Mask, Offsets, Positions, Rows
 
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
@@ -59,21 +63,43 @@ class ItemKnn(LinkedModel[ItemKnnSettings]):
     def weights(self, histories: Histories) -> Floats:
         return strengths(histories.cells, self.kind).values
 
-    def predict(self, histories: Histories, items: Positions) -> Predictions:
-        return self._estimates(histories.cells, items).predictions(self.name)
+    def values_of(self, histories: Histories, askers: Positions, items: Positions) -> Predictions:
+        return self._estimates(histories.cells, askers, items).predictions(self.name)
 
     def working(self, history: Histories, item: int) -> list[Term]:
-        return self._estimates(history.cells, np.array([item], np.int32)).working(of_users=False)
+        pair = np.zeros(1, np.int32), np.array([item], np.int32)
+        return self._estimates(history.cells, *pair).working(of_users=False)
 
-    def _estimates(self, cells: Rows, items: Positions) -> Estimates:
+    def _estimates(self, cells: Rows, askers: Positions, items: Positions) -> Estimates:
         """A weighted mean of ratings is the user's mean plus that of the deviations from it."""
-        similarities = self.score(Anchors(items), cells)
-        linked = similarities > 0
-        neighbours = cells.with_values(similarities).where(linked)
-        values = cells.values[linked].astype(np.float64)
-        means = user_means(cells)
+        links, slots = self.links_of(items), SLOTS.zeros(len(self._totals()))
+        entries = _entries_of_links(cells, *group(askers, cells.height), links, slots)
+        rated = (entries >= 0) & (links.values > 0)
+        neighbours, means = links.where(rated), user_means(cells)[askers]
+        values = cells.values[entries[rated]].astype(np.float64)
         opinions = Opinions(neighbours, values, means[neighbours.owners])
         return Estimates(means, items, opinions, self.fitted)
+
+
+@kernel
+def _entries_of_links(
+    cells: Rows, starts: Offsets, pairs: Offsets, links: Rows, slots: Positions
+) -> Offsets:
+    """Where each linked item is in the history of its pair, or -1. `pairs` are by history."""
+    entries = np.empty(len(links.columns), np.int64)
+    for row in range(len(starts) - 1):
+        taken = cells.columns[cells.starts[row] : cells.starts[row + 1]]
+        for place, item in enumerate(taken):
+            if 0 <= item < len(slots):
+                slots[item] = place + 1
+        for pair in pairs[starts[row] : starts[row + 1]]:
+            for link in entries_of(links, pair):
+                slot = slots[links.columns[link]]
+                entries[link] = cells.starts[row] + slot - 1 if slot else -1
+        for item in taken:
+            if 0 <= item < len(slots):
+                slots[item] = 0
+    return entries
 
 
 def _neighbours(data: Dataset, wanted: Mask, settings: ItemKnnSettings) -> Rows:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from pydantic import Field
 
-from twinbeat.factorisation.repeats import distinct
 from twinbeat.factorisation.ridge import Penalty, solve
 from twinbeat.factorisation.training import deviations, factorise
 from twinbeat.grouping import transpose
@@ -75,13 +74,12 @@ class Svd(EmbeddedModel[SvdSettings]):
         vectors[:, -1] = histories.cells.lengths > 0
         return vectors
 
-    def predict(self, histories: Histories, items: Positions) -> Predictions:
-        askers, copies = distinct(histories)
-        users = self._users(askers.cells)[copies]
+    def values_of(self, histories: Histories, askers: Positions, items: Positions) -> Predictions:
+        users = self._users(histories.cells)[askers]
         values = self.fitted["mean"][0] + deviations(users, self.vectors_of(items))
         known = look_up(self.fitted["rated"], items, False)
         known |= look_up(self.placed["slots"], items, -1) >= 0
-        sources = SOURCES[2 * (histories.cells.lengths > 0) + known]
+        sources = SOURCES[2 * (histories.cells.lengths[askers] > 0) + known]
         return Predictions(values.astype(np.float64).clip(*self.placed["value_range"]), sources)
 
     def summary(self) -> dict[str, Any]:

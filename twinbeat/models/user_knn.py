@@ -26,7 +26,7 @@ from twinbeat.neighbours.preparation import centred, newest, row_means, row_squa
 from twinbeat.neighbours.scratch import SLOTS, TOTALS
 from twinbeat.query import Anchors, Histories, Query
 from twinbeat.recency import fading
-from twinbeat.rows import Arrays, Floats, Offsets, Positions, Rows, starts_of
+from twinbeat.rows import Arrays, Floats, Positions, Rows, starts_of
 
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
@@ -79,29 +79,24 @@ class UserKnn(Model[UserKnnSettings]):
     def score(self, query: Query, candidates: Rows) -> Floats:
         return score_linked(self._tables, self._advisers(query), candidates, self._totals())
 
-    def predict(self, histories: Histories, items: Positions) -> Predictions:
-        return self._estimates(histories, np.arange(len(items)), items).predictions(self.name)
-
-    def predict_for(self, histories: Histories, rows: Positions, items: Positions) -> Predictions:
-        """As `predict(histories.take(rows), items)`, with no copy of a history for each item."""
-        distinct, askers = np.unique(rows, return_inverse=True)
-        return self._estimates(histories.take(distinct), askers, items).predictions(self.name)
+    def values_of(self, histories: Histories, askers: Positions, items: Positions) -> Predictions:
+        return self._estimates(histories, askers, items).predictions(self.name)
 
     def working(self, history: Histories, item: int) -> list[Term]:
-        estimates = self._estimates(history, np.array([0]), np.array([item], np.int32))
+        estimates = self._estimates(history, np.zeros(1, np.int32), np.array([item], np.int32))
         return estimates.working(of_users=True)
 
     def summary(self) -> dict[str, Any]:
         return {"searched_cells": len(self._members.holders.columns)}
 
-    def _estimates(self, histories: Histories, askers: Offsets, items: Positions) -> Estimates:
+    def _estimates(self, histories: Histories, askers: Positions, items: Positions) -> Estimates:
         members, settings, users = self._members, self.settings, histories.users
         order = np.lexsort((askers, users[askers]))
         found = nearest_holders(
             members,
             histories.cells,
             users,
-            askers[order],
+            askers[order].astype(np.int64),
             items[order].astype(np.int32),
             self._measure,
             settings.neighbours,
