@@ -55,15 +55,23 @@ def shop(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def trained_once(tmp_path_factory, prefect_server):
+def train(prefect_server):
+    """Gives a workspace its first release, for fixtures that outlast one test."""
     from prefect.settings import temporary_settings
 
     from twinbeat.flows import retrain
 
-    shop = Shop.create(tmp_path_factory.mktemp("trained") / "shop")
-    with temporary_settings({"api.url": prefect_server.api_url}):
-        retrain(shop.root)
-    return shop
+    def trained(shop):
+        with temporary_settings({"api.url": prefect_server.api_url}):
+            retrain(shop.root)
+        return shop
+
+    return trained
+
+
+@pytest.fixture(scope="session")
+def trained_once(tmp_path_factory, train):
+    return train(Shop.create(tmp_path_factory.mktemp("trained") / "shop"))
 
 
 @pytest.fixture

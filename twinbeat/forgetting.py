@@ -11,7 +11,7 @@ from twinbeat.errors import DamagedError
 from twinbeat.releases.live import live_name, point_to
 from twinbeat.releases.release import Release
 from twinbeat.snapshot import Snapshot, SnapshotInfo
-from twinbeat.storage import PARTIAL, discard, finished_folders
+from twinbeat.storage import discard, discard_unfinished, finished_folders
 from twinbeat.training.active import editing_active, read_active
 from twinbeat.training.versions import ModelVersion
 from twinbeat.warehouse.connection import connect, run
@@ -100,9 +100,7 @@ def purge(workspace: Workspace) -> PurgeReport:
         for folder in (*versions, *releases, workspace.releases / ".draft"):
             discard(folder)
         discard(workspace.analysis_report.parent)
-        for parent in (workspace.releases, workspace.snapshots, workspace.reports, *models):
-            for folder in parent.glob(f".*{PARTIAL}/"):
-                discard(folder)
+        discard_unfinished(workspace.releases, workspace.snapshots, workspace.reports, *models)
     return PurgeReport(versions=len(versions), releases=len(releases))
 
 

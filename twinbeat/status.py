@@ -1,10 +1,10 @@
 """What a workspace holds and what is live."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from pydantic import BaseModel
 
-from twinbeat.releases.live import last_confirmed, live_name, live_release
+from twinbeat.releases.live import freshness, live_release
 from twinbeat.training.active import read_active, version_names
 from twinbeat.warehouse.overview import overview
 from twinbeat.workspace import Workspace
@@ -28,17 +28,14 @@ class Status(BaseModel):
 
 
 def read_status(workspace: Workspace) -> Status:
-    stale_after = workspace.settings().cadence.stale_after
     stored, live, active = overview(workspace), live_release(workspace), read_active(workspace)
-    refreshed_at = live.manifest.drafted_at if live else None
-    if live and live.manifest.name == live_name(workspace):
-        refreshed_at = max(filter(None, (refreshed_at, last_confirmed(workspace))))
+    refreshed_at, stale = freshness(workspace, live.manifest) if live else (None, True)
     return Status(
         release=live.manifest.name if live else None,
         published_at=live.manifest.drafted_at if live else None,
         models=version_names(live.manifest.models) if live else {},
         refreshed_at=refreshed_at,
-        stale=refreshed_at is None or datetime.now(UTC) - refreshed_at > stale_after,
+        stale=stale,
         rolled_back=active.rolled_back,
         left_out=active.left_out,
         refused=dict(stored.refused),

@@ -93,6 +93,13 @@ def discard(folder: Path) -> None:
     unless_pinned(folder, lambda: shutil.rmtree(folder.rename(_scratch_beside(folder))))
 
 
+def discard_unfinished(*parents: Path) -> None:
+    """Delete the scratch folders that killed runs left in these. A live run pins its own."""
+    for parent in parents:
+        for folder in parent.glob(f".*{PARTIAL}/"):
+            discard(folder)
+
+
 def finished_folders(parent: Path) -> list[Path]:
     return sorted(path for path in parent.glob("[!.]*") if path.is_dir())
 

@@ -79,6 +79,19 @@ class Facets:
             allowed &= self._one_of(column, values)
         return allowed
 
+    def of_item(self, position: int) -> dict[str, list[str | float]]:
+        """The item's values in the columns where it has any."""
+        values = {column: self._values(self._name(column), position) for column in self.columns}
+        return {column: found for column, found in values.items() if found}
+
+    def _values(self, name: str, position: int) -> list[str | float]:
+        arrays = self.arrays
+        if name in arrays:
+            return [cell for cell in arrays[name][position:][:1].tolist() if not math.isnan(cell)]
+        entries = np.flatnonzero(arrays[f"{name}_items"] == position)
+        texts = IdMap.unpack(arrays, f"{name}_values")
+        return [texts[at - 1] for at in np.searchsorted(arrays[f"{name}_starts"], entries, "right")]
+
     def _one_of(self, column: str, values: list[str]) -> Mask:
         name, arrays = self._name(column), self.arrays
         if name in arrays:

@@ -3,12 +3,12 @@
 import logging
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from twinbeat.errors import DamagedError, NotFoundError
 from twinbeat.ids import Id
 from twinbeat.recommender import ListAnswer, Recommender, ValueAnswer
-from twinbeat.releases.release import Release
+from twinbeat.releases.release import Manifest, Release
 from twinbeat.storage import finished_folders, read_json, replacing, write_json
 from twinbeat.workspace import Workspace
 
@@ -32,9 +32,22 @@ def confirm_live(workspace: Workspace) -> None:
     write_json(workspace.releases / "confirmed.json", datetime.now(UTC).isoformat())
 
 
-def last_confirmed(workspace: Workspace) -> datetime | None:
+class Freshness(NamedTuple):
+    refreshed_at: datetime
+    """When a refresh last published the release, or found nothing to add to it."""
+    stale: bool
+
+
+def last_refreshed(workspace: Workspace, manifest: Manifest) -> datetime:
     file = workspace.releases / "confirmed.json"
-    return datetime.fromisoformat(read_json(file)) if file.exists() else None
+    if manifest.name != live_name(workspace) or not file.exists():
+        return manifest.drafted_at
+    return max(manifest.drafted_at, datetime.fromisoformat(read_json(file)))
+
+
+def freshness(workspace: Workspace, manifest: Manifest) -> Freshness:
+    moment = last_refreshed(workspace, manifest)
+    return Freshness(moment, datetime.now(UTC) - moment > workspace.settings().cadence.stale_after)
 
 
 def published(workspace: Workspace) -> list[Release]:

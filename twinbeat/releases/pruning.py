@@ -2,7 +2,7 @@
 
 from twinbeat.inbox.segments import Segments
 from twinbeat.releases.live import published
-from twinbeat.storage import PARTIAL, discard, finished_folders, unless_pinned
+from twinbeat.storage import discard, discard_unfinished, finished_folders, unless_pinned
 from twinbeat.training.active import read_active
 from twinbeat.workspace import Workspace
 
@@ -20,9 +20,7 @@ def prune(workspace: Workspace, live_snapshot: str, releases_kept: int) -> None:
                 discard(folder)
     # A retrain pins this folder, because its new versions are not on record yet.
     unless_pinned(workspace.models, lambda: _prune_versions(workspace))
-    for parent in (workspace.releases, workspace.snapshots, *finished_folders(workspace.models)):
-        for folder in parent.glob(f".*{PARTIAL}/"):
-            discard(folder)
+    discard_unfinished(workspace.releases, workspace.snapshots, *finished_folders(workspace.models))
 
 
 def _prune_versions(workspace: Workspace) -> None:

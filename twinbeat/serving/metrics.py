@@ -21,7 +21,7 @@ from starlette.datastructures import State
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from twinbeat.errors import TwinbeatError
-from twinbeat.releases.live import last_confirmed, live_name
+from twinbeat.releases.live import last_refreshed
 from twinbeat.releases.release import Release
 
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
@@ -81,9 +81,8 @@ class Freshness(Collector):
             return
         yield "release", "The number of the release that answers, or 0.", int(name)
         with suppress(FileNotFoundError, TwinbeatError):  # Pruned, but still mapped.
-            drafted = Release(workspace.releases / name).manifest.drafted_at
-            confirmed = last_confirmed(workspace) if name == live_name(workspace) else None
-            refreshed = max(drafted, confirmed or drafted)
+            manifest = Release(workspace.releases / name).manifest
+            drafted, refreshed = manifest.drafted_at, last_refreshed(workspace, manifest)
             yield "release_age_seconds", "Since it was made.", (now - drafted).total_seconds()
             meaning = "Since a refresh made it, or found nothing to add."
             yield "refresh_age_seconds", meaning, (now - refreshed).total_seconds()

@@ -129,6 +129,10 @@ class _WithItems(Facets):
         allowed[self.positions] = shared and self.posted.matching(conditions)
         return allowed
 
+    def of_item(self, position: int) -> dict[str, list[str | float]]:
+        rows = np.flatnonzero(self.positions == position)
+        return self.posted.of_item(int(rows[0])) if len(rows) else self.released.of_item(position)
+
 
 @dataclass(frozen=True, eq=False)
 class _Amended(Mapping[str, Model[Any]]):

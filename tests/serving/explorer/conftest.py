@@ -5,15 +5,8 @@ from tests.serving.explorer import odd_shop
 
 
 @pytest.fixture(scope="session")
-def odd(tmp_path_factory, prefect_server):
-    from prefect.settings import temporary_settings
-
-    from twinbeat.flows import retrain
-
-    shop = odd_shop.create(tmp_path_factory.mktemp("odd") / "shop")
-    with temporary_settings({"api.url": prefect_server.api_url}):
-        retrain(shop.root)
-    return shop
+def odd(tmp_path_factory, train):
+    return train(odd_shop.create(tmp_path_factory.mktemp("odd") / "shop"))
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ import pytest
 
 import twinbeat
 from tests.serving.explorer.odd_shop import USER
-from twinbeat.releases.live import open_live
+from twinbeat.releases.live import freshness, open_live
 from twinbeat.releases.release import Release
-from twinbeat.serving.explorer import facts, records
+from twinbeat.serving.explorer import records
 from twinbeat.serving.explorer.search import search
 from twinbeat.serving.overlay import PostedItems, with_items
 
@@ -45,7 +45,7 @@ def test_search_agrees_with_a_plain_scan_and_puts_an_exact_id_first(odd):
 def test_facts_are_those_of_the_catalogue(odd):
     directory = open_live(odd).directory
     for row in pl.read_csv(odd.root / "items.csv").to_dicts():
-        columns = facts.columns_of(directory.facets, directory.items.find(row["item"]))
+        columns = directory.facets.of_item(directory.items.find(row["item"]))
         assert all(columns[name] == [row[name]] for name in ("category", "price", "city"))
 
 
@@ -56,7 +56,7 @@ def test_a_posted_item_is_found_with_its_posted_facts(odd):
     live = with_items(base, PostedItems(ids, pl.Series(["Zither"] * 2), features, types), ["ΟΔΟΣ"])
     assert found(live, "zither") == ["new", "ΟΔΟΣ"]
     positions = live.directory.items.find_all(ids)
-    shown = [facts.columns_of(live.directory.facets, at) for at in positions]
+    shown = [live.directory.facets.of_item(at) for at in positions]
     assert shown == [{"price": [1.0]}, {"price": [2.0]}]
 
 
@@ -117,7 +117,7 @@ def test_each_gate_that_the_release_passed_is_on_file_once(odd):
 def test_an_overdue_refresh_is_stale(odd):
     manifest = Release(odd.releases / "00000001").manifest
     old = manifest.model_copy(update={"drafted_at": manifest.drafted_at.replace(year=2020)})
-    assert [records.freshness(odd, each).stale for each in (manifest, old)] == [False, True]
+    assert [freshness(odd, each).stale for each in (manifest, old)] == [False, True]
 
 
 def test_only_pages_in_the_reports_folder_are_served(odd, served, tmp_path):

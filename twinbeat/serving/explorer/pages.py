@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse
 from twinbeat.models import REGISTRY
 from twinbeat.ranking.options import Mode
 from twinbeat.recommender import Recommender
+from twinbeat.releases.live import freshness
 from twinbeat.releases.release import Release
 from twinbeat.reports.html import POLICY
 from twinbeat.rows import UNKNOWN
@@ -62,7 +63,7 @@ def item_page(live: Live, item: str, mode: Mode = "next") -> Response:
         live=live,
         mode=mode,
         card=facts.card(live.directory, position),
-        columns=facts.columns_of(live.directory.facets, position),
+        columns=live.directory.facets.of_item(position),
         described=live.describe(item),
         lists={name: live.similar(item, NEIGHBOURS, name, mode=mode)["results"] for name in models},
     )
@@ -105,7 +106,7 @@ def release_page(live: Live, workspace: Folder) -> Response:
         live=live,
         manifest=manifest,
         models=_models(live),
-        freshness=records.freshness(workspace, manifest),
+        freshness=freshness(workspace, manifest),
         active=read_active(workspace),
         verdicts=records.verdicts(workspace, release),
         reports=records.reports(workspace),

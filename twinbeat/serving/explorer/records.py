@@ -1,28 +1,13 @@
 """What the workspace has on file about a release. None of it needs the warehouse or a lock."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from twinbeat.gates import Verdict
-from twinbeat.releases.live import last_confirmed, live_name
-from twinbeat.releases.release import Manifest, Release
+from twinbeat.releases.release import Release
 from twinbeat.workspace import Workspace
-
-
-class Freshness(NamedTuple):
-    refreshed_at: datetime
-    stale: bool
-
-
-def freshness(workspace: Workspace, manifest: Manifest) -> Freshness:
-    confirmed = last_confirmed(workspace) if manifest.name == live_name(workspace) else None
-    refreshed_at = max(manifest.drafted_at, confirmed or manifest.drafted_at)
-    age = datetime.now(UTC) - refreshed_at
-    return Freshness(refreshed_at, age > workspace.settings().cadence.stale_after)
 
 
 def verdicts(workspace: Workspace, release: Release) -> list[Verdict]:
