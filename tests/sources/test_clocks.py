@@ -35,6 +35,7 @@ def read(file, **options):
         ("user,item,date,time\nu,a,20240125,23:11:12+01:00", {}, ["date", "time"]),
         ("user,item,date,time\nu,a,45316,22:11:12", {"time": "time"}, ["date", "time"]),
         ("user,item,day,time\nu,a,2024-01-26,7:11:12", {"timezone": "Japan"}, ["day", "time"]),
+        ("user,item,Date,Time (UTC)\nu,a,2024-01-25,22:11:12", {}, ["Date", "Time (UTC)"]),
         ("user,item,d,c\nu,a,2024-01-25,22:11:12", {"time": "d,c"}, ["d", "c"]),
         ("user,item,date,time\nu,a,2024-01-25 22:11:12,3:45", {}, "date"),
         ("1 2 2024-01-25 22:11:12\n3 4 2024-01-26 09:00:00", POSITIONS, [3, 4]),
@@ -54,6 +55,7 @@ def test_typed_dates_and_clocks(tmp_path, name):
     log = pl.DataFrame(
         {"user": "u", "item": "a", "Date": date(2024, 1, 25), "Time": time(22, 11, 12)}
     )
+    log = log.with_columns(watch_time=pl.duration(minutes=3))
     (log.write_excel if name.endswith("xlsx") else log.write_parquet)(tmp_path / name)
     assert read(tmp_path / name) == (["Date", "Time"], (MOMENT, None))
 

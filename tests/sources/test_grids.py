@@ -12,11 +12,12 @@ from typer.testing import CliRunner
 import twinbeat
 from tests.support import Shop
 from twinbeat.cli.pipeline import commands
-from twinbeat.errors import SettingsError
+from twinbeat.errors import SettingsError, SourceError
 from twinbeat.flows import ingest, retrain
 from twinbeat.snapshot import Snapshot
 from twinbeat.sources.events import read_events
 from twinbeat.sources.guess import guess
+from twinbeat.sources.settings import EventSource
 from twinbeat.warehouse.export import take_snapshot
 from twinbeat.warehouse.overview import quarantined_rows
 
@@ -51,16 +52,16 @@ def read(file, **options):
 
 @pytest.mark.parametrize("name", ["grid.csv", "grid.xlsx"])
 @pytest.mark.parametrize("rows", ["users", "items"])
-@settings(max_examples=10)
+@settings(max_examples=25)
 @given(
-    st.lists(st.sampled_from(["", "?", "mark", 1, 2.5, 5]), min_size=9, max_size=9),
+    st.lists(st.sampled_from(["", "?", "mark", 1, 2.5, 5]), min_size=12, max_size=12),
     st.sampled_from(["", "who"]),
     st.sampled_from([0, "x"]),
 )
 def test_a_grid_gives_its_filled_cells(tmp_path_factory, name, rows, cells, corner, mark):
     sides, tops = ["007", 7, "c"], [10, "b", "0.50", "Book"]
     cells = [mark if cell == "mark" else cell for cell in cells]
-    table = [[side, 4, *cells[3 * row : 3 * row + 3]] for row, side in enumerate(sides)]
+    table = [[side, *cells[4 * row : 4 * row + 4]] for row, side in enumerate(sides)]
     file = save(tmp_path_factory.mktemp("grid") / name, [[corner, *tops], *table])
     expected = {
         (str(side), str(top))[:: 1 if rows == "users" else -1]: cell
@@ -68,7 +69,45 @@ def test_a_grid_gives_its_filled_cells(tmp_path_factory, name, rows, cells, corn
         for top, cell in zip(tops, row, strict=True)
         if cell not in ("", "?", mark)
     }
-    assert read(file, rows=rows, unseen=str(mark)) == expected
+    if expected:
+        assert read(file, rows=rows, unseen=str(mark)) == expected
+    else:
+        with pytest.raises(SettingsError, match="no numbers"):
+            read(file, rows=rows, unseen=str(mark))
+
+
+@pytest.mark.parametrize("name", ["grid.csv", "grid.xlsx"])
+@pytest.mark.parametrize("first", [(5, 3, 4), (5, "", 2.5), ("?", 4, 4), (130, 27, 912)])
+def test_values_are_not_taken_for_labels(tmp_path, name, first):
+    file = save(tmp_path / name, [["Alien", "Heat", "Up"], *([cell, 1, 2] for cell in first)])
+    with pytest.raises(SourceError, match="labels with --user"):
+        read(file, rows="users")
+
+
+def test_values_are_not_taken_for_a_header(tmp_path):
+    file = save(tmp_path / "g.csv", [["ann", 5, 3], ["bob", 4, ""]])
+    for header in (None, False):
+        with pytest.raises(SettingsError, match="--header"):
+            read(file, rows="users", header=header)
+    assert read(file, rows="users", header=True) == {("bob", "5"): 4}
+
+
+def test_numbers_as_labels(tmp_path):
+    for corner, options in [("", {}), ("User ID", {}), ("user/film", {}), ("Kunde", {"user": 1})]:
+        file = save(tmp_path / "g.csv", [[corner, "a", "b"], [2, "5E+00", ""], [1, "3E+00", ""]])
+        assert read(file, rows="users", **options) == {("2", "a"): 5, ("1", "a"): 3}
+    source = EventSource(path="g.csv", rows="users")
+    assert len(read_events(file, source, "ratings")) == 2
+    save(file, [["a", "b"], [5, 1], [5, 2], ["", 3]])
+    with pytest.raises(SourceError, match="`user`"):
+        read_events(file, source, "ratings")
+
+
+def test_a_sheet_of_notes_is_no_grid(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "g.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["Read me", "5 is best"])
+        pl.DataFrame({"user": ["u"], "a": [4]}).write_excel(book)
+    assert read(tmp_path / "g.xlsx", rows="users") == {("u", "a"): 4}
 
 
 @pytest.mark.parametrize("name", ["grid.csv", "grid.xlsx"])
@@ -119,13 +158,13 @@ def test_cells_without_a_sure_place_are_faults(tmp_path):
 
 
 def test_a_column_of_words_is_left_out_or_asked_about(tmp_path):
-    file = save(tmp_path / "grid.csv", [["a", "b", "who"], [1, 4, "u1"], [2, 3, "u2"]])
+    file = save(tmp_path / "grid.csv", [["id", "b", "who"], [1, 4, "u1"], [2, 3, "u2"]])
     with pytest.raises(SettingsError, match="column of labels with --user"):
         guess(tmp_path, file.name, rows="users")
-    for labels, items in [("who", "abab"), ("a", "bb")]:
+    for labels, items in [("who", ["id", "b"] * 2), ("id", ["b"] * 2)]:
         found = guess(tmp_path, file.name, rows="users", user=labels)
         events = read_events(file, found.events, found.kind).filter(filtered=False)
-        assert events["item"].to_list() == list(items)
+        assert events["item"].to_list() == items
 
 
 def test_a_rewritten_grid_replaces_the_last(tmp_path, prefect):

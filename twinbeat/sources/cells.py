@@ -16,7 +16,13 @@ MISSING = [
 FIRST_IDS = 1_000
 """So many rows show how a column's ids are written, and a file that grows keeps its ids."""
 
-_FLOAT_ID = r"^(0|-?[1-9]\d{0,15})\.0$"
+ROUNDED = r"^-?[1-9](?:[.,]\d+)?[eE]\+\d\d\d?$"
+"""What a spreadsheet makes of a long id, and of all ids near it: 1.23457E+11."""
+ROUNDED_REMEDY = (
+    "Ids like 1.23457E+11 have lost digits; export the file again with that column as text."
+)
+
+_FLOAT_ID = r"^(0|-?[1-9]\d{0,15})[.,]0$"
 _POINT_GROUPS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _EXACT_FLOATS: dict[pl.DataType, float] = {pl.Float32(): 2.0**24, pl.Float64(): 2.0**53}
 
@@ -31,6 +37,8 @@ def as_text(cells: pl.Series) -> pl.Series:
         return cells.cast(pl.String)
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype == pl.Duration:
+        return cells.dt.to_string()
     if cells.dtype.is_decimal():
         return cells.cast(pl.String).str.replace(r"\.0*$", "")
     text = cells.cast(pl.String).str.strip_chars()
@@ -80,7 +88,7 @@ def are_float_ids(cells: pl.Series) -> bool:
         return False
     text = known_text(cells.head(FIRST_IDS)).drop_nulls()
     mostly = text.str.contains(_FLOAT_ID).sum() > len(text) / 2
-    return mostly and not text.str.contains(r"^\d+\.\d*[1-9]").any()
+    return mostly and not text.str.contains(r"^\d+[.,]\d*[1-9]").any()
 
 
 def without_point(ids: pl.Series) -> pl.Series:
@@ -110,12 +118,13 @@ def as_numbers(
 
 
 def _spelt_numbers(text: pl.Series, decimal: DecimalMark | None) -> pl.Series:
-    """Numbers with a currency sign, grouped thousands or a decimal comma."""
+    """Numbers with a currency sign, grouped thousands, a decimal comma or an unusual minus."""
     point = decimal or "."
     groups = r"\s'\u2019" + {".": ",", ",": ".", None: ""}[decimal]
     whole = rf"\d*|[1-9]\d{{0,2}}(?:[{groups}]\d{{2,3}})*[{groups}]\d{{3}}"
     text = text.str.normalize("NFKC")
     text = text.str.replace(r"\s*\p{Sc}\s*", "").str.strip_chars().str.replace("\u2212", "-")
+    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # As accountants write it.
     text = only(text, text.str.contains(rf"^[+-]?(?:{whole})(?:[{point}]\d*)?(?:[eE][+-]?\d+)?$"))
     digits = text.str.replace_all(f"[{groups}]", "").str.replace(point, ".", literal=True)
     return digits.cast(pl.Float64, strict=False)

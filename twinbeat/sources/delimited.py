@@ -26,13 +26,16 @@ DELIMITERS = ("\t", "::", ";", ",", "|", "\x01", " ")
 
 _LINE = pl.col("line")
 _QUOTED = r' *"(?:[^"]|"")*"'
+_TEXT_FORMULA = r'^ *="([^"]*)" *$'
+"""How exports keep a spreadsheet from making 7 of 007."""
 _DATE_AND_CLOCK = r"(\d[-/.]\d\d?[-/.]\d+) (\d\d?:\d\d)"
 
 
 class Dialect:
-    def __init__(self, delimiter: str, quoted: bool) -> None:
+    def __init__(self, delimiter: str, quoted: bool, formulas: bool = True) -> None:
         self.delimiter = delimiter
         self.quoted = quoted
+        self.formulas = formulas
         self.escaped = "".join(rf"\x{{{ord(character):x}}}" for character in delimiter)
         self.gap = r"[ \t]+" if delimiter == " " else self.escaped
 
@@ -80,7 +83,8 @@ class Dialect:
             return field
         inner = field.str.strip_chars(" ").str.strip_prefix('"').str.strip_suffix('"')
         unescaped = inner.str.replace_all('""', '"', literal=True)
-        return pl.when(field.str.contains(f"^{_QUOTED} *$")).then(unescaped).otherwise(field)
+        text = pl.when(field.str.contains(f"^{_QUOTED} *$")).then(unescaped).otherwise(field)
+        return text.str.replace(_TEXT_FORMULA, "$1") if self.formulas else text
 
     def top(self, records: pl.DataFrame) -> list[list[str]]:
         fields = records.head(TOP_ROWS).select(self.fields()).to_series()
@@ -107,7 +111,10 @@ def delimiter_of_header(
 def split_lines(
     lines: pl.Series, delimiter: str, source: Source, expected: Collection[str]
 ) -> Table:
-    dialect = Dialect(delimiter, source.quoted and lines.str.contains('"', literal=True).any())
+    # One pass spares most files the search for quotes, formulas and rounded ids.
+    is_plain = not lines.str.contains(r'"|[eE]\+').any()
+    is_odd = not is_plain and lines.str.contains(r'="|[eE]\+').any()
+    dialect = Dialect(delimiter, source.quoted and not is_plain, formulas=is_odd)
     records = dialect.records(lines)
     if records.is_empty():
         return Table.empty()
@@ -131,6 +138,5 @@ def split_lines(
         for place in range(len(names))
     }
     rows = records.slice(start).lazy().with_columns(fields=dialect.fields())
-    return Table(
-        names, rows.select(_LINE, **cells, malformed=malformed), _LINE, native_numbers=False
-    )
+    rows = rows.select(_LINE, **cells, malformed=malformed)
+    return Table(names, rows, _LINE, native_numbers=False, may_have_exponents=is_odd)

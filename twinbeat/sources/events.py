@@ -13,6 +13,7 @@ from twinbeat.sources.records import (
     FUTURE_TIME,
     MALFORMED_ROW,
     MISSING_ID,
+    ROUNDED_ID,
     UNREADABLE_TIME,
     UNREADABLE_VALUE,
     VALUE_OUT_OF_RANGE,
@@ -20,6 +21,7 @@ from twinbeat.sources.records import (
     overlong,
 )
 from twinbeat.sources.settings import EventSource, each_of
+from twinbeat.sources.totals import filter_last, total_rows
 
 __all__ = ["EVENTS", "FAULTS", "events_in", "read_events"]
 
@@ -50,13 +52,16 @@ def read_events(file: Path, source: EventSource, kind: Kind) -> pl.DataFrame:
     named = (source.user, source.item, source.value, source.session, source.type)
     with reading(file):
         if source.rows:
-            records = Records(grid.read_grid(file, source, kind), source, grid.NAMES)
+            records = Records(grid.read_grid(file, source, kind), source, grid.NAMES, of_file=True)
             source = source.model_copy(update={name: name for name in grid.NAMES})
         else:
             records = Records.read(file, source, (*named, source.event_id, *each_of(source.time)))
         if not records.table.names:
             return EVENTS.to_frame()
-        return events_in(records, source, kind)
+        events = events_in(records, source, kind)
+        if source.rows:
+            return filter_last(events, grid.total_cells(records.table))
+        return filter_last(events, total_rows(records.table, len(events)))
 
 
 def events_in(records: Records, source: EventSource, kind: Kind) -> pl.DataFrame:
@@ -70,10 +75,10 @@ def events_in(records: Records, source: EventSource, kind: Kind) -> pl.DataFrame
         "time": records.times(source.time),
         "value": pl.lit(1.0, pl.Float64) if source.value is None else records.numbers(source.value),
     }
-    return records.collect(columns, _faults(source, kind))
+    return records.collect(columns, _faults(records, source, kind))
 
 
-def _faults(source: EventSource, kind: Kind) -> list[tuple[str, pl.Expr]]:
+def _faults(records: Records, source: EventSource, kind: Kind) -> list[tuple[str, pl.Expr]]:
     time, value = pl.col("time"), pl.col("value")
     nobody = pl.col("user").is_null() & pl.col("session").is_null()
     low = -LARGEST_VALUE if source.min_value is None else source.min_value
@@ -81,6 +86,7 @@ def _faults(source: EventSource, kind: Kind) -> list[tuple[str, pl.Expr]]:
     return [
         (MALFORMED_ROW, overlong("user", "item", "session", "type", "event_id")),
         (MISSING_ID, nobody | pl.col("item").is_null()),
+        (ROUNDED_ID, records.rounded("user", "item", "session", "event_id")),
         (UNREADABLE_TIME, time.is_null() & (source.time is not None)),
         (FUTURE_TIME, time > datetime.now(UTC).replace(tzinfo=None) + _CLOCK_SLACK),
         (UNREADABLE_VALUE, value.is_null()),

@@ -1,15 +1,18 @@
 """A grid of users by items, as a table with one row for each cell that is filled."""
 
+import re
 from pathlib import Path
 
 import polars as pl
 
 from twinbeat.errors import SourceError
 from twinbeat.schema import Kind
+from twinbeat.sources import names
 from twinbeat.sources.cells import MISSING, as_numbers, as_text, id_text
 from twinbeat.sources.formats import read_table
-from twinbeat.sources.settings import Column, EventSource
-from twinbeat.sources.table import Table, is_unnamed
+from twinbeat.sources.settings import EventSource, GridRows
+from twinbeat.sources.table import Table, fold, is_unnamed
+from twinbeat.sources.totals import total_rows
 
 NAMES = ["user", "item", "value"]
 UNSEEN = ["?", "\u2013", "\u2014", *MISSING]
@@ -20,22 +23,33 @@ _PLACE = pl.format(
 )
 
 
-def read_grid(file: Path, source: EventSource, kind: Kind) -> Table:
+def read_grid(file: Path, source: EventSource, kind: Kind, guessing: bool = False) -> Table:
     """The columns are `NAMES`, in reading order. A count or click of 0 is no event."""
     grid = read_table(file, source, ())
     if not grid.names:
         return grid
-    cells = _filled_cells(grid, source.user or source.item)
+    cells = _filled_cells(grid, source, guessing)
     marks = pl.Series([*UNSEEN, *map(str, source.unseen), *([] if kind == "ratings" else ["0"])])
     numbers = as_numbers(cells["2"], source.decimal, grid.native_numbers)
     unseen = cells["2"].is_in(marks.implode()) | numbers.is_in(as_numbers(marks).implode())
     user, item = ("side", "top") if source.rows == "users" else ("top", "side")
     rows = cells.filter(pl.col("malformed") | ~unseen.fill_null(False))
     rows = rows.with_columns(pl.col(user).alias("0"), pl.col(item).alias("1"))
-    return Table(NAMES, rows.lazy(), _PLACE, grid.native_numbers)
+    return Table(NAMES, rows.lazy(), _PLACE, grid.native_numbers, grid.may_have_exponents)
 
 
-def _filled_cells(grid: Table, labels: Column | None) -> pl.DataFrame:
+def total_cells(cells: Table) -> int:
+    """How many of the last cells from `read_grid` stood in a row of totals."""
+    return int(cells.rows.select(pl.sum("total")).collect().item())
+
+
+def is_corner(name: str, rows: GridRows | None) -> bool:
+    """Whether a column's name, such as `User ID` or `user/film`, says that it holds labels."""
+    known = names.USER if rows == "users" else names.ITEM
+    return fold(re.split(r"[/\\]", name)[0]) in (*known, "id", "name")
+
+
+def _filled_cells(grid: Table, source: EventSource, guessing: bool) -> pl.DataFrame:
     """Each with its row's label `side` and its column's label `top`."""
     rows = grid.rows.collect()
     places = [
@@ -45,13 +59,18 @@ def _filled_cells(grid: Table, labels: Column | None) -> pl.DataFrame:
     ]
     if len(places) < 2:
         raise SourceError("a grid needs a column of labels and one of values; check `delimiter`")
+    labels = source.user or source.item
     side = places[0] if labels is None else int(grid.locate(labels, ()))
+    if labels is None:
+        _refuse_values_as_labels(grid.names[side], side, rows[str(side)], source, guessing)
     places.remove(side)
-    rows = rows.with_row_index("row", 1).with_columns(side=id_text(rows[str(side)]))
+    is_total = pl.col("row") > len(rows) - total_rows(grid, len(rows))
+    rows = rows.with_row_index("row", 1).with_columns(side=id_text(rows[str(side)]), total=is_total)
     columns = (
         rows.select(
             "row",
             "side",
+            "total",
             "malformed",
             as_text(rows[str(place)]).alias("2"),
             place=pl.lit(place + 1),
@@ -62,3 +81,23 @@ def _filled_cells(grid: Table, labels: Column | None) -> pl.DataFrame:
         for place in places
     )
     return pl.concat(columns).sort("row", "place")
+
+
+def _refuse_values_as_labels(
+    name: str, place: int, cells: pl.Series, source: EventSource, guessing: bool
+) -> None:
+    """Numbers under an unfamiliar name may be values. Repeats, gaps or fractions suggest so."""
+    if is_corner(name, source.rows):
+        return
+    text = as_text(cells).drop_nulls()
+    text = text.filter(~text.is_in([*UNSEEN, *map(str, source.unseen)]))
+    numbers = as_numbers(text.str.replace(",", ".")).drop_nulls()
+    if len(numbers) < 0.8 * len(text):
+        return
+    suit_ids = numbers.filter(numbers == numbers.round()).n_unique() >= 0.8 * len(cells)
+    if not suit_ids or (guessing and not is_unnamed(name, place)):
+        role = str(source.rows).removesuffix("s")
+        raise SourceError(
+            f"its first column may hold values and not the {role}s' ids. Name the column of "
+            f"labels with --{role} or `{role}`; if there is none, add one"
+        )

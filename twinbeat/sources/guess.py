@@ -1,5 +1,6 @@
 """Settings for files that nobody has described yet."""
 
+import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,19 +13,25 @@ from twinbeat.errors import SettingsError, SourceError
 from twinbeat.schema import Kind
 from twinbeat.sources import names
 from twinbeat.sources.attributes import typed_attributes
-from twinbeat.sources.cells import id_text
+from twinbeat.sources.cells import ROUNDED, ROUNDED_REMEDY, as_text, id_text
 from twinbeat.sources.events import read_events
 from twinbeat.sources.files import find_files, format_of
 from twinbeat.sources.guess_events import guess_events
-from twinbeat.sources.guess_grid import guess_grid
+from twinbeat.sources.guess_grid import guess_grid, refuse_doubtful_header
 from twinbeat.sources.guess_items import first_row_is_an_item, guess_items
 from twinbeat.sources.guess_types import guess_column_types
+from twinbeat.sources.records import ROUNDED_ID
 from twinbeat.sources.sample import Sample, take_sample
 from twinbeat.sources.settings import Column, EventSource, GridRows, ItemSource, Source
 from twinbeat.sources.table import fold
 from twinbeat.sources.text import WINDOWS, encoding_of
 
 __all__ = ["Guess", "guess", "guess_column_types", "id_text", "read_pairs", "typed_attributes"]
+
+logger = logging.getLogger(__name__)
+
+_GUARD = r"^'\s*([=+\-@])"
+"""The apostrophe that keeps an id in a CSV export from running as a formula."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,7 @@ def guess(
     }
     if rows:
         grid = _sample(root, events, options | {"header": True}, ())
+        refuse_doubtful_header(grid, rows, options.get("header"))
         notes += _encoding_notes(grid)
         event_source, kind, ids = guess_grid(grid, rows, unseen, given, kind, notes)
     elif unseen is not None:
@@ -75,6 +83,7 @@ def guess(
         log = _sample(root, events, options, names.EVENT_COLUMNS | named)
         notes += _encoding_notes(log)
         event_source, kind = guess_events(log, given, kind, notes)
+        notes += _row_notes(log, event_source.user, event_source.item, event_source.session)
         ids = log[event_source.item or 1]
     if items is None:
         return Guess(kind, event_source, None, notes)
@@ -85,6 +94,7 @@ def guess(
         catalogue = _sample(root, items, shared | {"header": False}, names.ITEM_COLUMNS)
     notes += _encoding_notes(catalogue)
     item_source = guess_items(catalogue, event_source.item or "item", ids, notes)
+    notes += _row_notes(catalogue, item_source.item)
     return Guess(kind, event_source, item_source, notes)
 
 
@@ -98,9 +108,25 @@ def read_pairs(file: Path) -> pl.DataFrame:
         raise SourceError(f"{file.name} needs columns called user and item.")
     pairs = read_events(file, EventSource(**sample.settings(), user=user, item=item), "clicks")
     if len(faulty := pairs.drop_nulls("fault")):
-        record, raw = faulty.select("record", "raw").row(0)
-        raise SourceError(f"Record {record} of {file.name} is not a user and an item: {raw[:80]!r}")
-    return pairs.select("user", "item")
+        record, raw, fault = faulty.select("record", "raw", "fault").row(0)
+        raise SourceError(
+            f"Record {record} of {file.name} is not a user and an item: {raw[:80]!r}"
+            + f". {ROUNDED_REMEDY}" * (fault == ROUNDED_ID)
+        )
+    for note in _row_notes(sample):
+        logger.warning(note)
+    pairs = pairs.filter(~pl.col("filtered")).select("user", "item")
+    is_sheet = format_of(file, sample.source) in ("csv", "xlsx")
+    return pairs.select(pl.all().str.replace(_GUARD, "$1")) if is_sheet else pairs
+
+
+def _row_notes(sample: Sample, *ids: Column | None) -> list[str]:
+    notes = [
+        f"Rows of {sample.file.name} will be quarantined for their {column!r}. {ROUNDED_REMEDY}"
+        for column in dict.fromkeys(ids)
+        if column and as_text(sample[column]).str.contains(ROUNDED).any()
+    ]
+    return notes + [f"The totals at the end of {sample.file.name} are left out."] * sample.has_total
 
 
 def _encoding_notes(sample: Sample) -> list[str]:

@@ -1,5 +1,6 @@
 """How a grid is written, and whether a supposed log is one."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,11 +15,12 @@ from twinbeat.sources.guess_formats import guess_decimal
 from twinbeat.sources.guess_types import guess_kind
 from twinbeat.sources.sample import Sample
 from twinbeat.sources.settings import Column, Condition, EventSource, GridRows
-from twinbeat.sources.table import fold, listing
+from twinbeat.sources.table import fold, is_unnamed, listing
 
 GRID_HINT = (
     "It looks like a grid: if so, give --rows users (a row for each user) or --rows items instead."
 )
+_NUMBER = r"^-?[\d.,]+$"
 _LETTER = r"\p{L}"
 
 
@@ -28,8 +30,22 @@ def looks_like_grid(sample: Sample) -> bool:
         return False
     labels, *columns = (as_text(cells[not sample.source.header :]) for cells in sample.cells)
     text = pl.concat(columns).drop_nulls()
-    fitting = text.is_in(grid.UNSEEN) | text.str.contains(r"^-?[\d.,]+$")
+    fitting = text.is_in(grid.UNSEEN) | text.str.contains(_NUMBER)
     return labels.drop_nulls().is_unique().all() and fitting.sum() > 0.7 * len(text)
+
+
+def refuse_doubtful_header(sample: Sample, rows: GridRows, header: bool | None) -> None:
+    """An unfamiliar label and then numbers may be the first row of values."""
+    corner, *tops = (
+        "?" if is_unnamed(name, place) else name for place, name in enumerate(sample.names)
+    )
+    are_values = all(top in grid.UNSEEN or re.fullmatch(_NUMBER, top) for top in tops)
+    is_doubtful = tops and are_values and corner != "?" and not grid.is_corner(corner, rows)
+    if header is False or (header is None and is_doubtful):
+        raise SettingsError(
+            f"A grid needs a first row with an id above each column. If {sample.source.path} "
+            "has one, give --header; if not, add one."
+        )
 
 
 def guess_grid(
@@ -50,7 +66,7 @@ def guess_grid(
         side: sample.chosen(given[side], f"--{side}"),
     }
     with reading(sample.file):
-        table = grid.read_grid(sample.file, EventSource(**settings), "ratings")
+        table = grid.read_grid(sample.file, EventSource(**settings), "ratings", guessing=True)
         cells = table.rows.select(user="0", item="1", value="2", row="row").collect()
     if 2 * cells[side].n_unique() < cells["row"].n_unique():
         raise SettingsError(
@@ -85,7 +101,9 @@ def guess_grid(
 
 def _columns_of_words(cells: pl.DataFrame, across: str) -> list[Any]:
     """Such as names or remarks. One word alone is more likely a slip, for the quarantine."""
-    all_words = pl.col("value").str.contains(_LETTER).all() & (pl.len() > 1)
+    value = pl.col("value")
+    is_word = value.str.contains(_LETTER) & ~value.str.contains(r"^[\d.,-]+[eE][+-]?\d+$")
+    all_words = is_word.all() & (pl.len() > 1)
     columns = cells.drop_nulls([across, "value"]).group_by(across, maintain_order=True)
     return columns.agg(all_words).filter("value")[across].to_list()
 

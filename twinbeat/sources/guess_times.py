@@ -1,5 +1,7 @@
 """Which columns of a log hold its times."""
 
+import re
+
 from twinbeat.errors import SettingsError
 from twinbeat.sources import names
 from twinbeat.sources.cells import is_mostly
@@ -77,7 +79,8 @@ def _belongs_to(clock: Column, date: Column) -> bool:
     if isinstance(clock, int):
         return clock - 1 == date
     stems = {fold(str(date)).removesuffix(ending) for ending in names.DATE_ENDINGS}
-    return any(fold(clock) == stem + name for stem in ("", *stems) for name in names.CLOCK)
+    name = re.sub(r"^(?:start|local|event|utc)|(?:local|utc|gmt)$", "", fold(clock))
+    return any(stem + word in (name, fold(clock)) for stem in ("", *stems) for word in names.CLOCK)
 
 
 def _are_days(sample: Sample, column: Column) -> bool:

@@ -1,6 +1,5 @@
 """A catalogue file, as typed records."""
 
-import json
 from functools import partial
 from pathlib import Path
 
@@ -9,10 +8,16 @@ import polars as pl
 from twinbeat.errors import SourceError
 from twinbeat.sources.attributes import DTYPES, as_attribute, attribute_schema
 from twinbeat.sources.formats import reading
-from twinbeat.sources.names import TOTAL
-from twinbeat.sources.records import MALFORMED_ROW, MISSING_ID, UNREADABLE_TIME, Records, overlong
+from twinbeat.sources.records import (
+    MALFORMED_ROW,
+    MISSING_ID,
+    ROUNDED_ID,
+    UNREADABLE_TIME,
+    Records,
+    overlong,
+)
 from twinbeat.sources.settings import Column, ItemSource
-from twinbeat.sources.table import fold
+from twinbeat.sources.totals import filter_last, total_rows
 
 __all__ = ["ITEMS", "attribute_schema", "items_in", "read_items"]
 
@@ -46,22 +51,8 @@ def read_items(file: Path, source: ItemSource, root: Path | None = None) -> pl.D
             return ITEMS.to_frame()
         if (count := records.table.rows.select(pl.len()).collect().item()) > MAX_ITEMS:
             raise SourceError(f"it has {count:,} items, and the limit is {MAX_ITEMS:,} a file")
-        return _without_totals(items_in(records, source, file.parent, root))
-
-
-def _without_totals(items: pl.DataFrame) -> pl.DataFrame:
-    """A last row called Total, with no other words, is filtered."""
-    if items.height < 2 or fold((last := items.row(-1, named=True))["item"] or "") not in TOTAL:
-        return items
-    others = [last["title"], *json.loads(last["attributes"]).values()]
-    filled = [cell for cell in others if cell not in (None, last["item"])]
-    if not all(isinstance(cell, float) for cell in filled):
-        return items
-    is_last = pl.col("record") == last["record"]
-    return items.with_columns(
-        filtered=pl.col("filtered") | is_last,
-        **{c: pl.when(~is_last).then(c) for c in ("fault", "raw")},
-    )
+        items = items_in(records, source, file.parent, root)
+        return filter_last(items, total_rows(records.table, count))
 
 
 def items_in(records: Records, source: ItemSource, folder: Path, root: Path | None) -> pl.DataFrame:
@@ -77,6 +68,7 @@ def items_in(records: Records, source: ItemSource, folder: Path, root: Path | No
     faults = [
         (MALFORMED_ROW, overlong("item")),
         (MISSING_ID, pl.col("item").is_null()),
+        (ROUNDED_ID, records.rounded("item")),
         (UNREADABLE_TIME, pl.col("unreadable")),
     ]
     return records.collect(columns, faults).drop("unreadable")

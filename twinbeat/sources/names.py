@@ -35,7 +35,7 @@ TIME = _words(
     "invoicedate orderdate purchasedate date unixtime unixreviewtime timestampms epoch",
     "created when day",
 )
-CLOCK = _words("time clock timeofday hour uhrzeit zeit heure hora ora tijd")
+CLOCK = _words("time timestamp clock timeofday hour uhrzeit zeit heure hora ora tijd")
 DATE_ENDINGS = ("date", "day", "datum", "fecha")
 TIME_ENDINGS = ("timestamp", "time", "date", "datum", "edat")
 RATING = _words("rating ratings stars bookrating userrating overall")
@@ -46,8 +46,11 @@ TYPE = _words(
     "behaviour type",
 )
 EVENT_ID = _words("eventid interactionid eventuuid")
-SUMMARY = _words("mean average avg total totals grandtotal sum median")
-TOTAL = _words("total totals grandtotal sum summe gesamt gesamtergebnis totaal totale")
+TOTAL = _words(
+    "total totals grandtotal sum summe gesamt gesamtsumme gesamtergebnis totaal eindtotaal",
+    "totale totalgénéral totalgeneral итого 合计 合計",
+)
+SUMMARY = [*TOTAL, *_words("mean average avg median")]
 EVENT_COLUMNS = frozenset([*USER, *ITEM, *SESSION, *TIME, *VALUE, *TYPE, *EVENT_ID])
 
 TITLE = _words(

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from twinbeat.sources.cells import (
     FIRST_IDS,
+    ROUNDED,
     are_float_ids,
     as_numbers,
     as_text,
@@ -23,6 +25,7 @@ from twinbeat.sources.text import refuse_long_fields
 from twinbeat.sources.times import TIME, as_times, as_times_of_parts
 
 MISSING_ID = "missing_id"
+ROUNDED_ID = "rounded_id"
 UNREADABLE_TIME = "unreadable_time"
 FUTURE_TIME = "future_time"
 UNREADABLE_VALUE = "unreadable_value"
@@ -30,6 +33,7 @@ VALUE_OUT_OF_RANGE = "value_out_of_range"
 MALFORMED_ROW = "malformed_row"
 FAULTS = (
     MISSING_ID,
+    ROUNDED_ID,
     UNREADABLE_TIME,
     FUTURE_TIME,
     UNREADABLE_VALUE,
@@ -92,12 +96,20 @@ class Records:
                 return lambda cells: without_point(id_text(cells))
         return id_text
 
+    def rounded(self, *ids: str) -> pl.Expr:
+        if not (self.of_file and self.table.may_have_exponents):
+            return pl.lit(False)
+        return pl.any_horizontal(pl.col(ids).str.contains(ROUNDED))
+
     def numbers(self, column: Column | None) -> pl.Expr:
         cast = partial(as_numbers, decimal=self.source.decimal, native=self.table.native_numbers)
         return self.cast(column, cast, pl.Float64())
 
     def times(self, columns: TimeColumns | None) -> pl.Expr:
-        written = {"time_format": self.source.time_format, "timezone": self.source.timezone}
+        written: dict[str, Any] = {
+            "time_format": self.source.time_format,
+            "timezone": self.source.timezone,
+        }
         if not isinstance(columns, list):
             return self.cast(columns, partial(as_times, **written), TIME)
         keys = dict.fromkeys(self.table.locate(column, self.expected) for column in columns)

@@ -18,6 +18,7 @@ from twinbeat.sources.formats import read_table, reading
 from twinbeat.sources.settings import Column, Source
 from twinbeat.sources.table import TOP_ROWS, Table, fold, is_unnamed, listing, places_of
 from twinbeat.sources.text import read_lines
+from twinbeat.sources.totals import total_rows
 
 _ROWS = 100_000
 _FILES = 40
@@ -33,6 +34,8 @@ class Sample:
     cells: list[pl.Series]
     """Of rows spread over the files."""
     native_numbers: bool
+    has_total: bool = False
+    """`file` ends with a row of totals, which is not among the cells."""
 
     def __getitem__(self, column: Column) -> pl.Series:
         return self.cells[places_of(column, self.names)[0]]
@@ -99,12 +102,18 @@ def take_sample(files: list[Path], source: Source, common: Collection[str]) -> S
                 rows = _some_rows(other, _ROWS // 10)
                 parts += [rows] if rows.schema == parts[0].schema else []
     cells = pl.concat(parts).get_columns()
-    return Sample(laid_out, first, table.names, cells, table.native_numbers)
+    has_total = total_rows(table, _length(table)) > 0
+    return Sample(laid_out, first, table.names, cells, table.native_numbers, has_total)
+
+
+def _length(table: Table) -> int:
+    return int(table.rows.select(pl.len()).collect().item())
 
 
 def _some_rows(table: Table, most: int) -> pl.DataFrame:
-    step = table.rows.select(pl.len()).collect().item() // most + 1
-    rows = table.rows.gather_every(step).filter(~pl.col("malformed"))
+    length = _length(table)
+    rows = table.rows.head(length - total_rows(table, length))
+    rows = rows.gather_every(length // most + 1).filter(~pl.col("malformed"))
     return rows.select(map(str, range(len(table.names)))).collect(engine="streaming")
 
 

@@ -26,6 +26,8 @@ class Table:
     """A row as text."""
     native_numbers: bool = True
     """A column of text may hold typed numbers too, which come with a point."""
+    may_have_exponents: bool = True
+    """False spares the search for rounded ids."""
 
     @staticmethod
     def empty() -> "Table":

@@ -20,6 +20,9 @@ from twinbeat.sources.table import (
     with_fractions,
 )
 
+_TOO_LONG = r"^([1-9])(\d{15,})$"
+"""A spreadsheet keeps 15 digits of a number."""
+
 
 def read_workbook(file: Path, source: Source, expected: Collection[str]) -> Table:
     try:
@@ -35,7 +38,9 @@ def read_workbook(file: Path, source: Source, expected: Collection[str]) -> Tabl
         name
         for name, table in tables.items()
         if sum(bool(places_of(column, table.names)) for column in set(expected)) > 1
-    ] or list(tables)
+    ]
+    # A sheet of notes has one column.
+    fitting = fitting or [name for name in tables if tables[name].names[1:]] or list(tables)
     if len(fitting) > 1:
         raise SourceError(f"set `sheet` (--sheet) to one of {listing(fitting)}")
     return tables[fitting[0]] if fitting else Table.empty()
@@ -54,9 +59,20 @@ def _sheet(
     start = find_header(cells[filled.head(TOP_ROWS)].rows(), expected) + 1 if header else 0
     names = column_names(cells.row(filled[start - 1]) if header else [None] * cells.width)
     cells = cells[filled[start:]]
-    if fractions := with_fractions(cells):
-        sheet = load(skip_rows=filled[start], use_columns=lambda column: column.name in fractions)
+    fractions = with_fractions(cells)
+    long = [text.name for text in cells if text.str.contains(_TOO_LONG).any()]
+    if unsure := {*fractions, *long}:
+        sheet = load(skip_rows=filled[start], use_columns=lambda column: column.name in unsure)
         typed = {column.name for column in sheet.selected_columns if column.dtype == "float"}
-        cells = cells.cast(dict.fromkeys(typed, pl.Float64))
+        cells = cells.with_columns(
+            _with_exponents(cells[name]) if name in long else cells[name].cast(pl.Float64)
+            for name in typed
+        )
     cells.columns = [str(place) for place in range(1, cells.width + 1)]
     return Table.of_cells(names, cells.lazy())
+
+
+def _with_exponents(numbers: pl.Series) -> pl.Series:
+    """Long numbers written as a spreadsheet shows them, so that none passes for an exact id."""
+    exponents = numbers.str.extract(_TOO_LONG, 2).str.len_bytes().cast(pl.String)
+    return (numbers.str.replace(_TOO_LONG, "$1.${2}E+") + exponents).fill_null(numbers)

@@ -1,0 +1,47 @@
+"""The rows of totals that reports and spreadsheets end with."""
+
+import polars as pl
+from polars import selectors
+
+from twinbeat.sources.cells import as_numbers, known_text
+from twinbeat.sources.names import SUMMARY, TOTAL
+from twinbeat.sources.table import Table, fold
+
+_MOST_ROWS = 3
+_COUNTED = r"(?i) (?:rows|records|items|products|users)$"
+
+
+def total_rows(table: Table, length: int) -> int:
+    """How many of the last rows are a total, or a mean or the like beside one."""
+    places = map(str, range(len(table.names)))
+    last = table.rows.slice(max(length - _MOST_ROWS, 1), _MOST_ROWS).select(places)
+    plain = selectors.string() | selectors.numeric() | selectors.date() | selectors.datetime()
+    words = []
+    for row in reversed(list(last.select(plain).collect().iter_slices(1))):
+        if (word := _summary_word(row, table)) is None:
+            break
+        words.append(word)
+    return len(words) if any(word in TOTAL for word in words) else 0
+
+
+def _summary_word(row: pl.DataFrame, table: Table) -> str | None:
+    """The row's first cell, if it is like Total, only numbers follow, and no other row has it."""
+    filled = [text for cells in row if (text := known_text(cells)).count()]
+    if not filled or (word := fold((label := filled[0].item()).partition(":")[0])) not in SUMMARY:
+        return None
+    others = pl.concat(filled)
+    others = others.filter(others != label).str.replace(_COUNTED, "")
+    if as_numbers(others, ".").fill_null(as_numbers(others, ",")).has_nulls():
+        return None
+    column = table.rows.select(filled[0].name).collect().to_series()
+    return word if (known_text(column) == label).sum() == 1 else None
+
+
+def filter_last(records: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Filtered rows are not stored, but are counted."""
+    if not count:
+        return records
+    is_last = pl.col("record") > len(records) - count
+    return records.with_columns(
+        pl.when(~is_last).then(pl.col("fault", "raw")), filtered=pl.col("filtered") | is_last
+    )
