@@ -97,7 +97,7 @@ def prefetch(typing: Any, table: Any, row: Any) -> Any:
 
 @_operation
 def prefetch_entry(typing: Any, array: Any, index: Any) -> Any:
-    """Start to bring `array[index]` into the cache. The index may be out of range."""
+    """Start to bring `array.flat[index]` into the cache. The index may be out of range."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         first = context.make_array(array)(context, builder, arguments[0]).data

@@ -13,6 +13,8 @@ from twinbeat.ranking.shelf import Shelf
 from twinbeat.rows import Rows
 
 FITTED, SIZE = 3000, 3600
+TAKEN = Rows.of_table(np.random.default_rng(3).integers(SIZE, size=(400, 6)), np.ones((400, 6)))
+USERS = Histories(np.arange(400, dtype=np.int32), TAKEN, TAKEN.values, TAKEN.values > 0)
 
 
 class Given(EmbeddedModel):
@@ -29,7 +31,7 @@ def clustered(seed):
 
 
 def placed(model, items, vectors, eligible):
-    arrivals = Arrivals(SimpleNamespace(n_items=SIZE), None, eligible)
+    arrivals = Arrivals(SimpleNamespace(n_items=SIZE, histories=USERS), None, eligible)
     return replace(model, placed=model.place_vectors(np.int32(items), vectors[items], arrivals))
 
 
@@ -65,6 +67,13 @@ def test_lists_are_the_nearest_live_vectors(market):
     assert recall >= (0.99 if model.summary()["index"] == "approximate" else 1)
     assert model.index_recall(seed=1) >= 0.95
     assert eligible[model.propose(Anchors(anchors), 50).columns].all()
+
+
+def test_a_user_with_mixed_tastes_finds_the_nearest_vectors_too(market):
+    model, vectors, eligible = market
+    scores = np.where(eligible & vectors.any(axis=1), model.history_vectors(USERS) @ vectors.T, -9)
+    found = model.propose(USERS, 30).columns.reshape(-1, 30)
+    assert np.mean(list(map(np.isin, np.argsort(-scores)[:, :30], found))) >= 0.96
 
 
 def test_an_item_without_a_vector_neither_finds_nor_is_found(market):

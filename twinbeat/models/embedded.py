@@ -16,6 +16,7 @@ import numpy as np
 from pydantic import Field
 
 from twinbeat.kernels import vector_kernel
+from twinbeat.lanes import AHEAD, LANES, prefetch_entry
 from twinbeat.models.base import Arrivals, Model
 from twinbeat.query import Anchors, Histories, Query
 from twinbeat.rows import Arrays, Floats, Mask, Offsets, Positions, Rows, look_up
@@ -23,6 +24,8 @@ from twinbeat.schema import Section
 from twinbeat.vectors.search import NO_INDEX, Searcher, build_index
 
 RECALL_AT = 10
+RECALL_AT_FOR_USERS = 30
+"""Deeper, because the first results are often items that the user has taken."""
 RECALL_SAMPLE = 200
 RECALL_AIM = 0.975
 MOST_PROBES = 1 << 14
@@ -50,7 +53,16 @@ class EmbeddedModel(Model[VectorSettingsT]):
     def place_vectors(self, items: Positions, vectors: Floats, arrivals: Arrivals) -> Arrays:
         """Give these distinct items these vectors, on top of the earlier placements."""
         model = self.with_vectors(items, vectors, arrivals.eligible)
-        return model.placed | {"probes": np.array([model._enough_probes()])}
+        if not model._approximate:
+            return model.placed
+        # A user's vector lies between items, so it may need more lists than an item's.
+        histories = arrivals.data.histories
+        users = histories.take(_sample(np.flatnonzero(histories.cells.lengths), seed=0))
+        probes = [
+            model._enough_probes(model._sampled_anchors(seed=0), RECALL_AT),
+            model._enough_probes(users, RECALL_AT_FOR_USERS),
+        ]
+        return model.placed | {"probes": np.array(probes)}
 
     def with_vectors(self, items: Positions, vectors: Floats, eligible: Mask) -> Self:
         earlier = self.placed.get("items", items[:0])
@@ -93,7 +105,7 @@ class EmbeddedModel(Model[VectorSettingsT]):
         return _weighted_means(recent, self.anchor_vectors(recent.columns))
 
     def propose(self, query: Query, depth: int) -> Rows:
-        return self._search(self._query_vectors(query), depth, int(self.placed["probes"][0]))
+        return self._search(self._query_vectors(query), depth, self._probes(query))
 
     def score(self, query: Query, candidates: Rows) -> Floats:
         return self._dots(self._query_vectors(query), candidates)
@@ -110,7 +122,8 @@ class EmbeddedModel(Model[VectorSettingsT]):
         return Rows.of_table(np.where(closeness > 0, recent[order], -1), closeness)
 
     def index_recall(self, seed: int) -> float:
-        return self._recall_meter(seed)(int(self.placed["probes"][0]))
+        anchors = self._sampled_anchors(seed)
+        return self._recall_meter(anchors, RECALL_AT)(self._probes(anchors))
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -154,30 +167,42 @@ class EmbeddedModel(Model[VectorSettingsT]):
             vectors, candidates, self.fitted["vectors"], placed["slots"], placed["vectors"]
         )
 
-    def _enough_probes(self) -> int:
-        recall_with, probes = self._recall_meter(seed=0), int(self.placed["probes"][0])
+    def _probes(self, query: Query) -> int:
+        return int(self.placed["probes"][0 if isinstance(query, Anchors) else -1])
+
+    def _sampled_anchors(self, seed: int) -> Anchors:
+        placed = self.placed
+        live = np.append(np.flatnonzero(placed["fitted_live"]), placed["items"][placed["live"]])
+        return Anchors(_sample(live, seed))
+
+    def _enough_probes(self, sample: Query, depth: int) -> int:
+        recall_with, probes = self._recall_meter(sample, depth), self._probes(sample)
         while recall_with(probes) < RECALL_AIM and probes < MOST_PROBES:
             probes += probes // 2
         return probes
 
-    def _recall_meter(self, seed: int) -> Callable[[int], float]:
-        """Recall against exact search for a sample of live items, by the number of probes.
+    def _recall_meter(self, sample: Query, depth: int) -> Callable[[int], float]:
+        """Recall against exact search, by the number of probes.
 
-        A result counts if it scores as high as the exact tenth, so that ties cost nothing.
+        A result counts if it scores as high as the last exact one, so that ties cost nothing.
         """
-        placed, rng = self.placed, np.random.default_rng(seed)
-        live = np.append(np.flatnonzero(placed["fitted_live"]), placed["items"][placed["live"]])
-        if not self._approximate or not len(live):
+        if not self._approximate:
             return lambda probes: 1.0
-        vectors = self.vectors_of(rng.choice(live, min(RECALL_SAMPLE, len(live)), replace=False))
-        exact = self._search(vectors, RECALL_AT, None)
-        bars = np.minimum.reduceat(exact.values, exact.starts[:-1])
+        vectors = self._query_vectors(sample)
+        exact, bars = self._search(vectors, depth, None), np.full(len(sample), np.inf)
+        np.minimum.at(bars, exact.owners, exact.values)
 
         def recall_with(probes: int) -> float:
-            found = self._search(vectors, RECALL_AT, probes)
-            return float(np.sum(found.values >= bars[found.owners]) / len(exact.values))
+            found = self._search(vectors, depth, probes)
+            missed = len(exact.values) - np.count_nonzero(found.values >= bars[found.owners])
+            return float(1 - missed / max(len(exact.values), 1))
 
         return recall_with
+
+
+def _sample(positions: Offsets, seed: int) -> Positions:
+    rng, size = np.random.default_rng(seed), min(RECALL_SAMPLE, len(positions))
+    return rng.choice(positions, size, replace=False).astype(np.int32)
 
 
 @vector_kernel
@@ -189,6 +214,10 @@ def _dots(
     for row in range(len(queries)):
         for entry in range(candidates.starts[row], candidates.starts[row + 1]):
             item = candidates.columns[entry]
+            coming = candidates.columns[min(entry + AHEAD, len(scores) - 1)]
+            prefetch_entry(slots, coming)
+            for axis in range(0, fitted.shape[1], LANES):
+                prefetch_entry(fitted, coming * fitted.shape[1] + axis)
             if 0 <= item < len(slots) and (slots[item] >= 0 or item < len(fitted)):
                 vector = placed[slots[item]] if slots[item] >= 0 else fitted[item]
                 total = np.float32(0)

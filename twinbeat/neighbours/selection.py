@@ -27,14 +27,14 @@ def select(positions: Positions, scores: Floats, count: int, keys: Offsets) -> i
         keys[np.uint64(size)] = key
         size += key > floor
         if size > 2 * count:
-            floor, size = _cut(keys, size, count), count
+            floor, size = cut(keys, size, count), count
     if size > count:
-        _cut(keys, size, count)
+        cut(keys, size, count)
     return min(size, count)
 
 
 @kernel
-def _cut(keys: Offsets, size: int, count: int) -> int:
+def cut(keys: Offsets, size: int, count: int) -> int:
     """Quickselect: move the `count` largest of `keys[:size]` to the front; return the next one."""
     low, high = 0, size - 1
     while low < high:

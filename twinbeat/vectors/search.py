@@ -1,4 +1,4 @@
-"""Exact search, and faiss's inverted lists for more vectors than that can scan in time."""
+"""The best dot products: from faiss's inverted lists, or exactly where that is as quick."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from twinbeat.kernels import spans
 from twinbeat.rows import Floats, Mask, Offsets
+from twinbeat.vectors.scan import Scanner
 
 Bytes = NDArray[np.uint8]
 NO_INDEX: Bytes = np.zeros(0, np.uint8)
-SCORES_AT_ONCE = 1 << 24
 MOST_PROBED = 0.15
-"""Past this share of the lists, a matrix product over everything is quicker for a batch."""
+"""Past this share of the lists, matrix products are quicker for a batch."""
 TRAINING_POINTS_A_LIST = 48
 
 
@@ -49,33 +48,24 @@ class Searcher:
 
     def search(self, queries: Floats, depth: int, probes: int | None = None) -> Offsets:
         """The best rows for each query, padded with -1. With no `probes`, the search is exact."""
-        depth = min(depth, len(self._rows))
+        depth = min(depth, len(self._scanner.rows))
         if not depth or not len(queries):
             return np.zeros((len(queries), 0), np.int64)
         if probes is None or not len(self.index):
-            return self._scan(queries, depth)
+            return self._scanner.search(queries, depth)
         import faiss
 
         # Probe at least as many lists as hold a few times the live rows that are wanted.
-        probes = max(probes, 4 * depth * self._faiss.nlist // len(self._rows) + 1)
+        probes = max(probes, 4 * depth * self._faiss.nlist // len(self._scanner.rows) + 1)
         if probes > MOST_PROBED * self._faiss.nlist:
-            return self._scan(queries, depth)
+            return self._scanner.search(queries, depth)
         options = faiss.SearchParametersIVF(nprobe=probes, sel=self._selector[0])
         found: Offsets = self._faiss.search(queries, depth, params=options)[1]
         return found
 
-    def _scan(self, queries: Floats, depth: int) -> Offsets:
-        rows, vectors = self._rows, self.vectors
-        found = np.empty((len(queries), depth), np.int64)
-        for batch in spans(len(queries), max(SCORES_AT_ONCE // len(vectors), 1)):
-            scores = queries[batch] @ vectors.T
-            scores = scores if len(rows) == len(vectors) else scores.take(rows, axis=1)
-            found[batch] = rows[np.argpartition(scores, -depth, axis=1)[:, -depth:]]
-        return found
-
     @cached_property
-    def _rows(self) -> Offsets:
-        return np.flatnonzero(self.live)
+    def _scanner(self) -> Scanner:
+        return Scanner(self.vectors, np.flatnonzero(self.live))
 
     @cached_property
     def _faiss(self) -> Any:
