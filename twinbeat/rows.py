@@ -122,7 +122,8 @@ def starts_of(lengths: NDArray[Any]) -> Offsets:
 
 def look_up(table: NDArray[Any], positions: NDArray[Any], otherwise: float) -> NDArray[Any]:
     """`table[positions]`, or `otherwise` where a position is unknown or newer than the table."""
-    found = np.full((*positions.shape, *table.shape[1:]), otherwise, table.dtype)
-    inside = (positions >= 0) & (positions < len(table))
-    found[inside] = table[positions[inside]]
+    if not len(table):
+        return np.full((*positions.shape, *table.shape[1:]), otherwise, table.dtype)
+    found = table.take(positions, axis=0, mode="clip")
+    found[(positions < 0) | (positions >= len(table))] = np.array(otherwise).astype(table.dtype)
     return found

@@ -43,7 +43,8 @@ def test_the_linear_fit_and_its_cost_of_dropping_agree_with_a_general_optimiser(
 def test_standing_equals_a_plain_calculation():
     scores = np.random.default_rng(0).integers(1, 9, 40).astype(np.float32)
     scores[[3, 30]] = np.nan
-    table = _standing(np.array([0, 25, 40]), scores)
+    table = np.empty((40, 4), np.float32)
+    _standing(np.array([0, 25, 40]), scores[None], table)
     for row in (slice(0, 25), slice(25, 40)):
         own = scores[row]
         rank = 10 / (9 + rankdata(-own, "min", nan_policy="omit"))

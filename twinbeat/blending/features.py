@@ -7,10 +7,13 @@ import numpy as np
 from twinbeat.blending.facts import Fact
 from twinbeat.blending.forest import MISSING
 from twinbeat.kernels import kernel, vector_kernel
+from twinbeat.lanes import AHEAD, prefetch_entry
 from twinbeat.query import Anchors, Query
 from twinbeat.rows import Floats, Offsets, Rows, look_up
 
 NEWEST = 10
+FACTS = len(Fact)
+AGES = range(Fact.DAYS_SINCE_FIRST, Fact.MEAN_VALUE)
 PER_ADVISER = 4
 """An adviser's columns come first: its score, its reciprocal rank, its standard score, and the
 logarithm of its ratio to the best."""
@@ -21,57 +24,82 @@ RANK_OFFSET = 10.0
 
 def feature_table(query: Query, pool: Rows, scores: list[Floats], facts: Floats) -> Floats:
     """`scores` has each adviser's score for every entry of the pool."""
-    item = look_up(facts, pool.columns, np.nan)
-    taste = _mean_facts(query.cells, facts)[pool.owners]
-    columns = [*(_standing(pool.starts, opinion) for opinion in scores), item, taste, item - taste]
+    first, timed = PER_ADVISER * len(scores), not isinstance(query, Anchors)
+    width = first + 3 * FACTS + timed * (2 + len(AGES))
+    table = np.empty((len(pool.columns), width), np.float32)
+    _standing(pool.starts, np.array(scores, np.float32).reshape(len(scores), len(table)), table)
+    _compare(pool, facts, _mean_facts(query.cells, facts), table, first)
     if not isinstance(query, Anchors):
         last = np.maximum(query.cells.starts[1:] - 1, 0)
-        idle = look_up(query.ages, last, np.nan)[pool.owners, None]
-        length = query.cells.lengths.astype(np.float32)[pool.owners, None]
-        columns += [length, idle, item[:, Fact.DAYS_SINCE_FIRST : Fact.MEAN_VALUE] - idle]
-    table: Floats = np.hstack(columns)
+        idle = np.repeat(look_up(query.ages, last, np.nan), pool.lengths)
+        table[:, -len(AGES) - 2] = np.repeat(query.cells.lengths, pool.lengths)
+        table[:, -len(AGES) - 1] = idle
+        for column, fact in enumerate(AGES, start=-len(AGES)):
+            table[:, column] = table[:, first + fact] - idle
     np.fmax(table, MISSING, out=table)
     return table
 
 
+@kernel
 def linear_design(table: Floats, advisers: int) -> Floats:
     """The advisers' and the item's columns with gaps as zeros, and then a flag for each gap."""
-    width = PER_ADVISER * advisers + len(Fact)
-    gaps = table[:, :width] == MISSING
-    flags = gaps[:, [*range(0, PER_ADVISER * advisers, PER_ADVISER), width - 1]]
-    return np.hstack([np.where(gaps, np.float32(0), table[:, :width]), flags], dtype=np.float32)
+    width = PER_ADVISER * advisers + FACTS
+    design = np.empty((len(table), width + advisers + 1), np.float32)
+    for row in range(len(table)):
+        for column in range(width):
+            design[row, column] = 0 if table[row, column] == MISSING else table[row, column]
+        for adviser in range(advisers):
+            design[row, width + adviser] = table[row, PER_ADVISER * adviser] == MISSING
+        design[row, width + advisers] = table[row, width - 1] == MISSING
+    return design
 
 
 def design_columns(adviser: int, advisers: int) -> list[int]:
     """The columns of `linear_design` that come from one adviser."""
     first = PER_ADVISER * adviser
-    return [*range(first, first + PER_ADVISER), PER_ADVISER * advisers + len(Fact) + adviser]
+    return [*range(first, first + PER_ADVISER), PER_ADVISER * advisers + FACTS + adviser]
 
 
 @vector_kernel
-def _standing(starts: Offsets, scores: Floats) -> Floats:
-    """Each score, and how it stands among those of its row. NaN stays NaN."""
-    table = np.full((len(scores), PER_ADVISER), np.nan, np.float32)
+def _standing(starts: Offsets, scores: Floats, table: Floats) -> None:
+    """Each adviser's score, and how it stands among those of its row. NaN stays NaN."""
     for row in range(len(starts) - 1):
-        rivals = scores[starts[row] : starts[row + 1]]
-        count, total, squares, best = 0, 0.0, 0.0, 1e-20
-        for score in rivals:
-            if not np.isnan(score):
-                count, total, squares = count + 1, total + score, squares + np.float64(score) ** 2
-                best = max(best, score)
-        mean = total / max(count, 1)
-        spread = np.sqrt(max(squares / max(count, 1) - mean**2, 1e-20))
-        for entry in range(starts[row], starts[row + 1]):
-            score = scores[entry]
-            if not np.isnan(score):
-                above = 0
+        for adviser in range(len(scores)):
+            rivals = scores[adviser, starts[row] : starts[row + 1]]
+            count, total, squares, best = 0, 0.0, 0.0, 1e-20
+            for score in rivals:
+                if not np.isnan(score):
+                    count, total = count + 1, total + score
+                    squares, best = squares + np.float64(score) ** 2, max(best, score)
+            mean = total / max(count, 1)
+            spread = np.sqrt(max(squares / max(count, 1) - mean**2, 1e-20))
+            for place, score in enumerate(rivals):
+                entry, first = starts[row] + place, PER_ADVISER * adviser
+                if np.isnan(score):
+                    for column in range(PER_ADVISER):
+                        table[entry, first + column] = score
+                    continue
+                above = np.int32(0)
                 for rival in range(len(rivals)):
-                    above += rivals[rival] > score
-                table[entry, 0] = score
-                table[entry, RANK_COLUMN] = RANK_OFFSET / (RANK_OFFSET + above)
-                table[entry, 2] = (score - mean) / spread
-                table[entry, 3] = np.log(np.float32(max(score / best, LEAST_RATIO)))
-    return table
+                    above = np.int32(above + (rivals[rival] > score))
+                table[entry, first] = score
+                table[entry, first + RANK_COLUMN] = RANK_OFFSET / (RANK_OFFSET + above)
+                table[entry, first + 2] = (score - mean) / spread
+                table[entry, first + 3] = np.log(np.float32(max(score / best, LEAST_RATIO)))
+
+
+@kernel
+def _compare(pool: Rows, facts: Floats, tastes: Floats, table: Floats, first: int) -> None:
+    """From the column `first` on: the item's facts, those of its row's taste, and the gaps."""
+    for row in range(len(tastes)):
+        for entry in range(pool.starts[row], pool.starts[row + 1]):
+            item = pool.columns[entry]
+            prefetch_entry(facts, FACTS * pool.columns[min(entry + AHEAD, len(table) - 1)])
+            for fact in range(FACTS):
+                own = facts[item, fact] if 0 <= item < len(facts) else np.float32(np.nan)
+                table[entry, first + fact] = own
+                table[entry, first + FACTS + fact] = tastes[row, fact]
+                table[entry, first + 2 * FACTS + fact] = own - tastes[row, fact]
 
 
 @kernel

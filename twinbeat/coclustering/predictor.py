@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -79,20 +80,29 @@ class Predictor(ABC):
 
     def propose(self, histories: Histories, depth: int) -> Rows:
         users = self.users(histories)
-        stock = np.flatnonzero(self.arrays["item_counts"]).astype(np.int32)
-        shelves = [(shelf, min(depth, len(shelf))) for shelf in self.shelves(stock)]
-        width = sum(count for _, count in shelves)
+        width = sum(min(depth, len(shelf)) for shelf in self._stock)
         orders = np.zeros((len(self.state.rows.sizes), width), np.int32)
         for cluster in np.unique(users.clusters[users.known]):
-            orders[cluster] = np.concatenate(
-                [
-                    shelf[np.argpartition(-self.appeal(cluster, shelf), count - 1)[:count]]
-                    for shelf, count in shelves
-                ]
-            )
+            orders[cluster] = np.concatenate([best[:depth] for best in self._best(cluster, depth)])
         items = orders[users.clusters[users.known]].ravel()
         chosen = Rows.of_lengths(users.known * width, items, np.empty(0))
         return chosen.with_values(self.scores(Pairs(users, chosen.owners, chosen.columns)))
+
+    def _best(self, cluster: Positions, depth: int) -> list[Positions]:
+        """At least the `depth` most appealing items of each shelf, best first."""
+        reached, shelves = self._ordered.get(int(cluster), (0, []))
+        if reached < depth:
+            shelves = [_top(shelf, self.appeal(cluster, shelf), depth) for shelf in self._stock]
+            self._ordered[int(cluster)] = depth, shelves
+        return shelves
+
+    @cached_property
+    def _ordered(self) -> dict[int, tuple[int, list[Positions]]]:
+        return {}
+
+    @cached_property
+    def _stock(self) -> list[Positions]:
+        return self.shelves(np.flatnonzero(self.arrays["item_counts"]).astype(np.int32))
 
     def _seated(self, histories: Histories) -> tuple[Positions, Positions]:
         """The clusters that the users were placed in, and the rows that still want one."""
@@ -100,3 +110,8 @@ class Predictor(ABC):
         clusters = look_up(self.state.rows.clusters, histories.users, transitional)
         clusters[~known] = transitional
         return clusters, np.flatnonzero((clusters == transitional) & known).astype(np.int32)
+
+
+def _top(items: Positions, appeal: Doubles, count: int) -> Positions:
+    best = np.argpartition(-appeal, min(count, len(items)) - 1)[:count]
+    return items[best[np.argsort(-appeal[best])]]
