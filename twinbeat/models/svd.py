@@ -17,6 +17,7 @@ from twinbeat.factorisation.training import deviations, factorise
 from twinbeat.grouping import transpose
 from twinbeat.models.base import Arrivals, Predictions
 from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
+from twinbeat.neighbours.preparation import newest
 from twinbeat.query import Histories
 from twinbeat.rows import Arrays, Floats, Positions, Rows, look_up
 
@@ -93,9 +94,7 @@ class Svd(EmbeddedModel[SvdSettings]):
 
     def _users(self, cells: Rows) -> Floats:
         """An item with no vector still tells of the user's bias."""
-        if cells.lengths.max(initial=0) > self.settings.recent:
-            from_end = np.repeat(cells.lengths, cells.lengths) - cells.places
-            cells = cells.where(from_end <= self.settings.recent)
+        cells = newest(cells, self.settings.recent)
         items, columns = np.unique(cells.columns, return_inverse=True)
         cells = cells._replace(columns=columns.astype(np.int32))
         return self._solve(cells, self.vectors_of(items), axis=0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from twinbeat.kernels import kernel
-from twinbeat.rows import Doubles, Rows
+from twinbeat.rows import Doubles, Rows, starts_of
 from twinbeat.schema import Kind
 
 
@@ -36,10 +36,13 @@ def strengths(cells: Rows, kind: Kind) -> Rows:
 
 def newest(rows: Rows, limit: int) -> Rows:
     """The last `limit` entries of each row, since comparing costs the square of a row's length."""
-    if rows.lengths.max(initial=0) <= limit:
+    lengths = rows.lengths
+    if lengths.max(initial=0) <= limit:
         return rows
-    ends = np.repeat(rows.starts[1:], rows.lengths)
-    return rows.where(ends - np.arange(len(ends)) <= limit)
+    kept = np.minimum(lengths, limit)
+    runs = np.column_stack([lengths - kept, kept]).ravel()
+    keep = np.repeat(np.tile([False, True], rows.height), runs)
+    return Rows(starts_of(kept), rows.columns[keep], rows.values[keep])
 
 
 def typical_value(rows: Rows) -> float:
