@@ -128,21 +128,21 @@ class Records:
             *faults,
             (UNREADABLE_VALUE, pl.col("kept").is_null()),
         ]
-        fault = pl.coalesce(pl.when(holds).then(pl.lit(name)) for name, holds in faults)
+        names = pl.Enum(FAULTS)  # A byte for each row, where text takes sixteen.
+        fault = pl.coalesce(pl.when(holds).then(pl.lit(name, names)) for name, holds in faults)
         records = (
             self.table.rows.select("malformed", **columns, kept=kept)
             .select(*columns, filtered=filtered, fault=pl.when(~filtered).then(fault))
             .collect(engine="streaming")
         )
         faulty = records["fault"].is_not_null().arg_true()
-        raw = pl.Series("raw", dtype=pl.String).clear(len(records))
+        reasons = raw = pl.Series(dtype=pl.String).clear(len(records))
         if len(faulty):
             rows = self.table.rows.with_row_index().filter(pl.col("index").is_in(faulty.implode()))
             texts = rows.select(self.table.raw.str.head(_RAW_CHARACTERS)).collect().to_series()
-            raw = raw.scatter(faulty, texts)
-        return records.select(
-            pl.int_range(1, pl.len() + 1, dtype=pl.Int64).alias("record"), pl.all(), raw
-        )
+            reasons, raw = records["fault"].cast(pl.String), raw.scatter(faulty, texts)
+        record = pl.int_range(1, pl.len() + 1, dtype=pl.Int64).alias("record")
+        return records.select(record, *columns, "filtered", fault=reasons, raw=raw)
 
     def _passes(self, condition: Condition) -> pl.Expr:
         """Null where a number is needed and the cell holds something else."""

@@ -21,7 +21,7 @@ from twinbeat.warehouse.connection import (
 from twinbeat.warehouse.corrections import DAY, find_corrections, spans_of
 from twinbeat.warehouse.events import CONTENT, EventWriter, events_of, remove_events
 from twinbeat.warehouse.intake import read_and_screen, read_ledger
-from twinbeat.warehouse.ledger import Entry, Ledger, SourceFile, digests_of, stat_of
+from twinbeat.warehouse.ledger import Entry, Ledger, SourceFile, digest_of, size_in, stat_of
 from twinbeat.warehouse.readings import Reading
 from twinbeat.warehouse.screening import FAULTY, screen
 from twinbeat.workspace import Workspace
@@ -118,8 +118,8 @@ class Window:
         if not file.missing:
             location = ledger.location(file)
             stat = stat_of(location)
-            _, digest, size = digests_of(location)
-            entry = ledger.claim(file, digest)
+            size = size_in(stat)
+            entry = ledger.claim(file, digest_of(location, size))
             number, self._entries[entry.file] = entry.file, entry
             read, _, refused = read_and_screen(ledger, file, size)
             rows = read if read.width else rows

@@ -40,7 +40,7 @@ def run(db: Connection, name: str, /, **arguments: object) -> pl.DataFrame:
     tables = {key: value for key, value in arguments.items() if isinstance(value, pl.DataFrame)}
     parameters = {key: value for key, value in arguments.items() if key not in tables}
     for key, table in tables.items():
-        db.register(key, table.to_arrow())
+        db.register(key, table.to_arrow(compat_level=pl.CompatLevel.newest()))  # No copy of text.
     relation = db.sql(statement(name), params=parameters)
     result = pl.DataFrame(None if relation is None else relation.to_arrow_table())
     for key in tables:

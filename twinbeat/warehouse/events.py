@@ -137,13 +137,13 @@ class EventWriter:
         )
 
     def _match(self, located: pl.DataFrame) -> pl.DataFrame:
-        known = located.drop_nulls(["user", "item"])
+        known = located.filter(located["user"].is_not_null() & located["item"].is_not_null())
         return run(self.db, "events/match", file=self.file, incoming=known, **time_range(known))
 
     def _match_ids(self, events: pl.DataFrame) -> pl.Series:
+        if not events["event_id"].count():
+            return events["record"].clear()
         named = events.select("record", "event_id", "time").drop_nulls()
-        if named.is_empty():
-            return named["record"]
         return run(self.db, "events/match_ids", source=self.source, incoming=named)["record"]
 
     def _twins(self, located: pl.DataFrame, matched: pl.DataFrame) -> pl.Series:
@@ -177,7 +177,8 @@ class EventWriter:
             assign_positions(self.db, "item", events["item"], located["item"]),
             serial=pl.int_range(first, first + events.height, dtype=pl.Int64),
         )
-        run(self.db, "events/add", reading=self.reading, incoming=added.drop("record"))
+        unused = [name for name in ("session", "type", "event_id") if not added[name].count()]
+        run(self.db, "events/add", reading=self.reading, incoming=added.drop("record", *unused))
         return added.select("record", "serial")
 
 

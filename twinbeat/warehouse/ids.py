@@ -12,9 +12,12 @@ Side = Literal["user", "item"]
 
 def find_positions(db: Connection, side: Side, ids: pl.Series) -> pl.Series:
     """Null for an id that has no position yet, and UNKNOWN where there is no id."""
-    if not scalar(db, "ids/count", side=side):
-        return _translate(ids, pl.DataFrame(schema={"id": pl.String, "position": pl.Int32}))
-    return _translate(ids, run(db, "ids/find", side=side, wanted=ids.unique().to_frame("id")))
+    count = scalar(db, "ids/count", side=side)
+    if not count:
+        return ids.to_frame("id").select(_position(None).alias(ids.name)).to_series()
+    if count < len(ids):  # Then reading them all is quicker than telling which are wanted.
+        return _translate(ids, run(db, "ids/all", side=side).with_row_index("position"))
+    return _translate(ids, run(db, "ids/find", side=side, wanted=ids.to_frame("id")))
 
 
 def assign_positions(db: Connection, side: Side, ids: pl.Series, found: pl.Series) -> pl.Series:
@@ -23,16 +26,22 @@ def assign_positions(db: Connection, side: Side, ids: pl.Series, found: pl.Serie
         return found
     arrivals = (
         ids.filter(found.is_null())
-        .unique(maintain_order=True)
         .to_frame("id")
+        .lazy()
+        .unique(maintain_order=True)
         .with_row_index("position", offset=scalar(db, "ids/count", side=side))
         .cast({"position": pl.Int32})
+        .collect(engine="streaming")
     )
     run(db, "ids/add", side=side, arrivals=arrivals)
     return found.fill_null(_translate(ids, arrivals))
 
 
 def _translate(ids: pl.Series, known: pl.DataFrame) -> pl.Series:
-    joined = ids.to_frame("id").join(known, on="id", how="left", maintain_order="left")
-    position = pl.when(pl.col("id").is_null()).then(UNKNOWN).otherwise("position")
-    return joined.select(position.cast(pl.Int32).alias(ids.name)).to_series()
+    joined = ids.to_frame("id").lazy().join(known.lazy(), "id", "left", maintain_order="left")
+    positions = joined.select(_position(pl.col("position")).alias(ids.name))
+    return positions.collect(engine="streaming").to_series()
+
+
+def _position(found: pl.Expr | None) -> pl.Expr:
+    return pl.when(pl.col("id").is_null()).then(UNKNOWN).otherwise(found).cast(pl.Int32)

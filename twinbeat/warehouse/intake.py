@@ -1,6 +1,7 @@
 """Taking source files into the warehouse, each row once."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 from time import time
 
@@ -14,7 +15,7 @@ from twinbeat.sources.items import read_items
 from twinbeat.sources.settings import EventSource
 from twinbeat.sources.settling import wait_until_quiet
 from twinbeat.warehouse.connection import connect, run, transaction
-from twinbeat.warehouse.ledger import Entry, Ledger, digests_of, stat_of
+from twinbeat.warehouse.ledger import Entry, Ledger, digest_of, size_in, stat_of
 from twinbeat.warehouse.ledger import SourceFile as SourceFile
 from twinbeat.warehouse.readings import Delivery, Reading, latest_reading, settle_catalogue
 from twinbeat.warehouse.screening import refusal, screen
@@ -78,19 +79,21 @@ def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
     postponed = FileReport(source=file.source, path=file.path, postponed=True)
     if file not in ledger.present:
         return postponed
+    if ledger.untouched(file) and (ledger.entries[file].refused or not ledger.vanished(file)):
+        return _repeat(workspace, ledger.entries[file])  # Another process came first.
+
     stat = stat_of(location)
-    _, digest, size = digests_of(location)
-    entry = ledger.entry_for(file, digest)
+    size = size_in(stat)
+    with ThreadPoolExecutor(1) as aside:
+        digesting = aside.submit(digest_of, location, size)
+        rows, verdict, refused = read_and_screen(ledger, file, size)
+    entry = ledger.entry_for(file, digest := digesting.result())
     with connect(workspace) as db:
         before = latest_reading(db, entry)
-    if ledger.untouched(file) and (entry.refused or not ledger.vanished(file)):
-        return _repeat(entry, before)  # Another process came first.
-
-    rows, verdict, refused = read_and_screen(ledger, file, size)
     last_size = before.size if before else 0
     wait_until_quiet(location, ledger.source(file), ledger.replaces(file), last_size)
     if stat_of(location) != stat:
-        only_grew = digests_of(location, size)[0] == digest
+        only_grew = digest_of(location, size) == digest
         if refused or not only_grew or not _is_live_log(ledger, file):
             return postponed
         rows = rows.head(-1)  # It may be cut off. The next run reads the file again.
@@ -105,7 +108,7 @@ def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
     )
     delivery = None
     if not refused:
-        grown = before is not None and digests_of(location, before.size)[0] == before.digest
+        grown = before is not None and digest_of(location, before.size) == before.digest
         delivery = Delivery(ledger, entry, rows, size, continues=before if grown else None)
         delivery.prepare()
 
@@ -160,7 +163,7 @@ def _up_to_date(ledger: Ledger, file: SourceFile) -> bool:
     stat = stat_of(ledger.location(file))
     if stat == entry.stat:
         return True
-    if digests_of(ledger.location(file))[1] != entry.digest:
+    if digest_of(ledger.location(file), size_in(stat)) != entry.digest:
         return False
     with connect(ledger.workspace) as db:
         run(db, "files/touch", file=entry.file, stat=stat, digest=entry.digest)
@@ -173,8 +176,9 @@ def _reopened(workspace: Workspace, among: list[SourceFile]) -> list[SourceFile]
     return [place for row in entries if (place := Entry(**row).place) in among]
 
 
-def _repeat(entry: Entry, reading: Reading | None) -> FileReport:
-    report = _report(entry, None if entry.refused else reading, None)
+def _repeat(workspace: Workspace, entry: Entry) -> FileReport:
+    with connect(workspace) as db:
+        report = _report(entry, None if entry.refused else latest_reading(db, entry), None)
     return report.model_copy(update={"stored": 0, "duplicate": report.stored + report.duplicate})
 
 

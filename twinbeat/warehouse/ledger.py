@@ -160,12 +160,15 @@ def stat_of(path: Path) -> str:
     return ""
 
 
-def digests_of(path: Path, start_size: int = 0) -> tuple[str, str, int]:
-    """The digest of the first `start_size` bytes, that of the whole file, and its size."""
+def size_in(stat: str) -> int:
+    return int(stat.partition(" ")[0] or 0)
+
+
+def digest_of(path: Path, size: int) -> str:
+    """Of the first `size` bytes, so that it stands for no more than was there to be read."""
     with suppress(OSError), path.open("rb") as stream:
         digest = hashlib.sha256()
-        while block := stream.read(min(1 << 20, start_size - stream.tell())):
+        while block := stream.read(min(1 << 20, size - stream.tell())):
             digest.update(block)
-        start = digest.hexdigest()
-        return start, hashlib.file_digest(stream, lambda: digest).hexdigest(), stream.tell()
-    return "", "", 0  # The reader will say what is wrong with it.
+        return digest.hexdigest()
+    return ""  # The reader will say what is wrong with it.
