@@ -1,8 +1,6 @@
 """Files of text, as lines."""
 
-import codecs
 import gzip
-import math
 from collections.abc import Iterator
 from io import BufferedReader, TextIOWrapper
 from pathlib import Path
@@ -18,38 +16,28 @@ MAX_TEXT_BYTES = 4_000_000_000
 _BLOCK = 2 * MAX_FIELD_BYTES
 _TOO_LARGE = f"it holds over {MAX_TEXT_BYTES:,} bytes of text; split it"
 _GZIP_MAGIC = b"\x1f\x8b"
-_CODEC_OF_MARK = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")
 WINDOWS = "cp1252"
 _GARBLED = "[ÂÃ][\xa0-¿]|â€|[À-ÿ]{4}"
 """How damaged UTF-8, or another alphabet, comes out if taken for Windows-1252."""
 
 
 def encoding_of(file: Path, setting: str | None) -> str:
-    """A byte-order mark, else the setting, else what the first bytes beyond ASCII show."""
+    """What the first block beyond ASCII shows. The setting overrides all but a byte-order mark."""
     with _unpacked(file) as stream:
-        start = stream.peek(4)
-        if known := next((c for m, c in _CODEC_OF_MARK.items() if start.startswith(m)), setting):
-            return known
         while (block := stream.read(_BLOCK)).isascii():
             if stream.tell() > MAX_TEXT_BYTES:
                 raise SourceError(_TOO_LARGE)
             if not block:
-                return "utf-8"
+                return setting or "utf-8"
         block += stream.readline(MAX_FIELD_BYTES + 1)
 
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    # No threshold and no ranking: UTF-8 is UTF-8, however little it looks like prose.
-    fitting = from_bytes(
-        block, cp_isolation=["utf_8", WINDOWS], threshold=math.inf, preemptive_behaviour=False
-    )
-    return WINDOWS if [match.encoding for match in fitting] == [WINDOWS] else "utf-8"
+    choices = ["utf-8", WINDOWS, *_MARKED]
+    found = detect(block, max_bytes=len(block), include_encodings=choices, compat_names=False)
+    shown = found["encoding"] or "utf-8"
+    return shown if shown in _MARKED else setting or shown
 
 
 def read_blocks(file: Path, encoding: str | None) -> Iterator[str]:
