@@ -27,10 +27,12 @@ def test_a_stored_trial_is_reused_unless_it_saw_what_is_now_held_out(trained, mo
     assert refits() == ["c5"]
 
 
-def test_the_blend_is_the_default_and_can_be_asked_for_first(tmp_path, prefect):
+def test_the_blend_is_the_default_and_can_be_asked_for_first(tmp_path, prefect, monkeypatch):
     shop = Shop.create(tmp_path, use=("blend", "ease", "popular"))
     before = retrain(shop.root, ["blend"]).models
     assert list(before) == ["ease", "popular", "blend"]
+    # The gate must judge the rankers that stay live, not ones that would never be served.
+    monkeypatch.delattr(trials.Trials, "learn_blend")
     after = retrain(shop.root, ["ease"]).models
     assert [name for name in after if after[name] != before[name]] == ["ease"]
     answer = twinbeat.open(shop.root).recommend("user-1")

@@ -57,17 +57,16 @@ class Trials:
     def models(self, lineup: Lineup, others: Iterable[str] = ()) -> Models:
         """Trials of these versions, and of the `others` at their current settings.
 
-        The blend, if it is among them, blends all the rest. A model that cannot be fitted on the
-        training part is left out.
+        The blend, if it is among them, blends all the rest with the rankers of its version, each
+        answering those whom it did not learn from. A model that cannot be fitted on the training
+        part is left out.
         """
         names = [name for name in dict.fromkeys([*lineup, *others]) if name != BLEND]
         fittable = [name for name in names if not unmet_need(name, self.split.train)]
         trials = {name: self._trial(name, lineup.get(name)) for name in fittable}
         if BLEND in (*lineup, *others):
             version = lineup.get(BLEND)
-            is_newest = version is max(lineup.values(), key=lambda v: v.fitted_at, default=None)
-            current = version and is_newest and version.revision == self.snapshot.info.revision
-            arrays = self._stored(version, "trial") if version and current else None
+            arrays = self._stored(version, "trial") if version else None
             settings = self._blend_settings
             blend = Blend(settings, self.split.data.kind, arrays or self.learn_blend(trials)[1])
             trials[BLEND] = place_trial(blend.among(dict(trials)), self.split)
