@@ -7,7 +7,7 @@ Kernels release the GIL and run on plain threads, each on a fixed shard of the w
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -60,12 +60,14 @@ def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Resul
     jobs = list(jobs)
     if len(jobs) < 2 or thread_count() == 1:
         return [work(job) for job in jobs]
-    # BLAS threads of their own would only fight these for the cores.
-    with (
-        _native_pools().limit(limits=1, user_api="blas"),
-        ThreadPoolExecutor(thread_count()) as pool,
-    ):
+    with one_blas_thread(), ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(work, jobs))
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Its rounding depends on its number of threads, and they crawl when a core is busy."""
+    limit: AbstractContextManager[object] = _native_pools().limit(limits=1, user_api="blas")
+    return limit
 
 
 @cache

@@ -85,7 +85,7 @@ def _inverse_gram(rows: Rows, holders: Rows, ridge: float) -> Floats:
     gram = np.zeros((size, size), np.float32)
     in_threads(lambda block: _add_gram(rows, holders, block.start, gram[block]), spans(size, BLOCK))
     np.fill_diagonal(gram, gram.diagonal() + ridge)
-    with threadpool_limits(1, "blas"):  # Its rounding depends on its number of threads.
+    with threadpool_limits(1, "blas"):  # As `one_blas_thread`, with SciPy's own too.
         factor, failed = lapack.spotrf(gram.T, overwrite_a=True)
         if failed:
             raise SettingsError("The items cannot be told apart. Raise the regularisation of ease.")

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twinbeat.grouping import transpose
-from twinbeat.kernels import in_threads, spans, vector_kernel
+from twinbeat.kernels import in_threads, one_blas_thread, spans, vector_kernel
 from twinbeat.rows import Doubles, Floats, Rows
 
 SHARD = 2048
@@ -33,14 +33,12 @@ class Factors(NamedTuple):
 def factorise(
     weights: Rows, width: int, dimensions: int, ridge: float, sweeps: int, seed: int
 ) -> Factors:
-    from threadpoolctl import threadpool_limits
-
     holders = transpose(weights, width)
     rows = np.zeros((weights.height, dimensions), np.float32)
     columns = np.zeros((width, dimensions), np.float32)
     held = holders.lengths > 0
     columns[held] = np.random.default_rng(seed).standard_normal((held.sum(), dimensions)) / 10
-    with threadpool_limits(1, "blas"):  # Its rounding depends on its number of threads.
+    with one_blas_thread():
         for _ in range(sweeps):
             _improve(rows, weights, columns, ridge)
             _improve(columns, holders, rows, ridge)

@@ -13,6 +13,7 @@ from twinbeat.blending.facts import item_facts
 from twinbeat.blending.features import feature_table
 from twinbeat.blending.ranker import Ranker
 from twinbeat.blending.values import learn_values, predict_values, value_advisers
+from twinbeat.kernels import one_blas_thread
 from twinbeat.models.base import Arrivals, Model, Predictions
 from twinbeat.query import Anchors, Histories, Query
 from twinbeat.ranking.pool import pool
@@ -53,12 +54,13 @@ class Blend(Model[BlendSettings]):
         from twinbeat.blending.learning import learn_ranker
 
         facts = item_facts(split.refreshed)
-        final, trial = learn_values(trials, split, facts, seed)
-        for task in TASKS:
-            questions = getattr(split, task)
-            learned = learn_ranker(trials, questions, split.shelf, facts, settings.trees, seed)
-            final |= learned.final.pack(task)
-            trial |= learned.trial.pack(task)
+        with one_blas_thread():
+            final, trial = learn_values(trials, split, facts, seed)
+            for task in TASKS:
+                questions = getattr(split, task)
+                learned = learn_ranker(trials, questions, split.shelf, facts, settings.trees, seed)
+                final |= learned.final.pack(task)
+                trial |= learned.trial.pack(task)
         return final, trial
 
     def place(self, arrivals: Arrivals) -> Arrays:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from twinbeat.features.featuriser import Featuriser
+from twinbeat.kernels import one_blas_thread
 from twinbeat.models.siamese import SiameseSettings
 from twinbeat.rows import Mask, Rows
 from twinbeat.siamese.descent import Descent
@@ -41,7 +41,7 @@ def learn(
     descent = Descent(network, featuriser.read_joined(features), settings.dropout)
     trainer = Trainer(descent, lessons, settings.learning_rate, rng)
     # A batch's products are too small to share out, and one thread always sums in one order.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         losses = trainer.train_while_it_helps(settings.epochs)
         contributions = embedder.contributions(features, lessons.held_out)
         trainer.finish()
