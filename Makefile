@@ -12,6 +12,7 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/twinbeat demo -w twinbeat-demo
+	@echo "To put twinbeat on your PATH first: . $(BIN)/activate"
 
 test: install
 	$(BIN)/pytest -q -n 2 --dist loadfile

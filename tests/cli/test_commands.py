@@ -2,6 +2,7 @@ import json
 import sqlite3
 import subprocess
 import sys
+from importlib.metadata import version
 
 import polars as pl
 import pytest
@@ -69,6 +70,22 @@ def test_a_failure_is_a_short_message(trained_once, words, message):
     done = command(*words, cwd=trained_once.root, fails=True)
     assert message in done.stderr
     assert not done.stdout
+
+
+def test_help_cuts_no_summary_short_and_the_version_is_told(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    summaries = command("--help").stdout.split("Commands:")[1]
+    assert "backfill" in summaries
+    assert "..." not in summaries
+    assert command("--version").stdout == f"twinbeat {version('twinbeat')}\n"
+
+
+@pytest.mark.parametrize("verb", ["run", "ingest"])
+def test_a_run_that_fails_for_want_of_a_file_names_it(tmp_path, prefect, verb):
+    (tmp_path / "twinbeat.toml").write_text('[[events]]\npath = "lgo.csv"\nuser = 1\nitem = 2\n')
+    told = command(verb, cwd=tmp_path, fails=True).stderr
+    assert "Refused lgo.csv: No file matches" in told
+    assert told.count("No file matches") == 1
 
 
 def test_a_query_needs_neither_the_warehouse_nor_the_heavy_libraries(trained):

@@ -4,6 +4,7 @@ import pytest
 from prefect.blocks.system import Secret
 
 import twinbeat
+from tests.support import command
 from twinbeat.flows import ingest, refresh, retrain
 from twinbeat.flows.connection import flush
 from twinbeat.op3.errors import Op3Error
@@ -60,6 +61,12 @@ def test_a_refused_token_fails_ingest_but_no_beat_and_is_never_told(
     written = [file.read_bytes() for top in folders for file in top.rglob("*") if file.is_file()]
     assert any(b"refused the token" in content and b"Poll OP3" in content for content in written)
     assert not any(token.encode() in content for content in written)
+
+
+def test_a_command_tells_of_a_show_that_was_not_read(op3, studio, prefect):
+    del op3.downloads[op3.shows[0]]
+    told = command("ingest", cwd=studio.root).stderr
+    assert told.count(f"Warning: OP3 does not know the show {op3.shows[0]}.") == 1
 
 
 def test_the_token_can_come_from_a_secret_block(op3, studio, prefect):

@@ -1,11 +1,12 @@
 """The `twinbeat` command. Commands import what they need when they run, to start quickly."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from twinbeat.cli import ask, inspect, mend, operate, pipeline, study, tour
-from twinbeat.cli.output import complain
+from twinbeat.cli.output import complain, say
 from twinbeat.errors import TwinbeatError
 
 app = typer.Typer(
@@ -17,6 +18,23 @@ app = typer.Typer(
 )
 for group in (tour, pipeline, mend, operate, ask, inspect, study):
     app.add_typer(group.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"twinbeat {version('twinbeat')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

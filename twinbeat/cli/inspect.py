@@ -43,7 +43,7 @@ def status(
 
 @commands.command()
 def releases(as_json: AsJson = False, folder: Folder = HERE) -> None:
-    """List the releases that are kept, newest first, and the models that a rollback would use."""
+    """List the kept releases, and what a rollback would use."""
     from twinbeat.releases.live import published
     from twinbeat.training.active import read_active, version_names
 
@@ -81,7 +81,7 @@ def quarantine(
         exports.write([rows], out)
     elif len(rows):
         print_table([rows.columns, *rows.head(limit).rows()])
-    say(f"{len(rows):,} rows are quarantined.")
+    say(f"{_quarantined(len(rows))}.")
 
 
 def warn_of_trouble(folder: Path) -> None:
@@ -91,4 +91,8 @@ def warn_of_trouble(folder: Path) -> None:
     for path, reason in found.refused.items():
         complain(f"Refused {path}: {reason}")
     if found.quarantined:
-        complain(f"{found.quarantined:,} rows are quarantined; `twinbeat quarantine` lists them.")
+        complain(f"{_quarantined(found.quarantined)}; see `twinbeat quarantine`.")
+
+
+def _quarantined(rows: int) -> str:
+    return "1 row is quarantined" if rows == 1 else f"{rows:,} rows are quarantined"

@@ -26,7 +26,7 @@ User = Annotated[str, Argument(metavar="USER", help="The id, as the source files
 
 @commands.command()
 def backfill(start: Start, end: End, dry_run: DryRun = False, folder: Folder = HERE) -> None:
-    """Read some days again, so that late and corrected rows replace the old, and publish."""
+    """Read some days again. Late and corrected rows replace the old, and are published."""
     with flows_for(folder) as flows:
         from twinbeat.flows.backfill import BackfillSummary
 
@@ -41,7 +41,7 @@ def backfill(start: Start, end: End, dry_run: DryRun = False, folder: Folder = H
 
 @commands.command()
 def forget(user: User, folder: Folder = HERE) -> None:
-    """Erase a user from the workspace, retrain, and keep them out from now on."""
+    """Erase a user, retrain, and keep them out from now on."""
     with flows_for(folder) as flows:
         summary = flows.forget(folder, user)
     erased, purged = summary.erased, summary.purged

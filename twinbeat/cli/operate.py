@@ -35,7 +35,7 @@ WorkPool = Annotated[
 
 @commands.command()
 def up(port: Port = API_PORT, prefect_port: PrefectPort = 4200, folder: Folder = HERE) -> None:
-    """Run a Prefect server, the flows on schedule and the HTTP API here, until stopped."""
+    """Run Prefect, the schedules and the HTTP API, until stopped."""
     from twinbeat.prefect_server.standing import former_keys, sole_operator, standing_server
     from twinbeat.serving.server import address_of, child_server, listen
 
@@ -61,7 +61,7 @@ def up(port: Port = API_PORT, prefect_port: PrefectPort = 4200, folder: Folder =
 
 @commands.command()
 def serve(host: Host = LOOPBACK, port: Port = API_PORT, folder: Folder = HERE) -> None:
-    """Answer over HTTP from the live release, and show the explorer, until stopped."""
+    """Run the HTTP API and the explorer alone, until stopped."""
     from twinbeat.serving.server import address_of, listen, load_app, run
 
     workspace = Workspace.at(folder)
@@ -74,7 +74,7 @@ def serve(host: Host = LOOPBACK, port: Port = API_PORT, folder: Folder = HERE) -
 
 @commands.command()
 def deploy(work_pool: WorkPool = None, folder: Folder = HERE) -> None:
-    """Register the flows on the server at PREFECT_API_URL, and run them until stopped."""
+    """Schedule the flows at PREFECT_API_URL. They run here, or on a work pool."""
     workspace = prepare_prefect(folder)
     from twinbeat.flows import connection, deployments, serving
     from twinbeat.prefect_server.standing import sole_operator

@@ -12,6 +12,7 @@ from twinbeat.cli.options import HERE, Folder
 from twinbeat.cli.output import complain, print_table, say
 from twinbeat.cli.running import flows_for
 from twinbeat.cli.sources import SourceOptions, refuse_other_settings, set_up, with_source_options
+from twinbeat.errors import GateError
 from twinbeat.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ Force = Annotated[bool, Option("--force", help="Publish even if the promotion ga
 @commands.command()
 @with_source_options
 def init(sources: SourceOptions, folder: Folder = HERE) -> None:
-    """Write twinbeat.toml, with columns and formats guessed from the files."""
+    """Write twinbeat.toml, with columns and formats guessed."""
     set_up(Workspace.at(folder), sources)
 
 
@@ -45,11 +46,17 @@ def run(sources: SourceOptions, models: Models = None, folder: Folder = HERE) ->
 @commands.command()
 def ingest(folder: Folder = HERE) -> None:
     """Store new and changed files."""
-    with flows_for(folder) as flows:
-        files = flows.ingest(folder).files
+    try:
+        with flows_for(folder) as flows:
+            files = flows.ingest(folder).files
+    except GateError:
+        raise GateError("What was refused is not stored. Any other files are.") from None
     counts = ("rows", "stored", "duplicate", "filtered", "quarantined")
     rows = [(file.path, *(f"{getattr(file, count):,}" for count in counts)) for file in files]
     print_table([("file", *counts), *rows]) if rows else say("No file is new or changed.")
+    for file in files:
+        if file.postponed:
+            complain(f"{file.path} is still being written, and is left for the next run.")
     warn_of_trouble(folder)
 
 
@@ -69,7 +76,7 @@ def retrain(models: Models = None, force: Force = False, folder: Folder = HERE) 
 
 @commands.command()
 def refresh(folder: Folder = HERE) -> None:
-    """Ingest, place new arrivals with the models in use, and publish."""
+    """Ingest, place new arrivals, and publish, with no retrain."""
     with flows_for(folder) as flows:
         summary = flows.refresh(folder)
     report_release(summary, folder)
@@ -77,7 +84,7 @@ def refresh(folder: Folder = HERE) -> None:
 
 @commands.command()
 def rollback(folder: Folder = HERE) -> None:
-    """Return to the models from before the last retrain, until the next one."""
+    """Go back to the models from before the last retrain."""
     with flows_for(folder) as flows:
         summary = flows.rollback(folder)
     print_table(summary.models.items())

@@ -1,5 +1,6 @@
 """Running flows from a command: quietly, with progress bars, on at most one server."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,6 +9,9 @@ from pathlib import Path
 from types import ModuleType
 
 from twinbeat import progress
+from twinbeat.cli.inspect import warn_of_trouble
+from twinbeat.cli.output import complain
+from twinbeat.errors import GateError
 from twinbeat.workspace import Workspace
 
 
@@ -32,6 +36,7 @@ def flows_for(folder: Path) -> Iterator[ModuleType]:
     workspace = prepare_prefect(folder)
     with ExitStack() as stack:
         stack.enter_context(progress.shown())
+        stack.enter_context(_warnings_shown())
         with progress.step("Start Prefect"):
             booting = not (os.environ.get("PREFECT_API_URL") or standing_api_url(workspace))
             if booting:
@@ -40,4 +45,24 @@ def flows_for(folder: Path) -> Iterator[ModuleType]:
             if booting:
                 import_module("great_expectations")
             stack.enter_context(flows.connection.connected(workspace))
-        yield flows
+        try:
+            yield flows
+        except GateError:
+            warn_of_trouble(folder)  # A refused file is often why a later gate refuses.
+            raise
+
+
+class _Complaints(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(f"Warning: {record.getMessage()}")
+
+
+@contextmanager
+def _warnings_shown() -> Iterator[None]:
+    """Prefect's console handler is silenced, and it would take our warnings with it."""
+    logger, handler = logging.getLogger("twinbeat"), _Complaints(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)

@@ -35,7 +35,7 @@ OutFolder = Annotated[
 def evaluate(
     replay: WithReplay = False, as_json: AsJson = False, out: Out = None, folder: Folder = HERE
 ) -> None:
-    """Measure the models on held-out events, and write an HTML report."""
+    """Measure the models on held-out events. Writes an HTML report."""
     with flows_for(folder) as flows:
         evaluation = flows.evaluate(folder, replay)
     report = Workspace.at(folder).evaluation_report
@@ -63,7 +63,7 @@ def analyse(
     out: OutFolder = None,
     folder: Folder = HERE,
 ) -> None:
-    """Study the clusters of users and items, and write an HTML report and its tables."""
+    """Study the clusters of users and items. Writes an HTML report and its tables."""
     counts = _counts("--item-clusters", item_clusters), _counts("--user-clusters", user_clusters)
     table = str(users.expanduser().absolute()) if users else None
     with flows_for(folder) as flows:

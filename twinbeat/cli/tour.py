@@ -19,7 +19,7 @@ commands = Typer()
 
 @commands.command()
 def demo(folder: Folder = HERE) -> None:
-    """Run both beats on a generated marketplace, and follow a new ad."""
+    """Run both beats on a generated marketplace."""
     from twinbeat.demo.files import NEW_AD, post_new_ad, set_up, visit_new_ad
 
     workspace = Workspace.at(folder)
@@ -53,4 +53,6 @@ def demo(folder: Folder = HERE) -> None:
         flows.refresh(folder)
         say(f"Its C5 cluster is now {live.describe(NEW_AD)['c5']['cluster']}. Similar to it:")
         print_ads(live.similar(NEW_AD, k=5))
-    say(f"\nTry: twinbeat recommend {user} -w {shlex.quote(str(folder))}")
+    here = f"-w {shlex.quote(str(folder))}"
+    say(f"\nTry: twinbeat recommend {user} {here}")
+    say(f"Or, for the explorer and the API: twinbeat serve {here}")
