@@ -91,6 +91,7 @@ def test_it_waits_for_the_first_release(trained, served):
     aside.rename(pointer)
     eventually(lambda: client.get("/health").is_success)
     assert client.get("/health").json() == {"status": "ok", "release": pointer.read_text()}
+    assert client.head("/health").status_code == 200
 
 
 def test_metrics_count_by_route_whatever_is_asked(trained, served):

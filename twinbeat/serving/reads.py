@@ -64,6 +64,7 @@ async def predict(request: Request) -> Response:
     return await _in_thread(recommender, given, lambda: recommender.predict(**given))
 
 
+@router.head("/health", include_in_schema=False)  # As uptime monitors ask.
 @router.get("/health", response_model=Health)
 async def health(request: Request) -> Response:
     """Succeeds when there is a release to answer from."""
