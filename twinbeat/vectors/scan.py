@@ -83,7 +83,7 @@ def _admit(
 
 
 @kernel
-def _level(bits: Any) -> np.int32:
+def _level(bits: Any) -> Any:
     """The bits of a float as an integer that sorts like it, or the reverse."""
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
