@@ -78,8 +78,8 @@ def _sweep(analysis: Analysis, plots: bool) -> Iterator[Block]:
     spread = sweep.worst_mae - sweep.best_mae
     gaps = {name: mae - sweep.best_mae for name, mae in sweep.yardsticks.items()}
     verdicts = (
-        f"Changing to {name} {'adds' if gap >= 0 else 'saves'} {abs(gap):.2g}, so the counts "
-        f"matter {'more' if spread > abs(gap) else 'no more'} than that."
+        f"Changing to {name} {'adds' if gap >= 0 else 'saves'} {abs(gap):.2g}, which matters "
+        f"{'less than' if spread > abs(gap) else 'at least as much as'} the cluster counts."
         for name, gap in gaps.items()
     )
     yield Paragraph(
@@ -87,7 +87,7 @@ def _sweep(analysis: Analysis, plots: bool) -> Iterator[Block]:
         f"{sweep.best.user_clusters} user clusters, by mean absolute error (MAE) on "
         f"{sweep.held_out_cells:,} held-out cells, {SCALES[analysis.kind]}."
     )
-    yield Paragraph(f"The worst counts add {spread:.2g} to the error. {' '.join(verdicts)}")
+    yield Paragraph(f"The worst cluster counts add {spread:.2g} to the error. {' '.join(verdicts)}")
     if gaps[BIASES] < NEGLIGIBLE * sweep.best_mae:
         yield Paragraph(
             f"No clustering beats biases alone by even {NEGLIGIBLE:.0%}, so the choice is weak."
