@@ -110,6 +110,12 @@ class Rows(NamedTuple):
         both = Rows.stack([self, other]).take(interleaved)
         return both._replace(starts=self.starts + other.starts)
 
+    def replacing(self, rows: NDArray[Any], others: "Rows") -> "Rows":
+        """With the rows of `others` in the place of these."""
+        order = np.arange(self.height)
+        order[rows] = self.height + np.arange(len(rows))
+        return Rows.stack([self, others]).take(order)
+
     def with_values(self, values: NDArray[Any]) -> "Rows":
         return self._replace(values=np.ascontiguousarray(values, np.float32))
 

@@ -69,6 +69,14 @@ def test_lists_are_the_nearest_live_vectors(market):
     assert eligible[model.propose(Anchors(anchors), 50).columns].all()
 
 
+def test_a_filter_that_leaves_only_far_items_finds_the_nearest_of_them(market):
+    model, vectors, eligible = market
+    scores = vectors @ vectors[9]
+    far = eligible & (scores < 0)
+    expected = np.flatnonzero(far)[np.argsort(-scores[far])[:10]]
+    np.testing.assert_array_equal(lists_of(model, far, np.int32([9])).rows.columns, expected)
+
+
 def test_a_user_with_mixed_tastes_finds_the_nearest_vectors_too(market):
     model, vectors, eligible = market
     scores = np.where(eligible & vectors.any(axis=1), model.history_vectors(USERS) @ vectors.T, -9)

@@ -17,11 +17,14 @@ def test_a_scan_finds_the_best_of_all_dot_products(seed, depth, shift, ties):
     rng = np.random.default_rng(seed)
     vectors, queries = uneven(rng, 500) + shift, np.abs(uneven(rng, 9))
     vectors, queries[0] = vectors.round() if ties else vectors, 0
-    rows = np.sort(rng.permutation(500)[:300])
+    live = rng.permutation(500) < 300
+    rows = np.flatnonzero(live)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(scan, "TILE", 50)
+        patch.setattr(scan, "ROWS_KEPT", 100)
+        patch.setattr(scan, "FEW_QUERIES", 2)
         patch.setattr(scan, "QUERIES_AT_ONCE", 4)
-        found = scan.Scanner(vectors, rows).search(queries, depth)
+        found = scan.Scanner.of(vectors, live).search(queries, depth)
     scores = queries @ vectors.T
     assert all(len(set(own)) == depth and set(own) <= set(rows) for own in found)
     best = np.sort(scores[:, rows])[:, -depth:]
@@ -30,6 +33,6 @@ def test_a_scan_finds_the_best_of_all_dot_products(seed, depth, shift, ties):
 
 def test_a_scan_leaves_out_the_vectors_that_are_too_short_to_matter():
     vectors = uneven(np.random.default_rng(0), 10 * scan.TILE)
-    scanner = scan.Scanner(vectors, np.arange(len(vectors)))
+    scanner = scan.Scanner.of(vectors, np.ones(len(vectors), bool))
     scanner.search(vectors[:20], 10)
     assert list(scanner._tiles) == [0]

@@ -95,6 +95,10 @@ class Model(ABC, Generic[SettingsT]):
         More are welcome; fewer mean that the model has no more. No item occurs twice in a row.
         """
 
+    def propose_among(self, query: Query, depth: int, eligible: Mask) -> Rows:
+        """For when its best items are not eligible. It may pass those over, if that is quicker."""
+        return self.propose(query, depth)
+
     @abstractmethod
     def score(self, query: Query, candidates: Rows) -> Floats:
         """What `propose` would give each candidate, and NaN for one it would never propose."""

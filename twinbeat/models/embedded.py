@@ -107,6 +107,9 @@ class EmbeddedModel(Model[VectorSettingsT]):
     def propose(self, query: Query, depth: int) -> Rows:
         return self._search(self._query_vectors(query), depth, self._probes(query))
 
+    def propose_among(self, query: Query, depth: int, eligible: Mask) -> Rows:
+        return self._search(self._query_vectors(query), depth, None, eligible)
+
     def score(self, query: Query, candidates: Rows) -> Floats:
         return self._dots(self._query_vectors(query), candidates)
 
@@ -149,8 +152,13 @@ class EmbeddedModel(Model[VectorSettingsT]):
             return self.anchor_vectors(query.items)
         return self.history_vectors(query)
 
-    def _search(self, vectors: Floats, depth: int, probes: int | None) -> Rows:
-        old, new = (tier.search(vectors, depth, probes) for tier in self._tiers)
+    def _search(
+        self, vectors: Floats, depth: int, probes: int | None, eligible: Mask | None = None
+    ) -> Rows:
+        fitted, placed = self._tiers
+        allowed = None if eligible is None else eligible[self.placed["items"]]
+        old = fitted.search(vectors, depth, probes, eligible)
+        new = placed.search(vectors, depth, probes, allowed)
         items: Offsets = np.hstack([old, look_up(self.placed["items"], new, -1)])
         items[~vectors.any(axis=1)] = -1
         found = Rows.of_table(items, items)

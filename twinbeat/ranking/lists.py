@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from math import ceil
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -75,6 +76,23 @@ class Lists(NamedTuple):
             yield model.peers[FEATURE_MODEL] if number < 0 else (advisers or [model])[number], own
 
 
+class _Asking(NamedTuple):
+    """Some lists in the making, with their candidates so far."""
+
+    query: Query
+    excluded: Rows
+    offers: Offers
+    credits: Rows | None
+
+    def take(self, rows: Offsets) -> _Asking:
+        (found, has_more, arrivals), credits = self.offers, self.credits and self.credits.take(rows)
+        offers = Offers(found.take(rows), has_more[rows], arrivals.take(rows))
+        return _Asking(self.query.take(rows), self.excluded.take(rows), offers, credits)
+
+    def fill(self, shelf: Shelf, k: int) -> Lists:
+        return Lists(*fill_places(self.offers, self.excluded, shelf, k), self.credits)
+
+
 def credit_labels(model: Model[Any], advisers: list[Model[Any]]) -> list[str]:
     return [f"{model.name}:{adviser.name}" for adviser in advisers]
 
@@ -92,28 +110,9 @@ def rank(
         excluded = excluded.beside(Rows.repeating(unwanted, unwanted, len(query)))
     found, credits, has_more = _first_round(model, query, excluded, shelf)
     arrivals = _arrivals(model, query, excluded, shelf, found)
-    offers = Offers(found, has_more, arrivals)
-    lists = Lists(*fill_places(offers, excluded, shelf, k), credits)
-    if len(lists.origins) == k * len(query):
-        return lists
-    short = np.flatnonzero(offers.has_more & (lists.rows.lengths < k))
-    if not len(short):
-        return lists
-    completed = [
-        _complete(
-            model,
-            query.take(row),
-            Offers(found.take(row), offers.has_more[row], arrivals.take(row)),
-            credits and credits.take(row),
-            excluded.take(row),
-            shelf,
-            k,
-        )
-        for row in short[:, None]
-    ]
-    order = np.arange(len(query))
-    order[short] = len(query) + np.arange(len(short))
-    return _gather([lists, *completed], order)
+    asking = _Asking(query, excluded, Offers(found, has_more, arrivals), credits)
+    lists = asking.fill(shelf, k)
+    return lists if len(lists.origins) == k * len(query) else _complete(model, asking, shelf, k)
 
 
 def _first_round(
@@ -167,28 +166,40 @@ def _arrivals(model: Model[Any], query: Query, excluded: Rows, shelf: Shelf, fou
     return own.beside(new_among(alike, NEW_BY_FEATURES))
 
 
-def _complete(
-    model: Model[Any],
-    query: Query,
-    offers: Offers,
-    credits: Rows | None,
-    excluded: Rows,
-    shelf: Shelf,
-    k: int,
-) -> Lists:
-    """One list that has used up its candidates: ask for more, in the categories that have room."""
-    while True:
-        rows, origins = fill_places(offers, excluded, shelf, k)
-        if len(origins) == k or not offers.has_more[0]:
-            return Lists(rows, origins, credits)
-        found, size = offers.found, max(DEPTH, 3 * len(origins))
-        room = shelf.with_room_after(rows.columns)
-        more, more_credits = candidates_of(model, query, excluded.beside(found), room, size)
-        if credits and more_credits:
-            # A pooled item that missed its round's cut is credited anew in this one.
-            credits = credits.where(np.isin(credits.columns, found.columns)).beside(more_credits)
-        below = more.with_values(np.minimum(more.values, found.values.min(initial=np.inf)))
-        offers = Offers(found.beside(below), more.lengths == size, offers.arrivals)
+def _complete(model: Model[Any], asking: _Asking, shelf: Shelf, k: int) -> Lists:
+    """Lists that use up their candidates ask for more, in the categories that have room.
+
+    Those that want the same ask together.
+    """
+    order = np.arange(len(asking.query))
+    waiting, parts, height = [(order.copy(), asking)], [], 0
+    while waiting:
+        askers, asking = waiting.pop()
+        parts.append(lists := asking.fill(shelf, k))
+        order[askers] = height + np.arange(len(askers))
+        height += len(askers)
+        alike = defaultdict(list)
+        for row in np.flatnonzero(asking.offers.has_more & (lists.rows.lengths < k)).tolist():
+            listed = lists.rows.columns[lists.rows.span(row)]
+            alike[shelf.full_categories(listed), max(DEPTH, 3 * len(listed))].append(row)
+        for (full, size), rows in alike.items():
+            more = _with_more(model, asking.take(np.array(rows)), shelf.without(full), size)
+            waiting.append((askers[rows], more))
+    return _gather(parts, order)
+
+
+def _with_more(model: Model[Any], asking: _Asking, room: Shelf, size: int) -> _Asking:
+    """A further round, whose scores are no higher than the earlier ones."""
+    query, excluded, (found, _, arrivals), credits = asking
+    more, more_credits = candidates_of(model, query, excluded.beside(found), room, size)
+    if credits and more_credits:
+        # A pooled item that missed its round's cut is credited anew in this one.
+        credits = found.with_values(values_at(credits, found)).beside(more_credits)
+    lowest = np.full(len(query), np.inf, np.float32)
+    np.minimum.at(lowest, found.owners, found.values)
+    below = more.with_values(np.minimum(more.values, lowest[more.owners]))
+    offers = Offers(found.beside(below), more.lengths == size, arrivals)
+    return _Asking(query, excluded, offers, credits)
 
 
 def _gather(parts: list[Lists], order: Offsets) -> Lists:

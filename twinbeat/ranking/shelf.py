@@ -52,13 +52,15 @@ class Shelf:
         fillers = self.fillers.compress(allowed.take(self.fillers))
         return replace(self, eligible=self.eligible & allowed, fillers=fillers, stored=None)
 
-    def with_room_after(self, listed: Positions) -> Shelf:
-        """Without the categories of which `listed` holds as many as the cap allows."""
-        if not self.cap:
-            return self
-        counts = np.bincount(self.categories[listed] + 1, minlength=len(self.categories) + 1)
-        counts[0] = 0
-        return self.only((counts < self.cap).take(self.categories + 1))
+    def full_categories(self, listed: Positions) -> tuple[int, ...]:
+        """Those of which `listed` holds as many as the cap allows."""
+        categories, counts = np.unique(self.categories[listed], return_counts=True)
+        return tuple(
+            categories[(categories != UNKNOWN) & (counts >= (self.cap or np.inf))].tolist()
+        )
+
+    def without(self, categories: tuple[int, ...]) -> Shelf:
+        return self.only(~np.isin(self.categories, categories)) if self.cap else self
 
     def excluded(self, query: Query) -> Rows:
         """What each list must not hold."""

@@ -9,13 +9,14 @@ import numpy as np
 from twinbeat.kernels import kernel
 from twinbeat.query import Query
 from twinbeat.ranking.shelf import Shelf
-from twinbeat.rows import Floats, Mask, Offsets, Positions, Rows
+from twinbeat.rows import Floats, Mask, Offsets, Positions, Rows, look_up
 
 if TYPE_CHECKING:
     from twinbeat.models.base import Model
 
 NARROW_SHARE = 0.05
 NARROW_SIZE = 5_000
+DEEPER = 4
 
 
 def shortlist(model: Model[Any], query: Query, excluded: Rows, shelf: Shelf, size: int) -> Rows:
@@ -24,24 +25,43 @@ def shortlist(model: Model[Any], query: Query, excluded: Rows, shelf: Shelf, siz
         everything = Rows.repeating(shelf.fillers, shelf.fillers, len(query))
         scored = everything.with_values(model.score(query, everything))
         return best_of(scored, excluded, shelf, size)[0]
-    return _deepen(model, query, excluded, shelf, size, int(1.5 * size / shelf.eligible_share))
+    depth = int(1.5 * size / shelf.eligible_share)
+    return _deepen(model, query, excluded, shelf, size, depth, filtered=False)
 
 
 def _deepen(
-    model: Model[Any], query: Query, excluded: Rows, shelf: Shelf, size: int, depth: int
+    model: Model[Any],
+    query: Query,
+    excluded: Rows,
+    shelf: Shelf,
+    size: int,
+    depth: int,
+    filtered: bool,
 ) -> Rows:
-    """Ask again, deeper, for the rows in which filtering or a tie may hide a better item."""
-    proposed = model.propose(query, depth)
+    """Ask again, deeper, for the rows in which filtering or a tie may hide a better item.
+
+    Where hardly any item was eligible, the model is told which are.
+    """
+    proposed = (
+        model.propose_among(query, depth, shelf.eligible)
+        if filtered
+        else model.propose(query, depth)
+    )
     best, settled = best_of(proposed, excluded, shelf, size)
     if len(proposed.columns) < depth:
         return best
-    again = ((proposed.lengths >= depth) & ~settled).nonzero()[0]
-    if not len(again):
+    unsettled = (proposed.lengths >= depth) & ~settled
+    if not unsettled.any():
         return best
-    deeper = _deepen(model, query.take(again), excluded.take(again), shelf, size, 4 * depth)
-    rows = np.arange(len(query))
-    rows[again] = len(query) + np.arange(len(again))
-    return Rows.stack([best, deeper]).take(rows)
+    usable = proposed.where(look_up(shelf.eligible, proposed.columns, False)).lengths
+    far = filtered | (DEEPER * usable < size)
+    for filtering in (False, True):
+        if len(rows := np.flatnonzero(unsettled & (far == filtering))):
+            own = query.take(rows), excluded.take(rows)
+            best = best.replacing(
+                rows, _deepen(model, *own, shelf, size, DEEPER * depth, filtering)
+            )
+    return best
 
 
 def best_of(scored: Rows, excluded: Rows, shelf: Shelf, size: int) -> tuple[Rows, Mask]:

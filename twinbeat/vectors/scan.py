@@ -4,28 +4,45 @@ q·v ≤ |q|·|v|, so a query leaves the scan once no vector is long enough to b
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from twinbeat.kernels import kernel, spans
+from twinbeat.kernels import kernel, spans, vector_kernel
+from twinbeat.lanes import AHEAD, LANES, prefetch_entry
 from twinbeat.neighbours.selection import LOW_HALF, cut, position_of
-from twinbeat.rows import Floats, Offsets
+from twinbeat.rows import Floats, Mask, Offsets
 
 TILE = 4096
+ROWS_KEPT = 8 * TILE
+"""The longest vectors are read by every scan, so they are kept side by side."""
 QUERIES_AT_ONCE = 512
+FEW_QUERIES = 8
+"""For no more than these, copying vectors side by side costs more than it saves."""
 GLANCE = 32
 """So many scores are compared with a floor together, in SIMD lanes."""
-ROUNDING = 1.0001
 
 
 @dataclass(frozen=True)
 class Scanner:
     vectors: Floats
     rows: Offsets
-    """Those that may be found."""
+    """Those that may be found, longest first."""
+    lengths: Floats
+    """Theirs, rounded up."""
     _tiles: dict[int, Floats] = field(default_factory=dict)
+
+    @staticmethod
+    def of(vectors: Floats, live: Mask) -> "Scanner":
+        # Lengths of 16 bits sort in linear time, and leave vectors of one length in their order.
+        lengths = 1.001 * np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+        coarse = (lengths.view(np.int32) >> 16) + 1
+        rows = np.argsort(-coarse.astype(np.int16), kind="stable")
+        return Scanner(vectors, rows, (coarse[rows] << 16).view(np.float32)).among(live)
+
+    def among(self, allowed: Mask) -> "Scanner":
+        kept = allowed[self.rows]
+        return Scanner(self.vectors, self.rows[kept], self.lengths[kept])
 
     def search(self, queries: Floats, depth: int) -> Offsets:
         """The `depth` best rows for each query, in no order, padded with -1."""
@@ -33,25 +50,41 @@ class Scanner:
         return np.vstack([self._search(queries[batch], depth) for batch in batches])
 
     def _search(self, queries: Floats, depth: int) -> Offsets:
-        rows, lengths = self._longest_first
         keys = np.empty((len(queries), 2 * depth + GLANCE), np.int64)
         sizes, floors = np.zeros(len(queries), np.int64), np.full(len(queries), -np.inf, np.float32)
-        active, reach = np.arange(len(queries)), ROUNDING * np.linalg.norm(queries, axis=1)
-        for tile in spans(len(rows), TILE):
-            active = active[reach[active] * lengths[tile.start] > floors[active]]
+        active, reach = np.arange(len(queries)), np.linalg.norm(queries, axis=1)
+        for tile in spans(len(self.rows), TILE):
+            active = active[reach[active] * self.lengths[tile.start] > floors[active]]
             if not len(active):
                 break
-            if tile.start not in self._tiles:  # Most scans never reach the short vectors.
-                self._tiles[tile.start] = self.vectors[rows[tile]]
-            scores = queries[active] @ self._tiles[tile.start].T
-            _admit(scores, rows[tile], active, depth, keys, sizes, floors)
+            scores = self._scores(queries[active], tile)
+            _admit(scores, self.rows[tile], active, depth, keys, sizes, floors)
         return _rows_of(keys, sizes, depth)
 
-    @cached_property
-    def _longest_first(self) -> tuple[Offsets, Floats]:
-        lengths = np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))[self.rows]
-        order = np.argsort(-lengths)
-        return self.rows[order], lengths[order]
+    def _scores(self, queries: Floats, tile: slice) -> Floats:
+        vectors = self._tiles.get(tile.start)
+        if vectors is None:
+            if len(queries) <= FEW_QUERIES:
+                return _products(queries, self.vectors, self.rows[tile])
+            vectors = self.vectors.take(self.rows[tile], axis=0)
+            if tile.start < ROWS_KEPT:
+                self._tiles[tile.start] = vectors
+        return queries @ vectors.T
+
+
+@vector_kernel
+def _products(queries: Floats, vectors: Floats, rows: Offsets) -> Floats:
+    """queries @ vectors[rows].T"""
+    scores, width = np.empty((len(queries), len(rows)), np.float32), vectors.shape[1]
+    for place, row in enumerate(rows):
+        for axis in range(0, width, LANES):
+            prefetch_entry(vectors, rows[min(place + AHEAD, len(rows) - 1)] * width + axis)
+        for query in range(len(queries)):
+            total = np.float32(0)
+            for axis in range(width):
+                total += queries[query, axis] * vectors[row, axis]
+            scores[query, place] = total
+    return scores
 
 
 @kernel

@@ -46,17 +46,23 @@ class Searcher:
     """The rows that may be found."""
     index: Bytes
 
-    def search(self, queries: Floats, depth: int, probes: int | None = None) -> Offsets:
-        """The best rows for each query, padded with -1. With no `probes`, the search is exact."""
-        depth = min(depth, len(self._scanner.rows))
+    def search(
+        self, queries: Floats, depth: int, probes: int | None = None, allowed: Mask | None = None
+    ) -> Offsets:
+        """The best rows for each query, padded with -1.
+
+        With no `probes` the search is exact, and may be held to the `allowed` rows.
+        """
+        depth = min(depth, self._size)
         if not depth or not len(queries):
             return np.zeros((len(queries), 0), np.int64)
         if probes is None or not len(self.index):
-            return self._scanner.search(queries, depth)
+            scanner = self._scanner if allowed is None else self._scanner.among(allowed)
+            return scanner.search(queries, depth)
         import faiss
 
         # Probe at least as many lists as hold a few times the live rows that are wanted.
-        probes = max(probes, 4 * depth * self._faiss.nlist // len(self._scanner.rows) + 1)
+        probes = max(probes, 4 * depth * self._faiss.nlist // self._size + 1)
         if probes > MOST_PROBED * self._faiss.nlist:
             return self._scanner.search(queries, depth)
         options = faiss.SearchParametersIVF(nprobe=probes, sel=self._selector[0])
@@ -64,8 +70,12 @@ class Searcher:
         return found
 
     @cached_property
+    def _size(self) -> int:
+        return int(np.count_nonzero(self.live))
+
+    @cached_property
     def _scanner(self) -> Scanner:
-        return Scanner(self.vectors, np.flatnonzero(self.live))
+        return Scanner.of(self.vectors, self.live)
 
     @cached_property
     def _faiss(self) -> Any:
