@@ -27,7 +27,9 @@ def find_new_files(workspace: Workspace) -> list[SourceFile]:
 def take_in_file(workspace: Workspace, file: SourceFile) -> FileReport:
     report = intake.take_in(workspace, file)
     if report.refused:
-        raise GateError(report.refused, report)
+        raise GateError(
+            f"{file.path}: {report.refused}" if file.missing else report.refused, report
+        )
     return report
 
 

@@ -59,6 +59,12 @@ def test_the_first_model_that_can_explain_is_asked():
         both.predict(*pair, "svd", explain=True)
 
 
+def test_clicks_are_explained_by_their_clusters():
+    knn, c5 = (twinbeat.fit(name, EVENTS) for name in ("item-knn", "c5"))
+    both = replace(knn, models={**knn.models, **c5.models})
+    assert both.predict(*EVENTS.row(0)[:2], explain=True)["model"] == "c5"
+
+
 def printed(monkeypatch, kind, *options):
     recommender = twinbeat.fit("user-knn", GENEROUS, kind=kind, similarity="pearson", shrinkage=0)
     live = LiveRecommender.__new__(LiveRecommender)

@@ -40,3 +40,10 @@ def test_a_misspelt_expectation_or_column_is_an_error(shop):
     (shop.expectations / "model.json").write_text(json.dumps(suite))
     with pytest.raises(SettingsError, match="expect_luck"):
         judge(shop, "model", "c5", HEALTHY)
+
+
+def test_a_misnamed_suite_is_not_passed_over(shop):
+    shop.expectations.mkdir()
+    (shop.expectations / "event.json").write_text('{"expectations": []}')
+    with pytest.raises(SettingsError, match=r"event\.json is no gate's suite.*events\.json"):
+        judge(shop, "model", "c5", HEALTHY)

@@ -10,6 +10,7 @@ from twinbeat.dataset import Dataset, Events
 from twinbeat.errors import SourceError
 from twinbeat.rows import UNKNOWN, Doubles, Positions
 from twinbeat.schema import Kind
+from twinbeat.sessions import number_sessions
 from twinbeat.sources.attributes import typed_attributes
 from twinbeat.sources.cells import id_text
 from twinbeat.sources.guess_types import guess_column_types
@@ -72,10 +73,7 @@ def _number(column: pl.Series, known: pl.Series) -> tuple[Positions, pl.Series]:
 def _sessions(events: pl.DataFrame) -> Positions:
     if "session" not in events.columns:
         return np.full(len(events), UNKNOWN, np.int32)
-    first_row = pl.col("row").min().over("user", "session")
-    number = pl.when(pl.col("session").is_not_null()).then(first_row).rank("dense").cast(pl.Int32)
-    visits = events.select("user", "session").with_row_index("row")
-    return visits.select((number - 1).fill_null(UNKNOWN)).to_series().to_numpy(writable=True)
+    return number_sessions(events).to_numpy(writable=True)
 
 
 def _seconds(times: pl.Series) -> Doubles:
@@ -119,7 +117,10 @@ def _catalogue(items: pl.DataFrame, ids: pl.Series) -> Catalogue:
 
 def _require(frame: pl.DataFrame, role: str, *columns: str) -> None:
     if not isinstance(frame, pl.DataFrame):
-        raise SourceError(f"`{role}` must be a Polars DataFrame, not {type(frame).__name__}.")
+        given = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
+        raise SourceError(
+            f"`{role}` must be a Polars DataFrame, not {given}. Convert it with `pl.DataFrame`."
+        )
     for column in columns:
         if column not in frame.columns:
             raise SourceError(f"`{role}` needs a column {column!r}; it has {frame.columns}.")

@@ -102,8 +102,14 @@ def judge(
 
 def load_suite(workspace: Workspace, gate: str) -> list[Expectation]:
     """A workspace's expectation replaces the built-in one of the same type and column, or adds."""
-    built_in = files("twinbeat").joinpath("expectations", f"{gate}.json").read_bytes()
-    suite: list[Expectation] = json.loads(built_in)["expectations"]
+    built_in = {file.name: file for file in files("twinbeat").joinpath("expectations").iterdir()}
+    for file in workspace.expectations.glob("[!.]*.json"):
+        if file.name not in built_in:
+            raise SettingsError(
+                f"{file} is no gate's suite, so it would never run. "
+                f"Name it one of {', '.join(sorted(built_in))}, or move it."
+            )
+    suite: list[Expectation] = json.loads(built_in[f"{gate}.json"].read_bytes())["expectations"]
     own_file = workspace.expectations / f"{gate}.json"
     if not own_file.exists():
         return suite

@@ -203,7 +203,8 @@ class Recommender:
         )
 
     def _explainer(self) -> str:
-        for name in REGISTRY:
+        """A neighbour's click is always 1, so on clicks only c5 has anything to show."""
+        for name in ("c5", *REGISTRY) if self.kind == "clicks" else REGISTRY:
             if name in self.models and model_class(name).working is not Model.working:
                 return name
         raise NotFoundError(

@@ -126,6 +126,12 @@ def starts_of(lengths: NDArray[Any]) -> Offsets:
     return starts
 
 
+def is_among(keys: Offsets, others: Offsets) -> Mask:
+    """As `np.isin`, which takes several times as long on millions of keys."""
+    others = np.append(np.sort(others), np.iinfo(np.int64).max)
+    return np.asarray(others[np.searchsorted(others, keys)] == keys)
+
+
 def look_up(table: NDArray[Any], positions: NDArray[Any], otherwise: float) -> NDArray[Any]:
     """`table[positions]`, or `otherwise` where a position is unknown or newer than the table."""
     if not len(table):

@@ -13,7 +13,7 @@ from twinbeat.factorisation.holdout import Holdout
 from twinbeat.fitting import fit_model, unmet_need
 from twinbeat.models.c5 import C5, C5Settings
 from twinbeat.models.svd import SvdSettings
-from twinbeat.rows import Floats, Offsets, Positions
+from twinbeat.rows import Floats, Offsets, Positions, is_among
 from twinbeat.schema import Section, validate
 from twinbeat.spreading import in_turn, spread
 
@@ -53,10 +53,10 @@ class Exam(NamedTuple):
             return users.astype(np.int64) * data.n_items + items
 
         events = keys(data.events.user, data.events.item)
-        train = data.keeping(~np.isin(events, keys(users, items)))
+        train = data.keeping(~is_among(events, keys(users, items)))
         if data.kind == "clicks":
             others = np.random.default_rng(seed).choice(np.unique(data.cells.columns), len(users))
-            unseen = ~np.isin(keys(users, others), events)
+            unseen = ~is_among(keys(users, others), events)
             users, items = np.append(users, users[unseen]), np.append(items, others[unseen])
             values = np.pad(values, (0, int(unseen.sum())))
         return Exam(train, users, items, values)

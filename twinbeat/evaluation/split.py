@@ -15,7 +15,7 @@ from twinbeat.models.popular import PopularSettings, popularity
 from twinbeat.query import Anchors, Query
 from twinbeat.ranking.rules import Rules
 from twinbeat.ranking.shelf import Shelf
-from twinbeat.rows import Doubles, Mask, Offsets, Positions, Rows
+from twinbeat.rows import Doubles, Mask, Offsets, Positions, Rows, is_among
 from twinbeat.visits import visit_events
 
 Method = Literal["time", "newest", "random"]
@@ -102,7 +102,7 @@ class Split:
             known = replace(known, consumed=np.zeros_like(known.consumed))
         else:
             barred = known.excluded
-            pairs = pairs[~np.isin(pairs, self._pairs(barred.owners, barred.columns))]
+            pairs = pairs[~is_among(pairs, self._pairs(barred.owners, barred.columns))]
         users, truth = self._sample(pairs)
         return Questions(known.take(users), truth)
 
@@ -122,7 +122,7 @@ class Split:
         """The cells that the training part does not have at all. Clicks have none."""
         cells, known = self.data.keeping(self.held_out).cells, self.train.cells
         pairs = self._pairs(cells.owners, cells.columns)
-        new = ~np.isin(pairs, self._pairs(known.owners, known.columns))
+        new = ~is_among(pairs, self._pairs(known.owners, known.columns))
         entries = np.flatnonzero(new & (self.data.kind != "clicks"))
         entries = entries[np.argsort(_scramble(pairs[entries]))[:MOST_CELLS]]
         entries.sort()

@@ -12,7 +12,7 @@ import polars as pl
 from twinbeat.dataset import Events
 from twinbeat.gates import Verdict, judge
 from twinbeat.pretrained.columns import EncodedColumn
-from twinbeat.rows import UNKNOWN
+from twinbeat.sessions import number_sessions
 from twinbeat.snapshot import FORMAT, Snapshot, SnapshotInfo
 from twinbeat.sources.items import attribute_schema
 from twinbeat.storage import building, read_json, write_json
@@ -46,7 +46,8 @@ def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -
         users, items = (run(db, "ids/all", side=side) for side in ("user", "item"))
         removed, inbox = scalar(db, "events/removed"), scalar(db, "inbox/taken")
 
-    events = _number_sessions(events.sort("time", "serial"))
+    events = events.sort("time", "serial")
+    events = events.with_columns(number_sessions(events))
     for column in encoded:
         vectors = column.vectors(tables["attributes"][column.column])
         tables["attributes"] = tables["attributes"].with_columns(vectors)
@@ -70,20 +71,6 @@ def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -
             table.write_parquet(scratch / f"{name}.parquet", compression="lz4")
         write_json(scratch / "info.json", info.model_dump())
     return folder
-
-
-def _number_sessions(events: pl.DataFrame) -> pl.DataFrame:
-    """Each distinct (user, session) gets a number, in order of first appearance."""
-    if not events["session"].count():
-        return events.with_columns(session=pl.lit(UNKNOWN, pl.Int32))
-    first_row = pl.col("row").min().over("user", "session")
-    in_session = pl.col("session").is_not_null()
-    number = ((pl.col("first") == pl.col("row")) & in_session).cum_sum().cast(pl.Int32) - 1
-    return (
-        events.with_row_index("row")
-        .with_columns(first=first_row)
-        .with_columns(session=pl.when(in_session).then(number.gather("first")).otherwise(UNKNOWN))
-    )
 
 
 def _attributes(db: Connection, column_types: Mapping[str, str]) -> pl.DataFrame:
