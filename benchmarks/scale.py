@@ -110,6 +110,7 @@ def measure(words: list[str], folder: Path) -> tuple[dict[str, object], Counter[
 
 def bare_seconds(folder: Path) -> float:
     with tempfile.TemporaryDirectory() as scratch, duckdb.connect(f"{scratch}/bare.duckdb") as db:
+        db.execute("SET enable_progress_bar = false")
         return best_of(1, lambda: db.execute(BARE_LOAD, {"file": f"{folder}/events/history.csv"}))
 
 
@@ -137,7 +138,7 @@ def main() -> None:
             figures, stages = measure(commands()[name], folder)
             report([{"command": name, **figures}])
             print(
-                "; ".join(f"{stage} {s:.1f}" for stage, s in stages.items() if s >= 0.3), flush=True
+                "; ".join(f"{stage} {s:.1f}" for stage, s in stages.items() if s >= 0.1), flush=True
             )
 
 
