@@ -83,3 +83,16 @@ def test_init_shows_both_and_may_be_repeated(tmp_path):
         refuse_other_settings(Workspace.at(tmp_path), SourceOptions(time=choice))
     with pytest.raises(SettingsError, match="--time differs"):
         refuse_other_settings(Workspace.at(tmp_path), SourceOptions(time="item"))
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("user,item,timestamp,day\nu,a,1000,3\nv,b,20000,0", "timestamp"),
+        ("user,item,timestamp,day\nu,a,1000,Monday\nv,b,20000,Friday", "timestamp"),
+        ("user,item,date,time\nu,a,2024-01-25,3:10\nv,b,2024-01-26,60:10", "date"),
+    ],
+)
+def test_a_weekday_is_no_date_and_a_duration_no_clock(tmp_path, text, column):
+    (tmp_path / "log.csv").write_text(text)
+    assert read(tmp_path / "log.csv")[0] == column

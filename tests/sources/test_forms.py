@@ -121,6 +121,11 @@ def test_text_is_refused_rather_than_garbled(tmp_path, rows):
         pairs(tmp_path, b"user,item\n" + rows)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-32"])
+def test_a_hive_export_is_text(tmp_path, encoding):
+    assert pairs(tmp_path, "user\x01item\nMüller\x01a\n".encode(encoding)) == [("Müller", "a")]
+
+
 def test_the_encoding_setting_overrides(tmp_path):
     source = PAIRS.model_copy(update={"encoding": "cp1251"})
     assert pairs(tmp_path, "user,item\nБорис,a\n".encode("cp1251"), source) == [("Борис", "a")]

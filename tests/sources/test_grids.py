@@ -103,6 +103,11 @@ def test_numbers_as_labels(tmp_path):
         read_events(file, source, "ratings")
 
 
+def test_numbers_that_count_up_are_labels(tmp_path):
+    file = save(tmp_path / "g.csv", [["Respondent", "a"], *([n, 4] for n in range(101, 109))])
+    assert read(file, rows="users") == {(str(n), "a"): 4 for n in range(101, 109)}
+
+
 def test_a_sheet_of_notes_is_no_grid(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "g.xlsx") as book:
         book.add_worksheet().write_column(0, 0, ["Read me", "5 is best"])

@@ -90,3 +90,30 @@ def test_totals_added_to_a_catalogue_or_grid_later(tmp_path):
     assert events["filtered"].to_list() == [False] * 3 + [True] * 3
     items = read_items(tmp_path / "log.csv", ItemSource(path="x", item=1))
     assert items["filtered"].to_list() == [False, False, True, True]
+
+
+def test_a_year_or_a_grade_is_not_negative(tmp_path):
+    rows = "1,1,4\n" * 50 + "1,1,(2000)\n1,1,4-\n1,1,($4)\n"
+    events = read(tmp_path, f"user,item,rating\n{rows}")[1]
+    assert events["value"].tail(3).to_list() == [None, None, -4]
+
+
+@pytest.mark.parametrize(
+    ("header", "last", "filtered"),
+    [
+        ("title,id,year", "Sum: Forty Tales,20,2009", False),
+        ("title,id,year", "Total: 2 items,,", True),
+        (",id,year", "2,Total,50", True),
+    ],
+)
+def test_a_total_is_told_from_an_item(tmp_path, header, last, filtered):
+    (tmp_path / "x.csv").write_text(f"{header}\n0,1,1999\n1,2,2001\n{last}\n")
+    items = read_items(tmp_path / "x.csv", ItemSource(path="x", item="id"))
+    assert items["filtered"].to_list() == [False, False, filtered]
+
+
+@pytest.mark.parametrize(("time", "filtered"), [(1_600_000_100, False), (4_800_000_000, True)])
+def test_a_total_is_told_from_an_event_by_its_time(tmp_path, time, filtered):
+    rows = "a,7,1600000000\n" * 3
+    events = read(tmp_path, f"user,item,timestamp\n{rows}Sum,7,{time}\n")[1]
+    assert events["filtered"][-1] == filtered

@@ -36,3 +36,10 @@ def test_a_scan_leaves_out_the_vectors_that_are_too_short_to_matter():
     scanner = scan.Scanner.of(vectors, np.ones(len(vectors), bool))
     scanner.search(vectors[:20], 10)
     assert list(scanner._tiles) == [0]
+
+
+@pytest.mark.parametrize("broken", [np.nan, np.inf])
+def test_a_broken_vector_hides_no_other(broken):
+    vectors = np.float32([[1, 0], [broken, 0], [2, 0]])
+    found = scan.Scanner.of(vectors, np.ones(3, bool)).search(vectors[:1], 3)
+    assert sorted(found[0]) == [-1, 0, 2]

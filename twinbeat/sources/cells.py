@@ -123,8 +123,9 @@ def _spelt_numbers(text: pl.Series, decimal: DecimalMark | None) -> pl.Series:
     groups = r"\s'\u2019" + {".": ",", ",": ".", None: ""}[decimal]
     whole = rf"\d*|[1-9]\d{{0,2}}(?:[{groups}]\d{{2,3}})*[{groups}]\d{{3}}"
     text = text.str.normalize("NFKC")
+    is_amount = text.str.contains(r"\p{Sc}|[.,]\d")  # Unlike the year (2000), or the grade 4-.
     text = text.str.replace(r"\s*\p{Sc}\s*", "").str.strip_chars().str.replace("\u2212", "-")
-    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")  # As accountants write it.
+    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2").zip_with(is_amount, text)
     text = only(text, text.str.contains(rf"^[+-]?(?:{whole})(?:[{point}]\d*)?(?:[eE][+-]?\d+)?$"))
     digits = text.str.replace_all(f"[{groups}]", "").str.replace(point, ".", literal=True)
     return digits.cast(pl.Float64, strict=False)

@@ -61,7 +61,10 @@ def read_events(file: Path, source: EventSource, kind: Kind) -> pl.DataFrame:
         events = events_in(records, source, kind)
         if source.rows:
             return filter_last(events, grid.total_cells(records.table))
-        return filter_last(events, total_rows(records.table, len(events)))
+        totals = total_rows(records.table, len(events))
+        if source.time is not None and not events["fault"].tail(totals).count():
+            return events  # A sum of times is no time, so this is a user called Total.
+        return filter_last(events, totals)
 
 
 def events_in(records: Records, source: EventSource, kind: Kind) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from twinbeat.sources.totals import total_rows
 NAMES = ["user", "item", "value"]
 UNSEEN = ["?", "\u2013", "\u2014", *MISSING]
 
+_SURELY_SORTED = 6
 _PLACE = pl.format(
     "row {} ({}), column {} ({}): {}",
     *(pl.col(part).cast(pl.String).fill_null("") for part in ("row", "side", "place", "top", "2")),
@@ -95,7 +96,8 @@ def _refuse_values_as_labels(
     if len(numbers) < 0.8 * len(text):
         return
     suit_ids = numbers.filter(numbers == numbers.round()).n_unique() >= 0.8 * len(cells)
-    if not suit_ids or (guessing and not is_unnamed(name, place)):
+    counts_up = len(numbers) >= _SURELY_SORTED and numbers.is_sorted()
+    if not suit_ids or (guessing and not counts_up and not is_unnamed(name, place)):
         role = str(source.rows).removesuffix("s")
         raise SourceError(
             f"its first column may hold values and not the {role}s' ids. Name the column of "

@@ -13,6 +13,7 @@ from twinbeat.sources.times import as_clocks, as_times
 
 _TIME = r"^(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[7-9]\d{8}$|1\d{9}(?:\d{3}|\.\d+)?$)"
 _CLOCK = r"^\d\d?:\d\d"
+_TIME_OF_DAY = r"^(?:[01]?\d|2[0-3]):\d\d"
 _AFTER_CLOCK = r"^(?i:[AP]M|UTC|GMT|Z|[+-]\d\d:?\d\d)$"
 _TOO_SMALL = r"^\d{1,6}(?:[.,]\d+)?$"
 """To be a whole time, where another column has the date."""
@@ -35,14 +36,16 @@ def guess_times(sample: Sample, given: list[Column], spare: list[Column]) -> lis
         found += [column for column in spare if _may_hold_times(sample, column)]
     filled = [column for column in found if as_clocks(sample[column]).count()]
     dates = [column for column in filled if not _holds(sample, column, f"{_CLOCK}|{_TOO_SMALL}")]
+    dates = [date for date in dates if date == filled[0] or _holds(sample, date, r"\d")]
     if given and not _holds(sample, given[0], _CLOCK):
         dates = given
-    dates += [column for column in filled if fold(str(column)).endswith(names.DATE_ENDINGS)]
+    if any(_holds(sample, column, _CLOCK) for column in filled):  # Its date may be a day's number.
+        dates += [column for column in filled if fold(str(column)).endswith(names.DATE_ENDINGS)]
     if not dates:
         return found[:1]
     date = dates[0]
     clocks = [*given, *(column for column in spare if _belongs_to(column, date))]
-    clock = next((column for column in clocks if _holds(sample, column, _CLOCK)), None)
+    clock = next((column for column in clocks if _holds(sample, column, _TIME_OF_DAY)), None)
     if clock is None or clock == date or not _are_days(sample, date):
         return [date]
     parts = [date, clock]

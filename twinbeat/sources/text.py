@@ -17,6 +17,8 @@ _BLOCK = 2 * MAX_FIELD_BYTES
 _TOO_LARGE = f"it holds over {MAX_TEXT_BYTES:,} bytes of text; split it"
 _GZIP_MAGIC = b"\x1f\x8b"
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
+_CONTROLS_TO_TABS = bytes.maketrans(b"\x01\x02\x03", b"\t\t\t")
+"""Hive's delimiters would pass for the bytes of a binary file."""
 WINDOWS = "cp1252"
 _GARBLED = "[ÂÃ][\xa0-¿]|â€|[À-ÿ]{4}"
 """How damaged UTF-8, or another alphabet, comes out if taken for Windows-1252."""
@@ -35,7 +37,8 @@ def encoding_of(file: Path, setting: str | None) -> str:
     from chardet import detect
 
     choices = ["utf-8", WINDOWS, *_MARKED]
-    found = detect(block, max_bytes=len(block), include_encodings=choices, compat_names=False)
+    text = block.translate(_CONTROLS_TO_TABS)
+    found = detect(text, max_bytes=len(block), include_encodings=choices, compat_names=False)
     shown = found["encoding"] or "utf-8"
     return shown if shown in _MARKED else setting or shown
 

@@ -1,14 +1,18 @@
 """The rows of totals that reports and spreadsheets end with."""
 
+import re
+
 import polars as pl
 from polars import selectors
 
 from twinbeat.sources.cells import as_numbers, known_text
 from twinbeat.sources.names import SUMMARY, TOTAL
-from twinbeat.sources.table import Table, fold
+from twinbeat.sources.table import Table, fold, is_unnamed
 
 _MOST_ROWS = 3
-_COUNTED = r"(?i) (?:rows|records|items|products|users)$"
+_UNITS = "(?i:rows|records|items|products|users)"
+_COUNTED = rf" {_UNITS}$"
+_FIGURE = rf":\s*\d[\d.,\s]*{_UNITS}?$"
 
 
 def total_rows(table: Table, length: int) -> int:
@@ -27,7 +31,9 @@ def total_rows(table: Table, length: int) -> int:
 def _summary_word(row: pl.DataFrame, table: Table) -> str | None:
     """The row's first cell, if it is like Total, only numbers follow, and no other row has it."""
     filled = [text for cells in row if (text := known_text(cells)).count()]
-    if not filled or (word := fold((label := filled[0].item()).partition(":")[0])) not in SUMMARY:
+    if filled and filled[0].name == "0" and _has_index(table) and filled[0].item().isdigit():
+        del filled[0]
+    if not filled or (word := fold(re.sub(_FIGURE, "", label := filled[0].item()))) not in SUMMARY:
         return None
     others = pl.concat(filled)
     others = others.filter(others != label).str.replace(_COUNTED, "")
@@ -35,6 +41,11 @@ def _summary_word(row: pl.DataFrame, table: Table) -> str | None:
         return None
     column = table.rows.select(filled[0].name).collect().to_series()
     return word if (known_text(column) == label).sum() == 1 else None
+
+
+def _has_index(table: Table) -> bool:
+    """As a data frame saves it: the first column, and the only one with no name."""
+    return [place for place, name in enumerate(table.names) if is_unnamed(name, place)] == [0]
 
 
 def filter_last(records: pl.DataFrame, count: int) -> pl.DataFrame:

@@ -38,7 +38,8 @@ class Scanner:
         lengths = 1.001 * np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
         coarse = (lengths.view(np.int32) >> 16) + 1
         rows = np.argsort(-coarse.astype(np.int16), kind="stable")
-        return Scanner(vectors, rows, (coarse[rows] << 16).view(np.float32)).among(live)
+        everything = Scanner(vectors, rows, (coarse[rows] << 16).view(np.float32))
+        return everything.among(live & np.isfinite(lengths))
 
     def among(self, allowed: Mask) -> "Scanner":
         kept = allowed[self.rows]
