@@ -56,7 +56,11 @@ class Api:
         self.url, self.key = url, workspace_key(shop)
 
     def post(self, path, **body):
-        return httpx.post(f"{self.url}/{path}", json=body, timeout=60).raise_for_status().json()
+        def answer():  # With 503, Prefect asks to be tried again, as its own clients do.
+            response = httpx.post(f"{self.url}/{path}", json=body, timeout=60)
+            return response.status_code != 503 and response
+
+        return eventually(answer).raise_for_status().json()
 
     def find(self, kind, **filters):
         return self.post(f"{kind}/filter", **filters)
