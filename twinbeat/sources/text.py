@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Iterator
 from io import BufferedReader, TextIOWrapper
+from itertools import islice
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +15,7 @@ MAX_FIELD_BYTES = 1_000_000
 MAX_TEXT_BYTES = 4_000_000_000
 
 _BLOCK = 2 * MAX_FIELD_BYTES
+_BLOCKS_AT_ONCE = 8
 _TOO_LARGE = f"it holds over {MAX_TEXT_BYTES:,} bytes of text; split it"
 _GZIP_MAGIC = b"\x1f\x8b"
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
@@ -65,12 +67,16 @@ def read_blocks(file: Path, encoding: str | None) -> Iterator[str]:
 
 def read_lines(file: Path, encoding: str | None) -> pl.Series:
     """Every line, blank ones too, whichever way lines end."""
-    blocks = [pl.Series("line", [], pl.String)]
-    for block in read_blocks(file, encoding):
-        lines = pl.Series("line", [block]).str.split("\n")[0]
-        blocks.append(lines[:-1] if block.endswith("\n") else lines)
-        refuse_long_fields(lines)
-    return pl.concat(blocks).alias("line")
+    blocks, parts = read_blocks(file, encoding), [pl.Series("line", [], pl.String)]
+    while some := [_split(block) for block in islice(blocks, _BLOCKS_AT_ONCE)]:
+        parts.append(pl.concat(some).collect(engine="in-memory").to_series())
+        refuse_long_fields(parts[-1])
+    return pl.concat(parts)
+
+
+def _split(block: str) -> pl.LazyFrame:
+    text = pl.LazyFrame({"line": [block]})
+    return text.select(pl.col("line").str.strip_suffix("\n").str.split("\n").explode())
 
 
 def refuse_long_fields(texts: pl.Series) -> None:

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import xor
 from typing import Any
 
 import polars as pl
@@ -46,7 +48,8 @@ def events_of(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _count_earlier_equals(key: pl.DataFrame) -> pl.Series:
     # Few rows repeat, and hashes find the suspects much faster than grouping every row would.
-    hashes = key.hash_rows()
+    by_column = (pl.col(name).hash(seed) for seed, name in enumerate(key.columns))
+    hashes = key.lazy().select(reduce(xor, by_column)).collect(engine="streaming").to_series()
     ordered = hashes.sort()
     suspects = hashes.is_in(ordered.filter(ordered == ordered.shift()).implode()).arg_true()
     counts = pl.zeros(key.height, pl.Int32, eager=True)
@@ -134,6 +137,7 @@ class EventWriter:
         return events.with_columns(
             find_positions(self.db, "user", events["user"]),
             find_positions(self.db, "item", events["item"]),
+            events["time"].cast(pl.Datetime("us", "UTC")),  # DuckDB's own cast is slow.
         )
 
     def _match(self, located: pl.DataFrame) -> pl.DataFrame:
@@ -179,7 +183,7 @@ class EventWriter:
         )
         unused = [name for name in ("session", "type", "event_id") if not added[name].count()]
         run(self.db, "events/add", reading=self.reading, incoming=added.drop("record", *unused))
-        return added.select("record", "serial")
+        return pl.DataFrame([added["record"], added["serial"]])  # `select` would copy them all.
 
 
 def remove_events(db: Connection, doomed: pl.DataFrame, reason: str, reading: int | None) -> int:

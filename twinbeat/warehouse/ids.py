@@ -28,7 +28,8 @@ def assign_positions(db: Connection, side: Side, ids: pl.Series, found: pl.Serie
         ids.filter(found.is_null())
         .to_frame("id")
         .lazy()
-        .unique(maintain_order=True)
+        .group_by("id", maintain_order=True)  # Unlike `unique`, it uses every core.
+        .agg()
         .with_row_index("position", offset=scalar(db, "ids/count", side=side))
         .cast({"position": pl.Int32})
         .collect(engine="streaming")
