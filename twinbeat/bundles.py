@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,21 +15,25 @@ from twinbeat.rows import Arrays
 from twinbeat.storage import read_json
 
 INDEX = "index.json"
+WRITERS = 4
 
 
 def write_bundle(folder: Path, arrays: Arrays, earlier: Path | None = None) -> None:
     """An array that the `earlier` bundle holds too is shared with it by a hard link."""
     folder.mkdir(parents=True)
     shareable = _index(earlier) if earlier and is_whole(earlier) else {}
-    index = {}
-    for name, array in arrays.items():
-        file, digest = folder / f"{name}.npy", digest_of(array)
+
+    def write(name: str) -> dict[str, Any]:
+        file, digest = folder / f"{name}.npy", digest_of(arrays[name])
         if earlier and shareable.get(name, {}).get("sha256") == digest:
             with suppress(OSError):  # Not every file system has hard links.
                 file.hardlink_to(earlier / file.name)
         if not file.exists():
-            np.save(file, array, allow_pickle=False)
-        index[name] = {"bytes": file.stat().st_size, "sha256": digest}
+            np.save(file, arrays[name], allow_pickle=False)
+        return {"bytes": file.stat().st_size, "sha256": digest}
+
+    with ThreadPoolExecutor(WRITERS) as pool:
+        index = dict(zip(arrays, pool.map(write, arrays), strict=True))
     (folder / INDEX).write_text(json.dumps(index))
 
 
