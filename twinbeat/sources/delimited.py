@@ -112,8 +112,8 @@ def split_lines(
     lines: pl.Series, delimiter: str, source: Source, expected: Collection[str]
 ) -> Table:
     # One pass spares most files the search for quotes, formulas and rounded ids.
-    is_plain = not lines.str.contains(r'"|[eE]\+').any()
-    is_odd = not is_plain and lines.str.contains(r'="|[eE]\+').any()
+    is_plain = not _any_holds(lines, r'"|[eE]\+')
+    is_odd = not is_plain and _any_holds(lines, r'="|[eE]\+')
     dialect = Dialect(delimiter, source.quoted and not is_plain, formulas=is_odd)
     records = dialect.records(lines)
     if records.is_empty():
@@ -140,3 +140,8 @@ def split_lines(
     rows = records.slice(start).lazy().with_columns(fields=dialect.fields())
     rows = rows.select(_LINE, **cells, malformed=malformed)
     return Table(names, rows, _LINE, native_numbers=False, may_have_exponents=is_odd)
+
+
+def _any_holds(lines: pl.Series, pattern: str) -> bool:
+    found = lines.to_frame().lazy().select(_LINE.str.contains(pattern).any())
+    return bool(found.collect(engine="streaming").item())
