@@ -53,7 +53,7 @@ def sharing_visits(data: Dataset, marked: Mask) -> Mask:
 
 
 def _owners(data: Dataset) -> tuple[Positions, int]:
-    """Each event's session or else its user, counted on from the number of sessions; and that."""
+    """Each event's session, or else its user; and the number of sessions, which come first."""
     events = data.events
     sessions = int(events.session.max(initial=-1)) + 1
     return np.where(events.session >= 0, events.session, sessions + events.user), sessions
