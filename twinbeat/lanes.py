@@ -86,7 +86,7 @@ def clear(typing: Any, table: Any, row: Any) -> Any:
 
 @_operation
 def prefetch(typing: Any, table: Any, row: Any) -> Any:
-    """Start to bring `table[row]` into the cache."""
+    """Start to bring `table[row]` into the cache. Any width will do, and any row."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         for (chunk,) in _chunks(context, builder, arguments):

@@ -24,8 +24,8 @@ RANK_OFFSET = 10.0
 
 def feature_table(query: Query, pool: Rows, scores: list[Floats], facts: Floats) -> Floats:
     """`scores` has each adviser's score for every entry of the pool."""
-    first, timed = PER_ADVISER * len(scores), not isinstance(query, Anchors)
-    width = first + 3 * FACTS + timed * (2 + len(AGES))
+    first, of_users = PER_ADVISER * len(scores), not isinstance(query, Anchors)
+    width = first + 3 * FACTS + of_users * (2 + len(AGES))
     table = np.empty((len(pool.columns), width), np.float32)
     _standing(pool.starts, np.array(scores, np.float32).reshape(len(scores), len(table)), table)
     _compare(pool, facts, _mean_facts(query.cells, facts), table, first)

@@ -52,11 +52,10 @@ def consult(
     witnesses: Sequence[Model[Any]],
     facts: Floats,
     histories: Histories,
-    rows: Positions,
+    askers: Positions,
     items: Positions,
 ) -> Opinions:
-    """About the cell of `rows[n]` in `histories` and `items[n]`, for each n."""
-    histories, askers = histories.narrowed(rows)
+    """About the cell of `askers[n]` in `histories` and `items[n]`, for each n."""
     values, sources = zip(*(m.values_of(histories, askers, items) for m in members), strict=True)
     starts, order = group(askers, len(histories))
     candidates = Rows(starts, items[order], np.zeros(len(items), np.float32))

@@ -93,7 +93,7 @@ def learn_stacks(
         return alone, alone
     witnesses = [name for name in trials if name not in members]
     models = [trials[name] for name in members], [trials[name] for name in witnesses]
-    opinions = consult(*models, facts, split.train.histories, users, items)
+    opinions = consult(*models, facts, *split.train.histories.narrowed(users), items)
     whole = Lesson(opinions, truth, users, split.data.kind == "counts", seed)
     kept, everything = _useful_members(whole), np.ones(len(users), np.bool_)
     limits = np.array([split.data.cells.values.min(), split.data.cells.values.max()], np.float64)

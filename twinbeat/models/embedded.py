@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import Field
 
 from twinbeat.kernels import vector_kernel
-from twinbeat.lanes import AHEAD, LANES, prefetch_entry
+from twinbeat.lanes import AHEAD, prefetch, prefetch_entry
 from twinbeat.models.base import Arrivals, Model
 from twinbeat.query import Anchors, Histories, Query
 from twinbeat.rows import Arrays, Floats, Mask, Offsets, Positions, Rows, look_up
@@ -224,8 +224,7 @@ def _dots(
             item = candidates.columns[entry]
             coming = candidates.columns[min(entry + AHEAD, len(scores) - 1)]
             prefetch_entry(slots, coming)
-            for axis in range(0, fitted.shape[1], LANES):
-                prefetch_entry(fitted, coming * fitted.shape[1] + axis)
+            prefetch(fitted, coming)
             if 0 <= item < len(slots) and (slots[item] >= 0 or item < len(fitted)):
                 vector = placed[slots[item]] if slots[item] >= 0 else fitted[item]
                 total = np.float32(0)

@@ -89,9 +89,6 @@ class _Asking(NamedTuple):
         offers = Offers(found.take(rows), has_more[rows], arrivals.take(rows))
         return _Asking(self.query.take(rows), self.excluded.take(rows), offers, credits)
 
-    def fill(self, shelf: Shelf, k: int) -> Lists:
-        return Lists(*fill_places(self.offers, self.excluded, shelf, k), self.credits)
-
 
 def credit_labels(model: Model[Any], advisers: list[Model[Any]]) -> list[str]:
     return [f"{model.name}:{adviser.name}" for adviser in advisers]
@@ -111,8 +108,7 @@ def rank(
     found, credits, has_more = _first_round(model, query, excluded, shelf)
     arrivals = _arrivals(model, query, excluded, shelf, found)
     asking = _Asking(query, excluded, Offers(found, has_more, arrivals), credits)
-    lists = asking.fill(shelf, k)
-    return lists if len(lists.origins) == k * len(query) else _complete(model, asking, shelf, k)
+    return _complete(model, asking, shelf, k)
 
 
 def _first_round(
@@ -175,7 +171,8 @@ def _complete(model: Model[Any], asking: _Asking, shelf: Shelf, k: int) -> Lists
     waiting, parts, height = [(order.copy(), asking)], [], 0
     while waiting:
         askers, asking = waiting.pop()
-        parts.append(lists := asking.fill(shelf, k))
+        lists = Lists(*fill_places(asking.offers, asking.excluded, shelf, k), asking.credits)
+        parts.append(lists)
         order[askers] = height + np.arange(len(askers))
         height += len(askers)
         alike = defaultdict(list)
@@ -185,7 +182,7 @@ def _complete(model: Model[Any], asking: _Asking, shelf: Shelf, k: int) -> Lists
         for (full, size), rows in alike.items():
             more = _with_more(model, asking.take(np.array(rows)), shelf.without(full), size)
             waiting.append((askers[rows], more))
-    return _gather(parts, order)
+    return _gather(parts, order) if len(parts) > 1 else parts[0]
 
 
 def _with_more(model: Model[Any], asking: _Asking, room: Shelf, size: int) -> _Asking:

@@ -86,7 +86,8 @@ def take_sample(files: list[Path], source: Source, common: Collection[str]) -> S
         with reading(first):
             laid_out, table = _lay_out(first, source, common)
             if table.names:
-                parts = [_some_rows(table, _ROWS)]
+                rows, has_total = _some_rows(table, _ROWS)
+                parts = [rows]
                 if len(parts[0]) or first == files[-1]:
                     break
     else:
@@ -99,22 +100,19 @@ def take_sample(files: list[Path], source: Source, common: Collection[str]) -> S
         with suppress(SourceError), reading(file):  # Ingest reports it.
             other = read_table(file, laid_out, table.names)
             if other.names == table.names:
-                rows = _some_rows(other, _ROWS // 10)
+                rows, _ = _some_rows(other, _ROWS // 10)
                 parts += [rows] if rows.schema == parts[0].schema else []
     cells = pl.concat(parts).get_columns()
-    has_total = total_rows(table, _length(table)) > 0
     return Sample(laid_out, first, table.names, cells, table.native_numbers, has_total)
 
 
-def _length(table: Table) -> int:
-    return int(table.rows.select(pl.len()).collect().item())
-
-
-def _some_rows(table: Table, most: int) -> pl.DataFrame:
-    length = _length(table)
-    rows = table.rows.head(length - total_rows(table, length))
+def _some_rows(table: Table, most: int) -> tuple[pl.DataFrame, bool]:
+    """Also tells whether totals were left out."""
+    length = table.rows.select(pl.len()).collect().item()
+    totals = total_rows(table, length)
+    rows = table.rows.head(length - totals)
     rows = rows.gather_every(length // most + 1).filter(~pl.col("malformed"))
-    return rows.select(map(str, range(len(table.names)))).collect(engine="streaming")
+    return rows.select(map(str, range(len(table.names)))).collect(engine="streaming"), totals > 0
 
 
 def _lay_out(file: Path, source: Source, common: Collection[str]) -> tuple[Source, Table]:

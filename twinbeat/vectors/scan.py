@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from twinbeat.kernels import kernel, spans, vector_kernel
-from twinbeat.lanes import AHEAD, LANES, prefetch_entry
+from twinbeat.lanes import AHEAD, prefetch
 from twinbeat.neighbours.selection import LOW_HALF, cut, position_of
 from twinbeat.rows import Floats, Mask, Offsets
 
@@ -78,8 +78,7 @@ def _products(queries: Floats, vectors: Floats, rows: Offsets) -> Floats:
     """queries @ vectors[rows].T"""
     scores, width = np.empty((len(queries), len(rows)), np.float32), vectors.shape[1]
     for place, row in enumerate(rows):
-        for axis in range(0, width, LANES):
-            prefetch_entry(vectors, rows[min(place + AHEAD, len(rows) - 1)] * width + axis)
+        prefetch(vectors, rows[min(place + AHEAD, len(rows) - 1)])
         for query in range(len(queries)):
             total = np.float32(0)
             for axis in range(width):
