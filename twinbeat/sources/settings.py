@@ -128,6 +128,8 @@ class EventSource(Source):
     max_value: float | None = None
     snapshot: bool = False
     """Each reading replaces the last."""
+    ordered: bool = False
+    """The rows have no time, but their order means something."""
     rows: GridRows | None = None
     """Makes the file a grid. `user` or `item` may then name the column of row labels."""
     unseen: list[int | float | str] = Field(default_factory=list)
