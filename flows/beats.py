@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from twinbeat.flows.flow import Folder, flow
-from twinbeat.flows.intake import ingest_what_passes
+from twinbeat.flows.intake import AcceptLoss, ingest_what_passes
 from twinbeat.gates import Verdict
 from twinbeat.releases.draft import is_up_to_date
 from twinbeat.storage import pinned
@@ -48,11 +48,11 @@ def retrain(workspace: Folder, models: Models = None, force: Force = False) -> R
 
 
 @flow
-def refresh(workspace: Folder) -> ReleaseSummary:
+def refresh(workspace: Folder, force: AcceptLoss = False) -> ReleaseSummary:
     """Take in new data and publish it with the models already trained."""
     place = Workspace.at(workspace)
-    ingest_what_passes(place)
-    return _bring_up_to_date(place)
+    ingest_what_passes(place, force)
+    return _bring_up_to_date(place, force)
 
 
 @flow
@@ -70,11 +70,11 @@ def _train(workspace: Workspace, names: list[str], force: bool) -> tuple[Trainin
             training = train_models(workspace, snapshot, names)
         evaluation = evaluate_new_models(workspace, snapshot, training)
         verdict = check_promotion(workspace, snapshot, training, evaluation, force)
-        activate_models(workspace, training, evaluation.scorecard)
+        activate_models(workspace, training, evaluation.scorecard, force)
     return training, verdict
 
 
-def _bring_up_to_date(workspace: Workspace) -> ReleaseSummary:
+def _bring_up_to_date(workspace: Workspace, force: bool = False) -> ReleaseSummary:
     with workspace.lock("refresh"), held_snapshot(workspace) as snapshot:
         if is_up_to_date(workspace, snapshot):
             return keep_live_release(workspace)
@@ -83,7 +83,7 @@ def _bring_up_to_date(workspace: Workspace) -> ReleaseSummary:
         for name in draft.manifest.models:
             place_new_arrivals(workspace, snapshot, draft, name)
         rebuild_neighbours(workspace, snapshot, draft)
-        check_release(workspace, snapshot, draft)
+        check_release(workspace, snapshot, draft, force)
         summary = publish(workspace, draft)
         ask_for_early_retrain(workspace, snapshot)
         return summary

@@ -1,8 +1,10 @@
 """The flow that takes in files."""
 
 from contextlib import suppress
+from typing import Annotated
 
 from prefect.runtime import flow_run
+from pydantic import Field
 
 from twinbeat.errors import GateError
 from twinbeat.flows.flow import Folder, flow
@@ -13,24 +15,26 @@ from twinbeat.tasks.intake import find_new_files, take_in_files
 from twinbeat.tasks.op3 import poll_op3, warn
 from twinbeat.workspace import Workspace
 
+AcceptLoss = Annotated[bool, Field(description="Accept, once, a large loss that a gate refused.")]
+
 
 @flow
-def ingest(workspace: Folder) -> IngestSummary:
+def ingest(workspace: Folder, force: AcceptLoss = False) -> IngestSummary:
     """Store every new or changed file. A refused file fails the run, after the others are in."""
     place = Workspace.at(workspace)
     try:
         _poll(place)
     except Op3Error:
         with suppress(GateError):  # The poll is the cause to tell; the status lists the rest.
-            take_in_files(place, find_new_files(place))
+            take_in_files(place, find_new_files(place, force), force)
         raise
-    return take_in_files(place, find_new_files(place))
+    return take_in_files(place, find_new_files(place, force), force)
 
 
-def ingest_what_passes(workspace: Workspace) -> None:
+def ingest_what_passes(workspace: Workspace, force: bool = False) -> None:
     """A beat goes on without a refused file, which stays listed in the status."""
     try:
-        ingest(workspace.root)
+        ingest(workspace.root, force)
     except Op3Error as error:
         if len(workspace.settings().events) == 1 and not Store(workspace).has_tables:
             raise  # There is nothing to go on with.

@@ -2,11 +2,12 @@
 
 from twinbeat.errors import GateError
 from twinbeat.evaluation.comparison import compare
-from twinbeat.evaluation.promotion import judge_promotion, waived
+from twinbeat.evaluation.promotion import MEASURES, judge_promotion
 from twinbeat.evaluation.replay import replay
 from twinbeat.evaluation.results import Evaluation, Replay
 from twinbeat.evaluation.rule_costs import rule_variants
 from twinbeat.gates import Verdict
+from twinbeat.problems import record
 from twinbeat.reports.html import to_html
 from twinbeat.reports.quality import describe
 from twinbeat.snapshot import Snapshot
@@ -60,7 +61,8 @@ def check_promotion(
     protects = any(version.suits(snapshot.info) for version in active.models.values())
     verdict = judge_promotion(workspace, evaluation.scorecard, active.scorecard)
     if force or not protects:
-        verdict = waived(verdict)
+        verdict = verdict.waiving(MEASURES)
+    record(workspace, verdict)
     if not verdict.passed:
         refused = {version.model: REFUSED for version in training.versions}
         activate(workspace, [], training.left_out | refused)  # So that the status says why.

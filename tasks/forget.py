@@ -2,6 +2,7 @@
 
 from twinbeat import forgetting
 from twinbeat.forgetting import PurgeReport, RetirementReport
+from twinbeat.releases.changes import accept_changes
 from twinbeat.tasks.step import step
 from twinbeat.warehouse.erasure import ErasureReport, erase
 from twinbeat.workspace import Workspace
@@ -9,7 +10,10 @@ from twinbeat.workspace import Workspace
 
 @step("Erase from the warehouse")
 def erase_users(workspace: Workspace) -> ErasureReport:
-    return erase(workspace)
+    report = erase(workspace)
+    if report.events:
+        accept_changes(workspace)  # However much of the data was theirs, it must not stay live.
+    return report
 
 
 @step("Wait for older runs, and delete their snapshots")

@@ -8,6 +8,7 @@ from twinbeat.errors import GateError
 from twinbeat.gates import Verdict
 from twinbeat.pretrained import columns
 from twinbeat.pretrained.columns import EncodedColumn
+from twinbeat.problems import record
 from twinbeat.snapshot import Snapshot
 from twinbeat.storage import pinned
 from twinbeat.summaries import IngestSummary
@@ -19,7 +20,7 @@ from twinbeat.workspace import Workspace
 
 
 @step("Find new files")
-def find_new_files(workspace: Workspace) -> list[SourceFile]:
+def find_new_files(workspace: Workspace, force: bool) -> list[SourceFile]:
     return intake.pending_files(workspace)
 
 
@@ -38,7 +39,7 @@ def take_in_posts(workspace: Workspace) -> FileReport:
     return posts.take_in_posts(workspace)
 
 
-def take_in_files(workspace: Workspace, files: list[SourceFile]) -> IngestSummary:
+def take_in_files(workspace: Workspace, files: list[SourceFile], force: bool) -> IngestSummary:
     """A refused file fails the run, but only after the others are in."""
     reports, refusals = [], []
     if posts.seal_posts(workspace):  # First, so that a file's changes can be weighed against them.
@@ -67,7 +68,7 @@ def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -
 
 @step("Snapshot gate")
 def check_snapshot(workspace: Workspace, snapshot: Snapshot) -> Verdict:
-    return export.check_snapshot(workspace, snapshot.folder).enforce()
+    return record(workspace, export.check_snapshot(workspace, snapshot.folder)).enforce()
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """From a snapshot and the active models to the live release."""
 
-from twinbeat.gates import Verdict, judge
+from twinbeat.gates import Verdict
+from twinbeat.problems import clear, record
 from twinbeat.releases import draft as drafts
-from twinbeat.releases.checks import measure_release
+from twinbeat.releases.checks import judge_release
 from twinbeat.releases.live import confirm_live, live_release, published
 from twinbeat.releases.neighbours import store_neighbours
 from twinbeat.releases.pruning import prune
@@ -41,9 +42,8 @@ def rebuild_neighbours(workspace: Workspace, snapshot: Snapshot, draft: Release)
 
 
 @step("Release gate")
-def check_release(workspace: Workspace, snapshot: Snapshot, draft: Release) -> Verdict:
-    measures = measure_release(draft, snapshot, workspace.settings().seed)
-    verdict = judge(workspace, "release", f"release {draft.manifest.name}", measures)
+def check_release(workspace: Workspace, snapshot: Snapshot, draft: Release, force: bool) -> Verdict:
+    verdict = record(workspace, judge_release(workspace, snapshot, draft, force))
     return keep_verdict(verdict.enforce(), draft.folder)
 
 
@@ -57,6 +57,7 @@ def publish(workspace: Workspace, draft: Release) -> ReleaseSummary:
 @step("Keep the live release")
 def keep_live_release(workspace: Workspace) -> ReleaseSummary:
     confirm_live(workspace)
+    clear(workspace, "release", "snapshot")
     return _summary(workspace, is_new=False)
 
 

@@ -85,6 +85,7 @@ def _train(
     for name in names:
         if lacks[name]:
             training.left_out[name] = f"It cannot be fitted: {lacks[name]}."
+            training.unsuited.append(name)
             continue
         folder = fits[name]()
         try:
@@ -96,13 +97,19 @@ def _train(
 def candidates(workspace: Workspace, snapshot: Snapshot, training: Training) -> Lineup:
     """The line-up that would be live if this training were activated."""
     info, wanted = snapshot.info, {*workspace.settings().use, *training.left_out}
-    lineup = active.joined(active.read_active(workspace).models, training.versions, wanted)
+    lineup = active.joined(
+        active.read_active(workspace).models, training.versions, wanted - {*training.unsuited}
+    )
     return {name: version for name, version in lineup.items() if version.suits(info)}
 
 
 @step("Activate the new models")
-def activate_models(workspace: Workspace, training: Training, scorecard: Scorecard) -> Training:
-    active.activate(workspace, training.versions, training.left_out, scorecard)
+def activate_models(
+    workspace: Workspace, training: Training, scorecard: Scorecard, force: bool
+) -> Training:
+    active.activate(
+        workspace, training.versions, training.left_out, scorecard, force, training.unsuited
+    )
     return training
 
 

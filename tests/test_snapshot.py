@@ -28,6 +28,9 @@ def test_the_dataset_is_ordered_typed_and_writable(tmp_path):
         "session": np.int32([-1, 0, 1, 0, 2]),
         "consumed": np.bool_([1, 0, 0, 0, 1]),
         "serial": np.int64([4, 1, 2, 3, 0]),
+        "weight": np.float32([1, 0.2, 0.2, 0.2, 1]),
+        "target": np.ones(5, np.bool_),
+        "ordered": np.bool_([0, 1, 1, 1, 1]),
     }
     for name, array in vars(snapshot.dataset().events).items():
         np.testing.assert_array_equal(array, expected[name], strict=True)
@@ -37,7 +40,7 @@ def test_the_dataset_is_ordered_typed_and_writable(tmp_path):
     shutil.copy(tmp_path / "log/a.csv", tmp_path / "log/copy.csv")
     shop.ingest()
     assert shop.snapshot() == snapshot
-    shop.configure(timed, untimed)
+    shop.configure(timed, untimed, consumed=["BUY", "View"])
     assert shop.snapshot().dataset().events.consumed.all()
 
 

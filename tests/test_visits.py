@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from twinbeat.frames import from_frames
-from twinbeat.visits import steps_of, visits_of
+from twinbeat.visits import MOST_REPEATS, steps_of, visits_of
 
 EVENT = st.tuples(st.sampled_from("ab"), st.sampled_from("xyz"), st.sampled_from([None, "s", "t"]))
 
@@ -22,7 +22,11 @@ def test_visits_equal_a_plain_calculation(log):
         visit.append(item)
         open_visits[user, session] = visit, clock
     expected = [[item for item, _ in groupby(visit)] for visit in expected]
-    expected = [visit for visit in expected if len(visit) > 1]
+    expected = [
+        [item for place, item in enumerate(visit) if visit[:place].count(item) < MOST_REPEATS]
+        for visit in expected
+        if len(visit) > 1
+    ]
 
     data, _, ids = from_frames(
         pl.DataFrame(rows, ["user", "item", "session", "time"], orient="row")
@@ -31,5 +35,5 @@ def test_visits_equal_a_plain_calculation(log):
 
     assert [ids[visits.columns[visits.span(r)]].to_list() for r in range(visits.height)] == expected
     source, target, _ = steps_of(visits)
-    pairs = [pair for visit in expected for pair in pairwise(visit)]
+    pairs = [pair for visit in expected for pair in pairwise(visit) if pair[0] != pair[1]]
     assert list(zip(ids[source], ids[target], strict=True)) == pairs

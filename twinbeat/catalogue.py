@@ -33,6 +33,8 @@ class Catalogue:
     """The user's own columns, typed, row for row with `versions`. It may have no columns."""
     column_types: dict[str, str]
     """How each attribute is meant: "text", "category", "tags", "number" and so on."""
+    has_source: bool = False
+    """False if there is no catalogue as such, though posts may have described some items."""
 
     @staticmethod
     def empty() -> "Catalogue":

@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from twinbeat.eligibility import Availability
 from twinbeat.errors import SettingsError
 from twinbeat.ids import Id, IdMap, Texts
 from twinbeat.query import Histories
 from twinbeat.ranking.facets import Facets
 from twinbeat.ranking.options import Condition, condition
 from twinbeat.ranking.rules import Rules
-from twinbeat.ranking.shelf import Shelf
-from twinbeat.rows import UNKNOWN, Arrays, Floats, Mask, Positions, Rows
+from twinbeat.ranking.shelf import Shelf, by_popularity
+from twinbeat.rows import UNKNOWN, Arrays, Floats, Positions
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
 
 REMEMBERED_FILTERS = 128
+LEAST_SECONDS = 1.0
+"""Between two looks at what is eligible, on a site where some ad is always expiring."""
 
 
 @dataclass(frozen=True)
@@ -34,37 +37,43 @@ class Directory:
     histories: Histories
     shelf: Shelf
     facets: Facets
+    availability: Availability
+    good_until: float
+    """When an item next becomes eligible, or stops being so."""
 
     @staticmethod
     def of(
         data: Dataset,
         users: pl.Series,
         items: pl.Series,
-        eligible: Mask,
         popularity: Floats,
         rules: Rules,
+        now: float,
     ) -> Directory:
         item_map = IdMap.of(items)
         titles = Texts.of(data.catalogue.column("title", data.n_items))
-        shelf = rules.applied_to(Shelf.of(eligible, item_map.by_text, popularity), data, item_map)
+        availability = Availability.of(data, rules).changed(rules.blocked(item_map), blocked=True)
+        plain = Shelf.of(availability.at(now), item_map.by_text, popularity)
+        shelf = rules.applied_to(plain, data, item_map)
         types = data.catalogue.column_types
         features = data.catalogue.features(data.n_items, [n for n in types if types[n] != "vector"])
         facets = replace(
             Facets.of(features, types, rules.category_column(types)), n_items=len(items)
         )
-        return Directory(IdMap.of(users), item_map, titles, data.histories, shelf, facets)
+        known = IdMap.of(users), item_map, titles, data.histories, shelf, facets
+        return Directory(*known, availability, availability.next_change(now))
 
     @staticmethod
     def unpack(arrays: Arrays) -> Directory:
-        cells = Rows.unpack(arrays, "history")
-        users = np.arange(cells.height, dtype=np.int32)
         return Directory(
             users=IdMap.unpack(arrays, "users"),
             items=IdMap.unpack(arrays, "items"),
             titles=Texts.unpack(arrays, "titles"),
-            histories=Histories(users, cells, arrays["history_ages"], arrays["history_consumed"]),
+            histories=Histories.unpack(arrays),
             shelf=Shelf.unpack(arrays),
             facets=Facets.unpack(arrays, len(arrays["eligible"])),
+            availability=Availability.unpack(arrays),
+            good_until=arrays["good_until"].item(),
         )
 
     def pack(self) -> Arrays:
@@ -72,12 +81,26 @@ class Directory:
             **self.users.pack("users"),
             **self.items.pack("items"),
             **self.titles.pack("titles"),
-            **self.histories.cells.pack("history"),
-            "history_ages": self.histories.ages,
-            "history_consumed": self.histories.consumed,
+            **self.histories.pack(),
             **self.shelf.pack(),
             **self.facets.arrays,
+            **self.availability.pack(),
+            "good_until": np.array(self.good_until),
         }
+
+    def at(self, time: float) -> Directory:
+        """With the items that are eligible at this later time."""
+        if time < self.good_until:
+            return self
+        shelf, eligible = self.shelf, self.availability.at(time)
+        opened = np.any(eligible & ~shelf.eligible)
+        order = by_popularity(self.items.by_text, shelf.popularity) if opened else shelf.fillers
+        shelf = replace(shelf, eligible=eligible, fillers=order[eligible[order]])
+        return replace(
+            self,
+            shelf=shelf,
+            good_until=max(self.availability.next_change(time), time + LEAST_SECONDS),
+        )
 
     def history_of(self, user: Id | None) -> Histories:
         return self.histories.of_one(UNKNOWN if user is None else self.users.find(user))

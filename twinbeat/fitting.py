@@ -10,9 +10,9 @@ import polars as pl
 
 from twinbeat.dataset import Dataset
 from twinbeat.directory import Directory
-from twinbeat.eligibility import closing_times
 from twinbeat.errors import SettingsError
 from twinbeat.evaluation.split import Split
+from twinbeat.event_types import EventTypes
 from twinbeat.frames import from_frames
 from twinbeat.models import BLEND, REGISTRY, model_class
 from twinbeat.models.base import Arrivals, Model, Need
@@ -31,23 +31,27 @@ def fit(
     kind: Kind = "clicks",
     seed: int = 0,
     lists: Mapping[str, Any] | None = None,
+    types: Mapping[str, float] | None = None,
+    consumed: list[str] | None = None,
+    target: list[str] | None = None,
+    ordered: bool = False,
     **settings: Any,
 ) -> Recommender:
     """Fit one model on Polars frames, with no workspace.
 
-    `lists` holds the keys of `[lists]` in `twinbeat.toml`, and `settings` are the model's own.
+    `lists` holds the keys of `[lists]` in `twinbeat.toml`. `types`, `consumed`, `target` and
+    `ordered` are as in that file, and `settings` are the model's own.
     """
     if kind not in get_args(Kind):
         raise SettingsError(f"kind must be one of {', '.join(get_args(Kind))}, not {kind!r}.")
     checked = validate(model_class(model).Settings, settings)
     rules = validate(Rules, lists or {}, "lists.")
-    data, user_ids, item_ids = from_frames(events, items, kind)
+    meanings = validate(EventTypes, {"types": types or {}, "consumed": consumed, "target": target})
+    data, user_ids, item_ids = from_frames(events, items, kind, meanings, ordered)
     if reason := unmet_need(model, data):
         raise SettingsError(f"{model} cannot be fitted: {reason}.")
-    eligible = closing_times(data, rules.max_age_days) > time.time()
-    directory = Directory.of(
-        data, user_ids, item_ids, eligible, popularity(data, PopularSettings()), rules
-    )
+    scores = popularity(data, PopularSettings())
+    directory = Directory.of(data, user_ids, item_ids, scores, rules, time.time())
     fitted = fit_model(model, data, checked, seed)
     return Recommender("in-memory", kind, directory, {**fitted.peers, model: fitted})
 
@@ -103,7 +107,9 @@ def _lack(need: Need, data: Dataset) -> str | None:
         return "no event has a user"
     if need == "values" and data.kind == "clicks":
         return "clicks have no values"
-    if need == "visits" and not visits_of(data).height:
+    if need == "order" and not events.ordered.any():
+        return "the events have no time or session, and their source is not `ordered`"
+    if need in ("visits", "order") and not visits_of(data, only_ordered=need == "order").height:
         return "no visit has two different items"
     if need == "features" and not data.catalogue.column_types:
         return "there is no catalogue with feature columns"

@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from twinbeat.catalogue import VERSIONS, Catalogue
-from twinbeat.dataset import Dataset, Events
+from twinbeat.dataset import Dataset
 from twinbeat.errors import SourceError
+from twinbeat.event_log import arrange, events_of
+from twinbeat.event_types import EventTypes
 from twinbeat.rows import UNKNOWN, Doubles, Positions
 from twinbeat.schema import Kind
-from twinbeat.sessions import number_sessions
 from twinbeat.sources.attributes import typed_attributes
-from twinbeat.sources.cells import id_text
+from twinbeat.sources.cells import MISSING, as_text, id_text
 from twinbeat.sources.guess_types import guess_column_types
 
 
@@ -23,9 +24,13 @@ class Frames(NamedTuple):
 
 
 def from_frames(
-    events: pl.DataFrame, items: pl.DataFrame | None = None, kind: Kind = "clicks"
+    events: pl.DataFrame,
+    items: pl.DataFrame | None = None,
+    kind: Kind = "clicks",
+    types: EventTypes | None = None,
+    ordered: bool = False,
 ) -> Frames:
-    """`events` has `user`, `item` and perhaps `time`, `value` and `session`; `items` has `item`.
+    """`events` has `user`, `item` and perhaps `time`, `value`, `session` and `type`.
 
     There is no quarantine here, so a bad row is an error.
     """
@@ -33,47 +38,51 @@ def from_frames(
     _refuse_rows(events["item"].is_null(), "has no item")
     timed = "time" in events.columns
     times = _seconds(events["time"]) if timed else np.full(len(events), np.nan)
-    values = np.ones(len(events)) if kind == "clicks" else _values(events["value"], kind)
+    valued = kind != "clicks" or events.schema.get("value", pl.Null()).is_numeric()
+    values = _values(events["value"], kind) if valued else np.ones(len(events))
     if timed:
         _refuse_rows(pl.Series(~np.isfinite(times)), "has no readable time")
         order = np.argsort(times, kind="stable")
         events, times, values = events[order], times[order], values[order]
+    sessions, names = (
+        events.get_column(name, default=pl.repeat(None, len(events), dtype=pl.String, eager=True))
+        for name in ("session", "type")
+    )
+    by_text = not (timed or ordered or sessions.count())
 
     listed = pl.Series(dtype=pl.String) if items is None else _listed_ids(items)
-    item_positions, item_ids = _number(events["item"], known=listed.unique(maintain_order=True))
-    user_positions, user_ids = _number(events["user"], known=pl.Series(dtype=pl.String))
-    sessions = _sessions(events)
-    _refuse_rows(pl.Series((user_positions < 0) & (sessions < 0)), "has neither user nor session")
-    arrays = Events(
-        user=user_positions,
-        item=item_positions,
-        time=times,
-        value=values,
-        session=sessions,
-        consumed=np.ones(len(events), np.bool_),
-        serial=np.arange(len(events)),
+    item_positions, item_ids = _number(events["item"], listed.unique(maintain_order=True), by_text)
+    user_positions, user_ids = _number(events["user"], listed.clear(), by_text)
+    _refuse_rows(pl.Series(user_positions < 0) & sessions.is_null(), "has neither user nor session")
+    columns = {"user": user_positions, "item": item_positions, "time": times, "value": values}
+    table = pl.DataFrame(columns | {"serial": np.arange(len(events))}, nan_to_null=True)
+    table = table.with_columns(
+        session=sessions, type=as_text(names), source=0, batch=0, ordered=ordered
     )
+    placeholders = (item_ids.is_in(MISSING) & ~item_ids.is_in(listed.implode())).arg_true()
+    table = table.filter(~pl.col("item").is_in(placeholders.cast(pl.Int32).implode()))
+    arrays = events_of(arrange(table, kind, types or EventTypes())[0])
     catalogue = Catalogue.empty() if items is None else _catalogue(items, listed)
     return Frames(
         Dataset(kind, len(user_ids), len(item_ids), arrays, catalogue), user_ids, item_ids
     )
 
 
-def _number(column: pl.Series, known: pl.Series) -> tuple[Positions, pl.Series]:
-    """Positions by first appearance after the `known` ids. Only distinct ids are made text."""
+def _number(
+    column: pl.Series, known: pl.Series, by_text: bool = False
+) -> tuple[Positions, pl.Series]:
+    """Positions after the `known` ids: by first appearance, or else by text."""
     distinct = column.drop_nulls().unique(maintain_order=True)
     texts = id_text(distinct)
-    ids = pl.concat([known, texts]).drop_nulls().unique(maintain_order=True)
+    ids = (
+        pl.concat([known, texts.sort() if by_text else texts])
+        .drop_nulls()
+        .unique(maintain_order=True)
+    )
     numbers = pl.int_range(len(ids), dtype=pl.Int32, eager=True)
     codes = texts.replace_strict(ids, numbers, default=UNKNOWN, return_dtype=pl.Int32)
     positions = column.replace_strict(distinct, codes, default=UNKNOWN, return_dtype=pl.Int32)
     return positions.to_numpy(writable=True), ids
-
-
-def _sessions(events: pl.DataFrame) -> Positions:
-    if "session" not in events.columns:
-        return np.full(len(events), UNKNOWN, np.int32)
-    return number_sessions(events).to_numpy(writable=True)
 
 
 def _seconds(times: pl.Series) -> Doubles:
@@ -86,6 +95,8 @@ def _seconds(times: pl.Series) -> Doubles:
 
 def _values(column: pl.Series, kind: Kind) -> Doubles:
     values = column.cast(pl.Float64, strict=False).fill_null(np.nan)
+    if kind == "clicks":  # Only a negative one, for a return, means anything.
+        return np.where(values.to_numpy() < 0, -1.0, 1.0)
     _refuse_rows(~values.is_finite(), "has no finite value")
     if kind == "counts":
         _refuse_rows(values < 0, "has a negative count")
@@ -112,7 +123,7 @@ def _catalogue(items: pl.DataFrame, ids: pl.Series) -> Catalogue:
     versions = pl.DataFrame(columns | times).cast(VERSIONS).fill_nan(None)
     features = items.drop("item", *times)
     column_types = guess_column_types(features)
-    return Catalogue(versions, typed_attributes(features, column_types), column_types)
+    return Catalogue(versions, typed_attributes(features, column_types), column_types, True)
 
 
 def _require(frame: pl.DataFrame, role: str, *columns: str) -> None:

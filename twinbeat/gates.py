@@ -9,7 +9,7 @@ from __future__ import annotations
 import hashlib
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from importlib.resources import files
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -34,10 +34,13 @@ class Check(BaseModel):
     passed: bool
     critical: bool
     remedy: str | None
+    measure: str | None = None
+    cause: str = ""
+    """What was found, in plain words."""
 
     def __str__(self) -> str:
         finding = f'"{self.description}" ({self.expectation}) observed {self.observed}'
-        return f"{finding}. {self.remedy}" if self.remedy else finding
+        return ". ".join(filter(None, (self.cause, finding, self.remedy)))
 
 
 class Verdict(BaseModel):
@@ -57,6 +60,24 @@ class Verdict(BaseModel):
     def reason(self) -> str:
         failures = "; ".join(map(str, self.failures))
         return f"The {self.gate} gate refused {self.subject}: {failures}." if failures else ""
+
+    def explained(self, causes: Mapping[str, str]) -> Verdict:
+        """`causes` says what each measure means, should it fail."""
+        checks = [
+            check
+            if check.passed
+            else check.model_copy(update={"cause": causes.get(check.measure or "", "")})
+            for check in self.checks
+        ]
+        return self.model_copy(update={"checks": checks})
+
+    def waiving(self, measures: Collection[str]) -> Verdict:
+        """The same findings, with those on these measures as warnings."""
+        checks = [
+            check.model_copy(update={"critical": False}) if check.measure in measures else check
+            for check in self.checks
+        ]
+        return self.model_copy(update={"checks": checks})
 
     def enforce(self) -> Verdict:
         if not self.passed:
@@ -169,4 +190,5 @@ def _check(entry: Expectation, passed: bool, observed: object) -> Check:
         passed=passed,
         critical=entry.get("severity", "critical") == "critical",
         remedy=entry.get("meta", {}).get("remedy"),
+        measure=_column(entry),
     )

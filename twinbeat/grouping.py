@@ -31,11 +31,12 @@ def transpose(rows: Rows, width: int) -> Rows:
 
 @kernel
 def collapse_repeats(
-    starts: Offsets, order: Offsets, items: Positions, values: Doubles, n_items: int
+    starts: Offsets, order: Offsets, items: Positions, values: Doubles, n_items: int, add: bool
 ) -> tuple[Offsets, Offsets, Doubles]:
     """One entry for each item of each group, placed where the item last occurs.
 
-    Returns the new starts, the index of each entry's last event, and the sum of its values.
+    Returns the new starts, the index of each entry's last event, and the sum of its values or,
+    without `add`, the greatest of them and 0.
     """
     last_place = np.empty(n_items, np.int64)
     running = np.zeros(n_items, np.float64)
@@ -47,7 +48,8 @@ def collapse_repeats(
         for place in range(starts[row], starts[row + 1]):
             item = items[order[place]]
             last_place[item] = place
-            running[item] += values[order[place]]
+            value = values[order[place]]
+            running[item] = running[item] + value if add else max(running[item], value)
         for place in range(starts[row], starts[row + 1]):
             item = items[order[place]]
             if last_place[item] == place:

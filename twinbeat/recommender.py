@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, NotRequired
@@ -76,6 +76,11 @@ class Recommender:
 
     def __repr__(self) -> str:
         return f"<Recommender of release {self.release} with {', '.join(self.models)}>"
+
+    def at(self, time: float) -> Recommender:
+        """With the items that are eligible at this later time."""
+        directory = self.directory.at(time)
+        return self if directory is self.directory else replace(self, directory=directory)
 
     def similar(
         self, item: Id, k: int = 10, model: str | None = None, **options: Any
@@ -244,6 +249,8 @@ class Recommender:
         if isinstance(query, Histories):
             for proposer, places in lists.proposers(model, query):
                 evidence = proposer.evidence(query, items[places])
+                if query.liked is not query:
+                    evidence = evidence.where(np.isin(evidence.columns, query.liked.cells.columns))
                 causes = evidence.columns.tolist()
                 for place, (start, end) in zip(
                     places, pairwise(evidence.starts.tolist()), strict=True

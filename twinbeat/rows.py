@@ -126,6 +126,13 @@ def starts_of(lengths: NDArray[Any]) -> Offsets:
     return starts
 
 
+def scramble(numbers: Offsets | Positions) -> Offsets:
+    """A fixed 32-bit lot for each number, so that a sample stays the same as the data grows."""
+    mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
+    return np.asarray(mixed >> np.uint64(32), np.int64)
+
+
 def is_among(keys: Offsets, others: Offsets) -> Mask:
     """As `np.isin`, which takes several times as long on millions of keys."""
     others = np.append(np.sort(others), np.iinfo(np.int64).max)

@@ -11,6 +11,7 @@ from pydantic import Field, model_validator
 from twinbeat.analysis.settings import AnalysisSettings
 from twinbeat.cadence import Cadence
 from twinbeat.errors import SettingsError
+from twinbeat.event_types import EventTypes, PostRules
 from twinbeat.models import REGISTRY, model_class
 from twinbeat.op3.settings import Op3, with_op3_sources
 from twinbeat.ranking.rules import Rules
@@ -28,7 +29,9 @@ class Settings(Section):
     events: list[EventSource] = Field(min_length=1)
     items: list[ItemSource] = []
     op3: Op3 | None = None
+    types: dict[str, float] = {}
     consumed: list[str] | None = None
+    target: list[str] | None = None
     seed: int = Field(0, ge=0, lt=2**31)
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers see the workspace at the same path."""
@@ -84,6 +87,18 @@ class Settings(Section):
     def _check_category(self) -> Self:
         self.lists.category_column(self.column_types)
         return self
+
+    @model_validator(mode="after")
+    def _check_types(self) -> Self:
+        self.event_types()
+        return self
+
+    def event_types(self) -> EventTypes:
+        return validate(EventTypes, self.model_dump(include={"types", "consumed", "target"}))
+
+    def posts(self) -> PostRules:
+        timed = any(source.time for source in self.events)
+        return PostRules(self.event_types(), timed, any(source.ordered for source in self.events))
 
     @property
     def column_types(self) -> dict[str, str]:

@@ -9,11 +9,13 @@ import polars as pl
 from pydantic import BaseModel
 
 from twinbeat.catalogue import Catalogue
-from twinbeat.dataset import Dataset, Events
+from twinbeat.dataset import Dataset
+from twinbeat.event_types import EventTypes
+from twinbeat.events import Events
 from twinbeat.schema import Kind
 from twinbeat.storage import read_json
 
-FORMAT = 1
+FORMAT = 2
 """Part of what a snapshot's name derives from, so one in another format is never picked up."""
 
 
@@ -34,6 +36,8 @@ class SnapshotInfo(BaseModel, frozen=True):
     newest_time: float | None
     inbox: int = 0
     """The last segment of the inbox that it contains."""
+    has_catalogue: bool = False
+    types: EventTypes = EventTypes()
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,14 @@ class Snapshot:
         info = self.info
         events = Events(*(np.load(self.folder / f"{field.name}.npy") for field in fields(Events)))
         attributes = self._table("attributes") if info.column_types else pl.DataFrame()
-        catalogue = Catalogue(self._table("versions"), attributes, info.column_types)
+        catalogue = Catalogue(
+            self._table("versions"), attributes, info.column_types, info.has_catalogue
+        )
         return Dataset(info.kind, info.users, info.items, events, catalogue)
+
+    def marks(self) -> pl.DataFrame:
+        """Row for row with the log: what tells its events from a post. See `UserLogs`."""
+        return self._table("marks")
 
     def user_ids(self) -> pl.Series:
         return self._table("users")["id"]

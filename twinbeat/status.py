@@ -4,8 +4,10 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from twinbeat.problems import Problem, recorded_problems
 from twinbeat.releases.live import freshness, live_release
 from twinbeat.training.active import read_active, version_names
+from twinbeat.warehouse.connection import connect, run
 from twinbeat.warehouse.overview import overview
 from twinbeat.workspace import Workspace
 
@@ -25,12 +27,29 @@ class Status(BaseModel):
     quarantined: int
     newest_event: datetime | None
     refused: dict[str, str]
+    eligible: int
+    """How many items the live release can list now."""
+    problems: list[Problem]
+    warnings: list[str]
 
 
 def read_status(workspace: Workspace) -> Status:
     stored, live, active = overview(workspace), live_release(workspace), read_active(workspace)
     refreshed_at, stale = freshness(workspace, live.manifest) if live else (None, True)
+    problems = [
+        *(Problem(gate="files", subject=path, reason=reason) for path, reason in stored.refused),
+        *recorded_problems(workspace).values(),
+    ]
+    warnings = list(live.manifest.warnings if live else ())
+    for report, mistaken in _unmatched_types(workspace) if stored.events else ():
+        if mistaken:
+            problems.append(Problem(gate="settings", subject="twinbeat.toml", reason=report))
+        else:
+            warnings.append(report)
     return Status(
+        eligible=len(live.open().directory.shelf.fillers) if live else 0,
+        problems=problems,
+        warnings=warnings,
         release=live.manifest.name if live else None,
         published_at=live.manifest.drafted_at if live else None,
         models=version_names(live.manifest.models) if live else {},
@@ -41,3 +60,9 @@ def read_status(workspace: Workspace) -> Status:
         refused=dict(stored.refused),
         **stored.model_dump(include={"events", "users", "items", "quarantined", "newest_event"}),
     )
+
+
+def _unmatched_types(workspace: Workspace) -> list[tuple[str, bool]]:
+    with connect(workspace) as db:
+        names = run(db, "warehouse/types")["type"]
+    return list(workspace.settings().event_types().unmatched(names))

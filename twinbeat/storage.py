@@ -11,7 +11,7 @@ from typing import Any
 
 from twinbeat.errors import DamagedError, TwinbeatError
 
-FORMAT = 1
+FORMAT = 2
 """Of model versions, releases and the records that name them."""
 PARTIAL = ".partial"
 

@@ -31,6 +31,8 @@ class Placement(BaseModel):
 class Training(BaseModel):
     versions: list[ModelVersion] = []
     left_out: dict[str, str] = {}
+    unsuited: list[str] = []
+    """Those left out because the data lacks what they need. Their last versions go too."""
 
 
 class ExportSummary(BaseModel, title="Export"):

@@ -54,7 +54,7 @@ def test_a_trial_never_learns_the_cells_that_it_answers():
     case = capped()
     split, events = case.split, case.split.data.events
     spoilt = np.where(split.held_out & (events.user % 2 == 0), events.value - 0.01, events.value)
-    other = replace(split, data=replace(split.data, events=replace(events, value=spoilt)))
+    other = replace(split, data=replace(split.data, log=replace(events, value=spoilt)))
     trial = learn_values(case.trials, other, case.facts, 0)[1]
     for fold, same in (0, True), (1, False):
         key = f"values_fold{fold}_leaves"

@@ -124,7 +124,7 @@ def test_events_after_the_cut_off_change_no_list(name):
     split = choose_split(from_frames(EVENTS)[0])
     events = split.data.events
     changed = replace(events, item=np.where(split.held_out, 0, events.item).astype(np.int32))
-    other = replace(split, data=replace(split.data, events=changed))
+    other = replace(split, data=replace(split.data, log=changed))
     before, after = (
         lists_of(trial(name, each), split.for_you.query, each.shelf, 10) for each in (split, other)
     )

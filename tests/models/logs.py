@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from twinbeat.dataset import SECONDS_A_DAY, Dataset, Events
+from twinbeat.clock import SECONDS_A_DAY
+from twinbeat.dataset import Dataset
+from twinbeat.events import Events
 from twinbeat.fitting import fit_model
 from twinbeat.models import model_class
 from twinbeat.query import Anchors
@@ -11,11 +13,10 @@ from twinbeat.rows import UNKNOWN, Rows
 
 def log(users, items, days=None, values=None, kind="clicks", sessions=None):
     users, items = np.asarray(users, np.int32), np.asarray(items, np.int32)
-    order = np.arange(len(users))
     times = np.full(len(users), np.nan) if days is None else np.asarray(days) * SECONDS_A_DAY
     values = np.ones(len(users)) if values is None else np.asarray(values, float)
     sessions = np.full_like(users, UNKNOWN) if sessions is None else np.asarray(sessions, np.int32)
-    events = Events(users, items, times, values, sessions, order >= 0, order)
+    events = Events.of(users, items, time=times, value=values, session=sessions)
     return Dataset(kind, int(users.max()) + 1, int(items.max()) + 1, events, catalogue=None)
 
 

@@ -10,7 +10,8 @@ from tests.coclustering import reference
 from tests.coclustering.reference import random_table
 from twinbeat.catalogue import Catalogue
 from twinbeat.coclustering import cohorts
-from twinbeat.dataset import Dataset, Events
+from twinbeat.dataset import Dataset
+from twinbeat.events import Events
 from twinbeat.fitting import place
 from twinbeat.models.c5 import C5
 from twinbeat.query import Anchors
@@ -22,10 +23,7 @@ both_kinds = pytest.mark.parametrize("kind", ["ratings", "clicks"])
 
 def dataset(table, kind):
     users, items = np.array(np.nonzero(~np.isnan(table)), np.int32, order="C")
-    size = len(users)
-    times, sessions = np.full(size, np.nan), np.full(size, UNKNOWN, np.int32)
-    consumed = np.ones(size, bool)
-    events = Events(users, items, times, table[users, items], sessions, consumed, np.arange(size))
+    events = Events.of(users, items, value=table[users, items])
     return Dataset(kind, *table.shape, events, Catalogue.empty())
 
 

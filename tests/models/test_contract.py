@@ -99,7 +99,7 @@ def test_an_unknown_user_is_never_row_zero(name):
     recommender = twinbeat.fit(name, events, ITEMS, "ratings")
     answer = recommender.recommend(0)
     assert {result["source"] for result in answer["results"]} == {"popular"}
-    assert listed(answer) == listed(twinbeat.fit("popular", events, ITEMS).recommend(0))
+    assert listed(answer) == listed(twinbeat.fit("popular", events, ITEMS, "ratings").recommend(0))
     assert (
         recommender.recommend(100) == recommender.recommend("100") == recommender.recommend(100.0)
     )
@@ -124,7 +124,9 @@ def test_users_without_spread_get_finite_scores_and_keep_their_exclusions(name, 
 
 def test_five_items_give_four_neighbours(name):
     five = ITEMS.filter(pl.col("item").is_in(RATINGS["item"].unique().sort().head(5).implode()))
-    recommender = twinbeat.fit(name, RATINGS.join(five, "item", "semi"), five, "ratings")
+    recommender = twinbeat.fit(
+        name, RATINGS.join(five, "item", "semi").with_columns(value=4), five, "ratings"
+    )
     first, *others = five["item"]
     assert sorted(listed(recommender.similar(first, 10))) == sorted(others)
 

@@ -23,6 +23,7 @@ def test_links_are_ridge_regressions_on_presence(users, items):
     taken[0] = True
     ratings = np.random.default_rng(0).integers(0, 6, taken.sum())
     model = fitted("ease", log(*np.nonzero(taken), values=ratings, kind="ratings"))
+    taken[taken] = ratings >= 2  # The others are dislikes.
     expected = regressions(taken * 1.0, model.fitted["ridge"][0])
     np.testing.assert_allclose(links(model, items), expected, atol=1e-6)
 

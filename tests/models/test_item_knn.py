@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from tests.neighbours.reference import dense, positive_cosines, random_ratings, row_similarities
-from twinbeat.dataset import Dataset, Events
+from twinbeat.dataset import Dataset
+from twinbeat.events import Events
 from twinbeat.fitting import place
 from twinbeat.models.item_knn import ItemKnn
 from twinbeat.query import Anchors
@@ -19,9 +20,7 @@ ITEMS = np.arange(WIDTH, dtype=np.int32)
 
 def dataset(matrix, kind="ratings"):
     users, items = (side.astype(np.int32) for side in np.nonzero(~np.isnan(matrix)))
-    order = np.arange(len(users))
-    sessions = np.full_like(users, UNKNOWN)
-    events = Events(users, items, order * 1.0, matrix[users, items], sessions, order >= 0, order)
+    events = Events.of(users, items, time=np.arange(len(users)) * 1.0, value=matrix[users, items])
     return Dataset(kind, *matrix.shape, events, catalogue=None)
 
 
@@ -115,7 +114,7 @@ def test_an_anonymous_visit_counts_as_a_user_would():
     data = dataset(RATINGS, "clicks")
     users = data.events.user
     events = replace(data.events, user=np.where(users % 2, users, UNKNOWN), session=users)
-    np.testing.assert_allclose(table(fitted(replace(data, events=events))), table(fitted(data)))
+    np.testing.assert_allclose(table(fitted(replace(data, log=events))), table(fitted(data)))
 
 
 def test_a_crawler_links_only_its_newest_items():

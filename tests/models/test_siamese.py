@@ -107,7 +107,7 @@ def test_the_summary_tells_a_useful_column_from_noise(hidden):
 def test_a_tiny_table_works_and_an_item_without_a_row_has_no_vector(described):
     events = pl.DataFrame({"user": list("11223344"), "item": list("abbccdda")})
     items = pl.DataFrame({"item": list(described), "title": [f"Old {n} lamp" for n in described]})
-    recommender = twinbeat.fit("siamese", events, items)
+    recommender = twinbeat.fit("siamese", events, items, lists={"uncatalogued": True})
     fitted = recommender.models["siamese"].fitted
     assert np.flatnonzero(fitted["present"]).tolist() == list(range(len(described)))
     assert np.isfinite(fitted["vectors"]).all()

@@ -52,7 +52,7 @@ def test_finds_planted_aisles(method):
 
 def test_padding_the_id_map_changes_nothing(model):
     data = data_of(AISLES)
-    spread = replace(data, n_items=500, events=replace(data.events, item=3 * data.events.item))
+    spread = replace(data, n_items=500, log=replace(data.events, item=3 * data.events.item))
     vectors = Word2vec.fit(spread, Word2vecSettings(), 0)["vectors"]
     assert np.array_equal(vectors[:240:3], model.fitted["vectors"])
     assert vectors.any(axis=1).sum() == 80

@@ -31,10 +31,7 @@ class Fact(IntEnum):
 
 def item_facts(data: Dataset) -> Floats:
     """A row for each item. One with no event has 0 takers and NaN for the rest."""
-    anonymous = data.events.user < 0
-    cells, n_items = data.cells, data.n_items
-    items = np.concatenate([cells.columns, data.events.item[anonymous]])
-    ages = np.concatenate([data.histories.ages, data.ages[anonymous]])
+    cells, n_items, (items, ages, _) = data.cells, data.n_items, data.takers
     takers = np.bincount(items, minlength=n_items)
     facts = np.full((n_items, len(Fact)), np.nan)
     for fact, days in zip(range(Fact.RATE_3_DAYS, Fact.TREND), RECENT_DAYS, strict=True):

@@ -28,7 +28,8 @@ def feature_table(query: Query, pool: Rows, scores: list[Floats], facts: Floats)
     width = first + 3 * FACTS + of_users * (2 + len(AGES))
     table = np.empty((len(pool.columns), width), np.float32)
     _standing(pool.starts, np.array(scores, np.float32).reshape(len(scores), len(table)), table)
-    _compare(pool, facts, _mean_facts(query.cells, facts), table, first)
+    reach = NEWEST if isinstance(query, Anchors) or query.ordered else len(query.cells.columns)
+    _compare(pool, facts, _mean_facts(query.cells, facts, reach), table, first)
     if not isinstance(query, Anchors):
         last = np.maximum(query.cells.starts[1:] - 1, 0)
         idle = np.repeat(look_up(query.ages, last, np.nan), pool.lengths)
@@ -103,12 +104,12 @@ def _compare(pool: Rows, facts: Floats, tastes: Floats, table: Floats, first: in
 
 
 @kernel
-def _mean_facts(cells: Rows, facts: Floats) -> Floats:
-    """Over the newest items of each row that have had events; NaN if there is none."""
+def _mean_facts(cells: Rows, facts: Floats, newest: int) -> Floats:
+    """Over the `newest` items of each row that have had events; NaN if there is none."""
     means = np.zeros((len(cells.starts) - 1, facts.shape[1]), np.float32)
     for row in range(len(means)):
         count, end = 0, cells.starts[row + 1]
-        for entry in range(max(cells.starts[row], end - NEWEST), end):
+        for entry in range(max(cells.starts[row], end - newest), end):
             item = cells.columns[entry]
             if 0 <= item < len(facts) and facts[item, 0] > 0:
                 count += 1

@@ -43,6 +43,8 @@ class Learned(NamedTuple):
     final: Ranker
     trial: Ranker
     """Answers each held-out question with a scorer that did not learn from it."""
+    taught: bool = True
+    """False if there were too few questions to learn anything from."""
 
 
 def learn_ranker(
@@ -57,7 +59,7 @@ def learn_ranker(
     examples = gather(list(models.values()), questions, shelf, facts)
     if examples.pools.height < ENOUGH_QUESTIONS:
         rule = Ranker.untaught({name: models[name].may_tie for name in names})
-        return Learned(rule, rule)
+        return Learned(rule, rule, taught=False)
 
     new_items = asks_about_new_items(examples.table[examples.pools.starts[:-1]], len(names)).sum()
     knows_new = bool(new_items >= ENOUGH_NEW_ITEMS or not isinstance(questions.query, Anchors))

@@ -17,7 +17,9 @@ commands = Typer()
 @commands.command()
 def status(
     as_json: AsJson = False,
-    check: Annotated[bool, Option("--check", help="Fail if the release is stale.")] = False,
+    check: Annotated[
+        bool, Option("--check", help="Fail if stale, or if a problem stands.")
+    ] = False,
     folder: Folder = HERE,
 ) -> None:
     """Show what is stored, what is live, and how fresh it is."""
@@ -27,18 +29,23 @@ def status(
     if as_json:
         print_json(found.model_dump(mode="json"))
     else:
-        facts = found.model_dump(exclude={"models", "left_out", "refused"}, exclude_none=True)
+        facts = found.model_dump(
+            exclude={"models", "left_out", "refused", "problems", "warnings"}, exclude_none=True
+        )
         print_table(
             [
                 *((name.replace("_", " "), show(fact)) for name, fact in facts.items()),
                 *((f"model {name}", version) for name, version in found.models.items()),
                 *((f"left out {name}", reason) for name, reason in found.left_out.items()),
-                *(("refused", f"{path}: {reason}") for path, reason in found.refused.items()),
+                *(("problem", str(problem)) for problem in found.problems),
+                *(("warning", warning) for warning in found.warnings),
             ]
         )
     if check and found.stale:
         since = f"since {show(found.refreshed_at)} UTC" if found.refreshed_at else "yet"
         raise TwinbeatError(f"The release is stale: no refresh has succeeded {since}.")
+    if check and found.problems:
+        raise TwinbeatError(" ".join(map(str, found.problems)))
 
 
 @commands.command()
@@ -88,8 +95,10 @@ def warn_of_trouble(folder: Path) -> None:
     from twinbeat.status import read_status
 
     found = read_status(Workspace.at(folder))
-    for path, reason in found.refused.items():
-        complain(f"Refused {path}: {reason}")
+    for problem in found.problems:
+        complain(str(problem))
+    for warning in found.warnings:
+        complain(f"Warning: {warning}")
     if found.quarantined:
         complain(f"{_quarantined(found.quarantined)}; see `twinbeat quarantine`.")
 

@@ -22,6 +22,9 @@ commands = Typer()
 
 Models = Annotated[list[str] | None, Option("--model", help="Fit only this one. May be repeated.")]
 Force = Annotated[bool, Option("--force", help="Publish even if the promotion gate refuses.")]
+AcceptLoss = Annotated[
+    bool, Option("--force", help="Accept, once, a large loss that a gate refused.")
+]
 
 
 @commands.command()
@@ -44,11 +47,11 @@ def run(sources: SourceOptions, models: Models = None, folder: Folder = HERE) ->
 
 
 @commands.command()
-def ingest(folder: Folder = HERE) -> None:
+def ingest(force: AcceptLoss = False, folder: Folder = HERE) -> None:
     """Store new and changed files."""
     try:
         with flows_for(folder) as flows:
-            files = flows.ingest(folder).files
+            files = flows.ingest(folder, force).files
     except GateError:
         raise GateError("What was refused is not stored. Any other files are.") from None
     counts = ("rows", "stored", "duplicate", "filtered", "quarantined")
@@ -75,10 +78,10 @@ def retrain(models: Models = None, force: Force = False, folder: Folder = HERE) 
 
 
 @commands.command()
-def refresh(folder: Folder = HERE) -> None:
+def refresh(force: AcceptLoss = False, folder: Folder = HERE) -> None:
     """Ingest, place new arrivals, and publish, with no retrain."""
     with flows_for(folder) as flows:
-        summary = flows.refresh(folder)
+        summary = flows.refresh(folder, force)
     report_release(summary, folder)
 
 

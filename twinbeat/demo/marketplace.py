@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from twinbeat.dataset import SECONDS_A_DAY
+from twinbeat.clock import SECONDS_A_DAY
 from twinbeat.rows import Doubles, Offsets
 
 # Kind, category, usual price. Neighbours 0 and 1, 2 and 3 and so on are companions.

@@ -53,7 +53,13 @@ def compare(trials: Trials, lineup: Lineup, rules: dict[str, Split] | None = Non
             standings[task] = _standing(default, measured, result.questions)
             if task in LENGTHS and rules:
                 result.rules = list(_rule_costs(own[default], rules, task))
-    basis = {"method": split.method, **split.lists.model_dump(include={"repeats", "max_age_days"})}
+    rules_in_force = split.lists.model_dump(include={"repeats", "max_age_days", "uncatalogued"})
+    meanings = trials.settings.model_dump(include={"types", "consumed", "target"})
+    basis = (
+        {"method": split.method, "ordered": split.data.standards.ordered}
+        | rules_in_force
+        | meanings
+    )
     return Evaluation(
         method=split.method,
         cutoff=split.cutoff,

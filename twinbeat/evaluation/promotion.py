@@ -30,16 +30,10 @@ def judge_promotion(workspace: Workspace, new: Scorecard, live: Scorecard | None
     }
     verdict = judge(workspace, "promotion", "the new models", measures)
     for check in verdict.checks:
-        findings = [loss.finding for loss in found if f"={loss.measure}," in check.expectation]
+        findings = [loss.finding for loss in found if loss.measure == check.measure]
         if findings:
             check.observed += f" ({'; '.join(findings)})"
     return verdict
-
-
-def waived(verdict: Verdict) -> Verdict:
-    """The same findings, as warnings."""
-    checks = [check.model_copy(update={"critical": False}) for check in verdict.checks]
-    return verdict.model_copy(update={"checks": checks})
 
 
 def losses(new: Scorecard, live: Scorecard | None) -> Iterator[Loss]:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from twinbeat import progress
-from twinbeat.dataset import SECONDS_A_DAY, Dataset
+from twinbeat.clock import SECONDS_A_DAY
+from twinbeat.dataset import Dataset
 from twinbeat.errors import SettingsError
 from twinbeat.evaluation.bootstrap import Tally, estimate
 from twinbeat.evaluation.comparison import default_of
@@ -38,7 +39,7 @@ MOST_SHARE, MOST_EVENTS = 0.5, 50_000
 def replay(split: Split, settings: Settings, names: list[str]) -> Replay:
     """`split` gives the data and the list rules; `names` are the models that are served."""
     step = step_days(split.data)
-    start = split.data.events.time[-1] - (RETRAINS[-1] + 1) * step * SECONDS_A_DAY
+    start = _end(split.data) - (RETRAINS[-1] + 1) * step * SECONDS_A_DAY
     moments = {
         point: _moment(split, start + point * step * SECONDS_A_DAY, step) for point in RETRAINS
     }
@@ -75,10 +76,15 @@ def step_days(data: Dataset) -> float:
             "Name a `time` column in twinbeat.toml, or evaluate without --replay."
         )
     first = times[-1 - min(int(MOST_SHARE * len(times)), MOST_EVENTS)]
-    longest = (times[-1] - first) / SECONDS_A_DAY / (RETRAINS[-1] + 1)
+    longest = (_end(data) - first) / SECONDS_A_DAY / (RETRAINS[-1] + 1)
     if longest < STEP_DAYS[0]:
         raise SettingsError("The events span too little time to replay. Leave out --replay.")
     return max(step for step in STEP_DAYS if step <= longest)
+
+
+def _end(data: Dataset) -> float:
+    """The time of the newest event, unless that is a stray."""
+    return data.standards.clock.end_from(float(np.nanmedian(data.events.time)))
 
 
 def _moment(split: Split, time: float, days: float) -> Split:

@@ -22,7 +22,9 @@ def rule_variants(split: Split, item_ids: pl.Series) -> dict[str, Split]:
     The age limit is no such rule: it says which items exist, and holds in every variant.
     """
     items = IdMap.of(item_ids)
-    off = Rules(**split.lists.model_dump(include={"max_age_days", "category", "new_days"}))
+    off = Rules(
+        **split.lists.model_dump(include={"max_age_days", "uncatalogued", "category", "new_days"})
+    )
     plain = off.applied_to(split.shelf, split.refreshed, items)
     variants = {NO_RULES: split.under(off, plain)}
     for name, change in _changes(split, plain, items):

@@ -9,13 +9,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from twinbeat.dataset import Dataset
-from twinbeat.eligibility import closing_times
+from twinbeat.eligibility import Availability
 from twinbeat.grouping import group
 from twinbeat.models.popular import PopularSettings, popularity
 from twinbeat.query import Anchors, Query
 from twinbeat.ranking.rules import Rules
 from twinbeat.ranking.shelf import Shelf
-from twinbeat.rows import Doubles, Mask, Offsets, Positions, Rows, is_among
+from twinbeat.rows import Doubles, Floats, Mask, Offsets, Positions, Rows, is_among, scramble
 from twinbeat.visits import visit_events
 
 Method = Literal["time", "newest", "random"]
@@ -67,8 +67,8 @@ class Split:
     @cached_property
     def train(self) -> Dataset:
         """All that a model may be fitted on."""
-        data = self.data if self.cutoff is None else self.data.until(self.cutoff)
-        return replace(data, events=self.data.events[~self.held_out])
+        data = self.data.without(self.held_out)
+        return data if self.cutoff is None else data.until(self.cutoff)
 
     @cached_property
     def refreshed(self) -> Dataset:
@@ -85,36 +85,49 @@ class Split:
         """
         data = self.refreshed
         clock = self.cutoff or self.data.events.time[self.held_out].min(initial=np.inf)
-        closing = closing_times(data, self.lists.max_age_days)
-        eligible = closing > (clock if np.isfinite(clock) else 0)
-        by_lot = np.argsort(_scramble(np.arange(data.n_items))).astype(np.int32)
+        availability = Availability.of(data, self.lists)
+        eligible = availability.closing > (clock if np.isfinite(clock) else 0)
+        eligible &= ~(availability.created > self.data.events.time[-1:].max(initial=-np.inf))
+        by_lot = np.argsort(scramble(np.arange(data.n_items))).astype(np.int32)
         shelf = Shelf.of(eligible, by_lot, popularity(data, PopularSettings()))
         return replace(shelf, repeats=self.repeats)
 
     @cached_property
     def for_you(self) -> Questions:
-        """What known users went on to take."""
-        known, later = self.train.histories, self.data.events[self.held_out]
-        later = later[later.user >= 0]
+        """What known users went on to take, in events of the target types, and did not dislike."""
+        query, truth = self.graded_for_you
+        return Questions(query, truth.with_values(np.ones(len(truth.values))))
+
+    @cached_property
+    def graded_for_you(self) -> Questions:
+        """The same, with each item worth the weight of the strongest event on it."""
+        return self.graded_among(self.held_out & self.data.events.target)
+
+    def graded_among(self, events: Mask) -> Questions:
+        known, later = self.train.histories, self.data.events[events]
+        later = later[(later.user >= 0) & (later.value >= self.data.standards.scale.neutral)]
         later = later[known.cells.lengths[later.user] > 0]
-        pairs = np.unique(self._pairs(later.user, later.item))
-        if self.repeats:
-            known = replace(known, consumed=np.zeros_like(known.consumed))
-        else:
-            barred = known.excluded
-            pairs = pairs[~is_among(pairs, self._pairs(barred.owners, barred.columns))]
-        users, truth = self._sample(pairs)
+        later = later[np.argsort(-later.weight, kind="stable")]
+        pairs, strongest = np.unique(self._pairs(later.user, later.item), return_index=True)
+        known = known.allowing_repeats() if self.repeats else known
+        barred = known.excluded
+        allowed = ~is_among(pairs, self._pairs(barred.owners, barred.columns))
+        users, truth = self._sample(pairs[allowed], later.weight[strongest[allowed]])
         return Questions(known.take(users), truth)
 
     @cached_property
     def similar(self) -> Questions:
-        """What was taken next in the same visit: after the cut-off, if there is one."""
+        """What was taken next in the same visit: after the cut-off, if there is one.
+
+        Where order means nothing, that is a held-out item for another of its user's, drawn by lot.
+        """
         starts, events = visit_events(self.data)
         late = self.held_out if self.cutoff is None else self.data.events.time > self.cutoff
         follows = late[events]
         follows[starts[:-1]] = False
         items, steps = self.data.events.item[events], np.flatnonzero(follows)
-        anchors, truth = self._sample(self._pairs(items[steps - 1], items[steps]))
+        pairs = self._pairs(items[steps - 1], items[steps])
+        anchors, truth = self._sample(*np.unique(pairs, return_counts=True))
         return Questions(Anchors(anchors), truth)
 
     @cached_property
@@ -124,7 +137,7 @@ class Split:
         pairs = self._pairs(cells.owners, cells.columns)
         new = ~is_among(pairs, self._pairs(known.owners, known.columns))
         entries = np.flatnonzero(new & (self.data.kind != "clicks"))
-        entries = entries[np.argsort(_scramble(pairs[entries]))[:MOST_CELLS]]
+        entries = entries[np.argsort(scramble(pairs[entries]))[:MOST_CELLS]]
         entries.sort()
         values = cells.values[entries].astype(np.float64)
         return Cells(cells.owners[entries], cells.columns[entries], values)
@@ -132,19 +145,18 @@ class Split:
     def _pairs(self, rows: Positions, items: Positions) -> Offsets:
         return rows.astype(np.int64) * self.data.n_items + items
 
-    def _sample(self, pairs: Offsets) -> tuple[Positions, Rows]:
-        pairs, counts = np.unique(pairs, return_counts=True)
+    def _sample(self, pairs: Offsets, worth: Offsets | Floats) -> tuple[Positions, Rows]:
         owners, items = np.divmod(pairs, self.data.n_items)
         rows, lengths = np.unique(owners, return_counts=True)
-        chosen = np.sort(np.argsort(_scramble(rows))[:MOST_QUESTIONS])
-        return rows[chosen].astype(np.int32), Rows.of_lengths(lengths, items, counts).take(chosen)
+        chosen = np.sort(np.argsort(scramble(rows))[:MOST_QUESTIONS])
+        return rows[chosen].astype(np.int32), Rows.of_lengths(lengths, items, worth).take(chosen)
 
 
 def choose_split(data: Dataset, lists: Rules | None = None) -> Split:
     """At one time if enough known users are active after it; else by user; else at random."""
     events, rules = data.events, lists or Rules()
-    if data.newest_time is None:
-        lots = _scramble((events.user.astype(np.int64) << 32) + events.item)
+    if not data.timed:
+        lots = scramble((events.user.astype(np.int64) << 32) + events.item)
         return Split(data, "random", (lots < USER_SHARE * 2**32) & (events.user >= 0), None, rules)
     times = events.time[np.isfinite(events.time)]
     cutoff = float(times[int((1 - LATE_SHARE) * (len(times) - 1))])
@@ -161,10 +173,3 @@ def choose_split(data: Dataset, lists: Rules | None = None) -> Split:
         # Visitors never return, but the late ones can still show what is taken next in the future.
         return Split(data, "newest", held_out | late, cutoff, rules)
     return Split(data, "newest", held_out, None, rules)
-
-
-def _scramble(numbers: Offsets | Positions) -> Offsets:
-    """A fixed 32-bit lot for each number, so that a sample stays the same as the data grows."""
-    mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return np.asarray(mixed >> np.uint64(32), np.int64)

@@ -47,7 +47,7 @@ class Als(EmbeddedModel[AlsSettings]):
 
     @classmethod
     def fit(cls, data: Dataset, settings: AlsSettings, seed: int) -> Arrays:
-        baskets = baskets_of(data)
+        baskets = baskets_of(data).liked
         cells = baskets.cells
         confidence = settings.confidence / typical_value(cells)
         weights = _weights(cells, confidence, fading(baskets.ages, settings.decay))
@@ -59,7 +59,7 @@ class Als(EmbeddedModel[AlsSettings]):
         return store_vectors(factors.columns, settings, seed) | {
             "whitener": factors.whitener,
             "confidence": np.array([confidence]),
-            "timed": np.array([data.newest_time is not None]),
+            "timed": np.array([data.timed]),
         }
 
     def place(self, arrivals: Arrivals) -> Arrays:
@@ -70,7 +70,7 @@ class Als(EmbeddedModel[AlsSettings]):
         changed[self.placed.get("items", [])] = True  # Their events may have been removed.
         items, vectors = np.flatnonzero(changed).astype(np.int32), known[:0]
         if len(items):
-            cells = baskets_of(data).cells
+            cells = baskets_of(data).liked.cells
             cells = cells.take(np.unique(cells.owners[changed[cells.columns]]))
             weights = _weights(cells, self.fitted["confidence"][0], 1.0)
             users = fold_in(weights.where(~new[weights.columns]), np.array(known))

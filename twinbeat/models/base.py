@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from twinbeat.dataset import Dataset
 
-Need = Literal["users", "values", "visits", "features"]
+Need = Literal["users", "values", "visits", "order", "features"]
 SettingsT = TypeVar("SettingsT", bound=Section)
 
 
@@ -109,6 +109,10 @@ class Model(ABC, Generic[SettingsT]):
 
     def among(self, peers: Mapping[str, Model[Any]]) -> Self:
         return replace(self, peers=peers)
+
+    def seeds(self, histories: Histories) -> Histories:
+        """What it makes lists from. Only a model of values can tell that an entry is a dislike."""
+        return histories if self.predicts_values else histories.liked
 
     def advisers(self, query: Query) -> list[Model[Any]] | None:
         """For a model that orders the candidates of its peers: those peers, the strongest first."""

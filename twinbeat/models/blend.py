@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -54,11 +54,15 @@ class Blend(Model[BlendSettings]):
         from twinbeat.blending.learning import learn_ranker
 
         facts = item_facts(split.refreshed)
+        learn = partial(
+            learn_ranker, trials, shelf=split.shelf, facts=facts, trees=settings.trees, seed=seed
+        )
         with one_blas_thread():
             final, trial = learn_values(trials, split, facts, seed)
             for task in TASKS:
-                questions = getattr(split, task)
-                learned = learn_ranker(trials, questions, split.shelf, facts, settings.trees, seed)
+                learned = learn(split.graded_for_you if task == "for_you" else split.similar)
+                if task == "for_you" and not learned.taught and not split.data.events.target.all():
+                    learned = learn(split.graded_among(split.held_out))
                 final |= learned.final.pack(task)
                 trial |= learned.trial.pack(task)
         return final, trial

@@ -17,7 +17,7 @@ from twinbeat.models.base import Arrivals
 from twinbeat.models.linked import LINKS, LinkedModel, both_ways
 from twinbeat.neighbours.baskets import baskets_of
 from twinbeat.neighbours.cosine import nearest_columns
-from twinbeat.neighbours.preparation import newest, typical_value
+from twinbeat.neighbours.preparation import newest, type_weights, typical_value
 from twinbeat.query import Histories
 from twinbeat.recency import fading, recency
 from twinbeat.rows import Arrays, Floats, Mask, Rows
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 RIDGE_SCALE = 4.0
 LEAST_LIKING = 0.25
-"""The lowest rating still says what its user watches."""
+"""A small count, or a liking near zero, still says what its user takes."""
 PAIRS = 50
 PAIR_SHARE = 0.25
 """A pair solved alone takes credit that its other neighbours would have shared."""
@@ -65,7 +65,7 @@ class Ease(LinkedModel[EaseSettings]):
             "event_counts": data.item_counts,
             "ridge": np.array([ridge]),
             "typical_value": np.array([typical_value(data.cells)], np.float32),
-            "timed": np.array([data.newest_time is not None]),
+            "timed": np.array([data.timed]),
         }
 
     def place(self, arrivals: Arrivals) -> Arrays:
@@ -77,16 +77,18 @@ class Ease(LinkedModel[EaseSettings]):
 
     def weights(self, histories: Histories) -> Floats:
         settings = self.settings
-        liking = np.maximum(histories.cells.values / self.fitted["typical_value"][0], LEAST_LIKING)
+        liking = histories.cells.values / self.fitted["typical_value"][0]
+        if self.kind != "clicks":
+            liking = np.maximum(liking, LEAST_LIKING)
         if self.fitted["timed"][0]:
             liking *= recency(histories, settings.recent_items, settings.recent_days)
         return np.asarray(liking, np.float32)
 
 
 def _presence(data: Dataset, settings: EaseSettings) -> Rows:
-    baskets = baskets_of(data)
-    faded = baskets.cells.with_values(np.sqrt(fading(baskets.ages, settings.decay)))
-    return newest(faded, settings.max_history)
+    baskets = baskets_of(data).liked
+    weights = type_weights(baskets.cells, data.kind) * fading(baskets.ages, settings.decay)
+    return newest(baskets.cells.with_values(np.sqrt(weights)), settings.max_history)
 
 
 def _natural_ridge(rows: Rows) -> float:

@@ -18,6 +18,7 @@ from pydantic import Field
 from twinbeat.kernels import vector_kernel
 from twinbeat.lanes import AHEAD, prefetch, prefetch_entry
 from twinbeat.models.base import Arrivals, Model
+from twinbeat.neighbours.preparation import type_weights
 from twinbeat.query import Anchors, Histories, Query
 from twinbeat.rows import Arrays, Floats, Mask, Offsets, Positions, Rows, look_up
 from twinbeat.schema import Section
@@ -29,6 +30,7 @@ RECALL_AT_FOR_USERS = 30
 RECALL_SAMPLE = 200
 RECALL_AIM = 0.975
 MOST_PROBES = 1 << 14
+MOST_UNORDERED = 500
 
 
 class VectorSettings(Section):
@@ -98,10 +100,14 @@ class EmbeddedModel(Model[VectorSettingsT]):
         return self.vectors_of(items)
 
     def history_vectors(self, histories: Histories) -> Floats:
-        """The mean of the user's `recent` items, the n-th newest weighing 1 / √n."""
+        """The mean of the user's `recent` items, the n-th newest weighing 1 / √n.
+
+        Where order means nothing, more of the items count, and all alike.
+        """
         cells = histories.cells
         from_end = np.repeat(cells.lengths, cells.lengths) - cells.places
-        recent = cells.with_values(from_end**-0.5).where(from_end <= self.settings.recent)
+        weights = type_weights(cells, self.kind) * from_end ** (-0.5 * histories.ordered)
+        recent = cells.with_values(weights).where(from_end <= self._reach(histories))
         return _weighted_means(recent, self.anchor_vectors(recent.columns))
 
     def propose(self, query: Query, depth: int) -> Rows:
@@ -115,7 +121,7 @@ class EmbeddedModel(Model[VectorSettingsT]):
 
     def evidence(self, history: Histories, items: Positions) -> Rows:
         """The recent items that point towards each item, the closest first."""
-        recent = history.cells.columns[-self.settings.recent :]
+        recent = self.seeds(history).cells.columns[-self._reach(history) :]
         pairs = Rows.repeating(items, items, len(recent))
         closeness = (
             self._dots(self.anchor_vectors(recent), pairs).reshape(len(recent), len(items)).T
@@ -150,7 +156,10 @@ class EmbeddedModel(Model[VectorSettingsT]):
     def _query_vectors(self, query: Query) -> Floats:
         if isinstance(query, Anchors):
             return self.anchor_vectors(query.items)
-        return self.history_vectors(query)
+        return self.history_vectors(self.seeds(query))
+
+    def _reach(self, histories: Histories) -> int:
+        return max(self.settings.recent, 0 if histories.ordered else MOST_UNORDERED)
 
     def _search(
         self, vectors: Floats, depth: int, probes: int | None, eligible: Mask | None = None

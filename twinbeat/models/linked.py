@@ -87,7 +87,8 @@ class LinkedModel(Model[SettingsT]):
     def _weighted(self, query: Query) -> Rows:
         if isinstance(query, Anchors):
             return query.cells
-        return query.cells.with_values(self.weights(query))
+        seeds = self.seeds(query)
+        return seeds.cells.with_values(self.weights(seeds))
 
     def _totals(self) -> Floats:
         return TOTALS.zeros(max(table.height for table in self.tables))

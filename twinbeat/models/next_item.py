@@ -19,6 +19,7 @@ from twinbeat.kernels import even_spans, in_threads, kernel
 from twinbeat.lanes import AHEAD, prefetch_entry
 from twinbeat.models.base import Arrivals
 from twinbeat.models.linked import LINKS, NO_LINKS, LinkedModel, Tables, propose_linked, table_of
+from twinbeat.neighbours.preparation import type_weights
 from twinbeat.neighbours.scratch import TOTALS
 from twinbeat.query import Anchors, Histories
 from twinbeat.recency import fading, newer_entries
@@ -47,12 +48,12 @@ class NextItemSettings(Section):
 class NextItem(LinkedModel[NextItemSettings]):
     name = "next-item"
     Settings = NextItemSettings
-    needs = frozenset({"visits"})
+    needs = frozenset({"order"})
     may_tie = True
 
     @classmethod
     def fit(cls, data: Dataset, settings: NextItemSettings, seed: int) -> Arrays:
-        visits = visits_of(data, settings.pause_minutes)
+        visits = visits_of(data, settings.pause_minutes, only_ordered=True)
         links = _shares(visits, np.ones(data.n_items, np.bool_), settings)
         return links.pack(LINKS) | {"event_counts": data.item_counts}
 
@@ -69,7 +70,8 @@ class NextItem(LinkedModel[NextItemSettings]):
             stale[fitted.owners[lost[fitted.columns]]] = stale[lost] = True
         if not stale.any():
             return {}
-        links = _shares(visits_of(data, self.settings.pause_minutes), stale, self.settings)
+        visits = visits_of(data, self.settings.pause_minutes, only_ordered=True)
+        links = _shares(visits, stale, self.settings)
         return links.pack(LINKS) | {"recounted": stale, "event_counts": data.item_counts}
 
     @cached_property
@@ -82,7 +84,8 @@ class NextItem(LinkedModel[NextItemSettings]):
         return fitted, table_of(self.placed)
 
     def weights(self, histories: Histories) -> Floats:
-        return np.asarray(1 / (1 + newer_entries(histories.cells) / self.settings.recent_items))
+        places = histories.ordered * newer_entries(histories.cells) / self.settings.recent_items
+        return np.asarray(type_weights(histories.cells, self.kind) / (1 + places))
 
 
 def _shares(visits: Rows, wanted: Mask, settings: NextItemSettings) -> Rows:

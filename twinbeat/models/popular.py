@@ -10,7 +10,7 @@ from pydantic import Field
 
 from twinbeat.models.base import Arrivals, Model
 from twinbeat.query import Query
-from twinbeat.rows import Arrays, Floats, Positions, Rows, look_up
+from twinbeat.rows import Arrays, Doubles, Floats, Positions, Rows, look_up
 from twinbeat.schema import Section
 
 if TYPE_CHECKING:
@@ -22,16 +22,16 @@ class PopularSettings(Section):
 
 
 def popularity(data: Dataset, settings: PopularSettings) -> Floats:
-    """Σ 1 / (1 + age / half_weight_days) over an item's takers, as a share of the largest sum.
+    """Σ approval / (1 + age / half_weight_days) over an item's takers, scaled to within ±1.
 
-    A user counts once, however often they took it. The weight falls slowly enough that a log
-    spanning decades still orders its old items.
+    A visitor counts once, however often they took it; one who disliked or rejected it counts
+    against it. The weight falls slowly enough that a log spanning decades still orders its items.
     """
-    anonymous = data.events.user < 0
-    items = np.concatenate([data.cells.columns, data.events.item[anonymous]])
-    ages = np.concatenate([data.histories.ages, data.ages[anonymous]])
-    sums = np.bincount(items, 1 / (1 + ages / settings.half_weight_days), data.n_items)
-    return (sums / (sums.max(initial=0) or 1)).astype(np.float32)
+    takers, bars = data.takers, data.bars
+    items, approval = np.append(takers.items, bars.item), np.append(takers.approval, bars.weight)
+    ages: Doubles = np.append(takers.ages, data.standards.clock.ages_of(bars.time))
+    sums = np.bincount(items, approval / (1 + ages / settings.half_weight_days), data.n_items)
+    return (sums / (np.abs(sums).max(initial=0) or 1)).astype(np.float32)
 
 
 class Popular(Model[PopularSettings]):
@@ -51,7 +51,7 @@ class Popular(Model[PopularSettings]):
     @cached_property
     def _best_first(self) -> Positions:
         scores = self.placed["popularity"]
-        return np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)].astype(np.int32)
+        return np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)].astype(np.int32)
 
     def propose(self, query: Query, depth: int) -> Rows:
         best = self._best_first[:depth]

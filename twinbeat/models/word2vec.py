@@ -6,6 +6,7 @@ when they share neighbours and when they are neighbours. Its length grows with i
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -75,7 +76,8 @@ class Word2vec(EmbeddedModel[Word2vecSettings]):
         known = self.fitted["vectors"]
         vectors = known[:0]
         if len(items):
-            touched = data.keeping(sharing_visits(data, changed[events.item]))
+            theirs = events[sharing_visits(data, changed[events.item])]
+            touched = replace(data, log=theirs, borrowed=data.standards)
             visits = visits_of(touched, self.settings.pause_minutes)
             vectors = fold_in(visits, items, known, self.settings.window)
         return self.place_vectors(items, vectors, arrivals) | {"events": np.array([len(events)])}

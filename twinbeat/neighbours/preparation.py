@@ -3,7 +3,7 @@
 import numpy as np
 
 from twinbeat.kernels import kernel
-from twinbeat.rows import Doubles, Rows, starts_of
+from twinbeat.rows import Doubles, Floats, Rows, starts_of
 from twinbeat.schema import Kind
 
 
@@ -32,6 +32,11 @@ def centred(rows: Rows) -> Rows:
 def strengths(cells: Rows, kind: Kind) -> Rows:
     """How much each entry speaks for its item: a rating below its user's mean speaks against."""
     return centred(cells) if kind == "ratings" else cells
+
+
+def type_weights(cells: Rows, kind: Kind) -> Floats:
+    """For a model that reads no values. Those of clicks are the weights of their types."""
+    return cells.values if kind == "clicks" else np.ones_like(cells.values)
 
 
 def newest(rows: Rows, limit: int) -> Rows:

@@ -30,6 +30,7 @@ class Rules(Section):
     new_share: float = Field(0, ge=0, le=1)
     new_days: float = Field(7, ge=0)
     repeats: bool = False
+    uncatalogued: bool = False
 
     def category_column(self, column_types: Mapping[str, str]) -> str | None:
         """The chosen column, else one named like "category" or "genre", else the only candidate."""
@@ -52,8 +53,14 @@ class Rules(Section):
             new_share=self.new_share,
             repeats=self.repeats,
         )
-        blocked = [items.find(item) for item in self.block]
-        return ruled.only(~np.isin(np.arange(data.n_items), blocked)) if blocked else ruled
+        return (
+            ruled.only(~np.isin(np.arange(data.n_items), self.blocked(items)))
+            if self.block
+            else ruled
+        )
+
+    def blocked(self, items: IdMap) -> Positions:
+        return np.array([at for at in map(items.find, self.block) if at != UNKNOWN], np.int32)
 
 
 def category_names(cells: pl.Series) -> pl.Series:

@@ -13,6 +13,10 @@ from twinbeat.ranking.stored import StoredNeighbours
 from twinbeat.rows import UNKNOWN, Arrays, Floats, Mask, Positions, Rows
 
 
+def by_popularity(by_text: Positions, popularity: Floats) -> Positions:
+    return by_text[np.argsort(-popularity[by_text], kind="stable")]
+
+
 @dataclass(frozen=True)
 class Shelf:
     eligible: Mask
@@ -34,8 +38,7 @@ class Shelf:
     @staticmethod
     def of(eligible: Mask, by_text: Positions, popularity: Floats) -> Shelf:
         """With no rules: `Rules.applied_to` adds them."""
-        text_rank = np.argsort(by_text).astype(np.int32)
-        order = by_text[np.argsort(-popularity[by_text], kind="stable")]
+        text_rank, order = np.argsort(by_text).astype(np.int32), by_popularity(by_text, popularity)
         categories, new = np.full_like(text_rank, UNKNOWN), np.zeros_like(eligible)
         return Shelf(eligible, text_rank, popularity, order[eligible[order]], categories, new)
 
@@ -65,7 +68,7 @@ class Shelf:
     def excluded(self, query: Query) -> Rows:
         """What each list must not hold."""
         if self.repeats and isinstance(query, Histories):
-            return query.cells.where(np.zeros_like(query.consumed))
+            return query.allowing_repeats().excluded
         return query.excluded
 
     @cached_property

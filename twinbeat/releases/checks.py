@@ -1,22 +1,46 @@
-"""What the release gate judges: the list promises, counted without the ranking stage's help."""
+"""The release gate. The list promises are counted without the ranking stage's help."""
 
 from collections import Counter, defaultdict
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from twinbeat.dataset import Dataset
+from twinbeat.gates import Verdict, judge
 from twinbeat.models.base import Model
 from twinbeat.query import Anchors, Query
 from twinbeat.ranking.lists import rank
 from twinbeat.ranking.shelf import Shelf
+from twinbeat.releases.changes import OF_LISTS, are_accepted, measure_changes
+from twinbeat.releases.live import live_release
 from twinbeat.releases.release import Release
 from twinbeat.rows import UNKNOWN, Offsets, Positions
 from twinbeat.snapshot import Snapshot
+from twinbeat.training.active import read_active
 from twinbeat.training.checks import sample
+from twinbeat.workspace import Workspace
 
 SAMPLE = 16
 K = 10
+
+
+def judge_release(workspace: Workspace, snapshot: Snapshot, draft: Release, force: bool) -> Verdict:
+    """`force` accepts a large change from the live release, and never a broken promise."""
+    live, seed = live_release(workspace), workspace.settings().seed
+    changes = measure_changes(draft, live, seed)
+    measures = measure_release(draft, snapshot, seed)
+    measures |= {name: change.measure for name, change in changes.items()}
+    verdict = judge(workspace, "release", f"release {draft.manifest.name}", measures)
+    verdict = verdict.explained({name: change.finding for name, change in changes.items()})
+    if force or are_accepted(workspace, live):
+        return verdict.waiving(changes)
+    active, new_models = (
+        read_active(workspace),
+        live and live.manifest.models != draft.manifest.models,
+    )
+    chosen_by_hand = new_models and (active.rolled_back or active.forced)
+    return verdict.waiving(OF_LISTS) if chosen_by_hand else verdict
 
 
 def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str, float]:
@@ -33,7 +57,7 @@ def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str
         items = _old_and_new(data.n_items, version.items, rng)
         model = recommender.models[name]
         histories = directory.histories.take(users)
-        consumed = [set() for _ in users] if rules["repeats"] else _consumed(data, users)
+        consumed = _barred(data, users, rules["repeats"])
         faults.update(_faults(model, histories, consumed, shelf, blocked))
         themselves = [{item} for item in items.tolist()]
         faults.update(_faults(model, Anchors(items), themselves, shelf, blocked))
@@ -46,12 +70,21 @@ def _old_and_new(size: int, size_at_fit: int, rng: np.random.Generator) -> Posit
     return np.concatenate([sample(~is_new, SAMPLE, rng), sample(is_new, SAMPLE, rng)])
 
 
-def _consumed(data: Dataset, users: Positions) -> list[set[int]]:
-    events = data.events[np.isin(data.events.user, users[users >= 0]) & data.events.consumed]
-    taken = defaultdict(set)
-    for user, item in zip(events.user.tolist(), events.item.tolist(), strict=True):
-        taken[user].add(item)
-    return [taken[user] for user in users.tolist()]
+def _barred(data: Dataset, users: Positions, repeats: bool) -> list[set[int]]:
+    events, bars = (
+        each[np.isin(each.user, users[users >= 0])] for each in (data.events, data.bars)
+    )
+    pairs = list(zip(events.user.tolist(), events.item.tolist(), strict=True))
+    newest = dict(zip(pairs, events.value.tolist(), strict=True))
+    consumed = compress(pairs, events.consumed)
+    disliked = (pair for pair in consumed if newest[pair] < data.standards.scale.neutral)
+    barred = defaultdict(set)
+    for user, item in (
+        *(disliked if repeats else consumed),
+        *zip(bars.user, bars.item, strict=True),
+    ):
+        barred[user].add(item)
+    return [barred[user] for user in users.tolist()]
 
 
 def _faults(

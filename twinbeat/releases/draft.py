@@ -1,6 +1,7 @@
 """Building the next release beside the live one. The caller holds the refresh lock."""
 
 import shutil
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from time import time as wall_clock
 from typing import Any
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from twinbeat.bundles import map_bundle, write_bundle
+from twinbeat.dataset import Dataset
 from twinbeat.directory import Directory
-from twinbeat.eligibility import closing_times
+from twinbeat.eligibility import Availability
 from twinbeat.errors import DamagedError, NotFoundError, SettingsError
 from twinbeat.fitting import place
 from twinbeat.models.popular import PopularSettings, popularity
@@ -22,7 +24,11 @@ from twinbeat.snapshot import Snapshot
 from twinbeat.storage import finished_folders, move_folder, write_json
 from twinbeat.training.active import Lineup, read_active
 from twinbeat.training.versions import ModelVersion
+from twinbeat.user_logs import UserLogs
 from twinbeat.workspace import Workspace
+
+RECENT_EVENTS = 10_000
+FEW_CATALOGUED = 0.25
 
 
 def is_up_to_date(workspace: Workspace, snapshot: Snapshot) -> bool:
@@ -41,27 +47,28 @@ def start_draft(workspace: Workspace, snapshot: Snapshot) -> Release:
     """A draft with its manifest and directory, and no models yet."""
     settings, data, live = workspace.settings(), snapshot.dataset(), live_release(workspace)
     lineup, now = _lineup(workspace, snapshot), wall_clock()
-    closing = closing_times(data, settings.lists.max_age_days)
-    eligible = closing > now
-    next_expiry = float(closing[eligible].min(initial=np.inf))
     scores = popularity(data, validate(PopularSettings, settings.models.get("popular", {})))
     ids = snapshot.user_ids(), snapshot.item_ids()
-    directory = Directory.of(data, *ids, eligible, scores, settings.lists)
+    directory = Directory.of(data, *ids, scores, settings.lists, now)
     manifest = Manifest(
         name=_next_name(workspace),
         drafted_at=datetime.fromtimestamp(now, UTC),
         snapshot=snapshot.name,
         eligible=len(directory.shelf.fillers),
-        next_expiry=next_expiry if np.isfinite(next_expiry) else None,
+        next_expiry=directory.good_until if np.isfinite(directory.good_until) else None,
         rules=_rules(settings),
         models=lineup,
         column_types=snapshot.info.column_types,
         inbox=snapshot.info.inbox,
+        revision=snapshot.info.revision,
+        posts=settings.posts()._replace(types=snapshot.info.types),
+        warnings=list(_warnings(data, directory)),
         **snapshot.info.model_dump(include={"kind", "last_serial", "events", "users", "items"}),
     )
     draft = Release(workspace.releases / ".draft")
     shutil.rmtree(draft.folder, ignore_errors=True)
-    write_bundle(draft.directory, directory.pack(), live.directory if live else None)
+    arrays = directory.pack() | UserLogs.of(data, snapshot.marks()).pack()
+    write_bundle(draft.directory, arrays, live.directory if live else None)
     write_json(draft.folder / "manifest.json", manifest.model_dump(mode="json"))
     return draft
 
@@ -76,7 +83,9 @@ def place_arrivals(
         last_serial_seen = live.manifest.last_serial
     else:
         model, last_serial_seen = version.build(version.fitted(workspace), {}), version.last_serial
-    eligible = map_bundle(draft.directory)["eligible"]
+    # An item that is not yet published must be in the index when its time comes.
+    closing = Availability.unpack(map_bundle(draft.directory)).closing
+    eligible = closing > draft.manifest.drafted_at.timestamp()
     model = place(model, snapshot.dataset(), last_serial_seen, eligible)
     write_bundle(draft.fitted(name), model.fitted, live.fitted(name) if live else None)
     write_bundle(draft.placed(name), model.placed, live.placed(name) if live else None)
@@ -116,6 +125,24 @@ def _lineup(workspace: Workspace, snapshot: Snapshot) -> Lineup:
                 f"{snapshot.info.kind!r}. Run `twinbeat retrain`."
             )
     return lineup
+
+
+def _warnings(data: Dataset, directory: Directory) -> Iterator[str]:
+    if strays := data.stray_values:
+        scale = data.standards.scale
+        yield (
+            f"{strays:,} of the values lie far outside the others, {scale.lowest:g} to "
+            f"{scale.highest:g}, and count as the nearer end. `min_value` and `max_value` "
+            "would set them aside."
+        )
+    availability, newest = directory.availability, data.events.item[-RECENT_EVENTS:]
+    if not availability.uncatalogued and len(newest):
+        share = float(availability.described[newest].mean())
+        if share < FEW_CATALOGUED:
+            yield (
+                f"Only {share:.0%} of the newest events are on items of the catalogue, and no "
+                "others are listed. Check that both write ids alike, or set `lists.uncatalogued`."
+            )
 
 
 def _rules(settings: Settings) -> dict[str, Any]:

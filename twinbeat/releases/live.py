@@ -1,6 +1,7 @@
 """The pointer to the live release, and answering from whichever release it names."""
 
 import logging
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -86,10 +87,10 @@ class LiveRecommender:
 
     def current(self) -> Recommender:
         """The release that is live now, which goes on answering whatever is published later."""
-        name = live_name(self.workspace)
-        if name != self._opened[0]:
-            self._opened = name, open_live(self.workspace)
-        return self._opened[1]
+        name, (opened, recommender) = live_name(self.workspace), self._opened
+        recommender = recommender.at(time.time()) if name == opened else open_live(self.workspace)
+        self._opened = name, recommender
+        return recommender
 
     def similar(
         self, item: Id, k: int = 10, model: str | None = None, **options: Any

@@ -1,7 +1,7 @@
 """A release on disk.
 
 manifest.json          what it was made from
-directory/             ids, titles, histories, eligibility
+directory/             ids, titles, histories, events, eligibility
 neighbours/            the blend's best neighbours of each item
 models/NAME/fitted/    its own copy of the model version
 models/NAME/placed/    the new arrivals
@@ -9,26 +9,32 @@ models/NAME/placed/    the new arrivals
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 from twinbeat.bundles import is_whole, map_bundle
 from twinbeat.directory import Directory
 from twinbeat.errors import DamagedError
+from twinbeat.event_types import PostRules
 from twinbeat.models.base import Model
 from twinbeat.ranking.stored import StoredNeighbours
 from twinbeat.recommender import Recommender
+from twinbeat.releases.upgrades import upgraded_directory, upgraded_logs
 from twinbeat.rows import Arrays
 from twinbeat.schema import Kind
 from twinbeat.storage import FORMAT, read_record
 from twinbeat.training.versions import ModelVersion
 from twinbeat.workspace import Workspace
+
+if TYPE_CHECKING:
+    from twinbeat.user_logs import UserLogs
 
 
 class Manifest(BaseModel, frozen=True):
@@ -43,12 +49,16 @@ class Manifest(BaseModel, frozen=True):
     items: int
     eligible: int
     next_expiry: float | None
-    """When the wall clock next makes an item ineligible."""
+    """When the wall clock next changes which items are eligible."""
     rules: dict[str, Any]
     models: dict[str, ModelVersion]
     column_types: dict[str, str] = {}
     inbox: int = 0
     """The last segment of the inbox that it contains."""
+    revision: int = 0
+    """Of the warehouse."""
+    posts: PostRules | None = None
+    warnings: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -97,13 +107,25 @@ class Release:
             name: (self._map_fitted(version), map_bundle(self.placed(name)))
             for name, version in manifest.models.items()
         }
-        directory = Directory.unpack(map_bundle(self.directory))
+        directory = Directory.unpack(self._map_directory()).at(time.time())
         if stored_neighbours and (table := map_bundle(self.neighbours)):
             stored = StoredNeighbours(*(table[name] for name in StoredNeighbours._fields))
             directory = replace(directory, shelf=replace(directory.shelf, stored=stored))
         return Recommender(
             manifest.name, manifest.kind, directory, _Models(manifest.models, arrays)
         )
+
+    def logs(self) -> UserLogs:
+        from twinbeat.user_logs import UserLogs  # Only a server needs them.
+
+        arrays, kind = self._map_directory(), self.manifest.kind
+        return UserLogs.unpack(
+            arrays if self.manifest.format > 1 else upgraded_logs(arrays, kind), kind
+        )
+
+    def _map_directory(self) -> Arrays:
+        arrays = map_bundle(self.directory)
+        return arrays if self.manifest.format > 1 else upgraded_directory(arrays)
 
     def _map_fitted(self, version: ModelVersion) -> Arrays:
         """Releases share their copy, so if it is damaged only the version's own can stand in."""

@@ -8,6 +8,7 @@ from threading import Event, Lock, Thread
 from typing import Self
 
 from twinbeat.errors import NotFoundError, TwinbeatError
+from twinbeat.inbox import segments
 from twinbeat.inbox.segments import Batch, Item, Segments
 from twinbeat.inbox.tail import Tail
 from twinbeat.recommender import Recommender
@@ -15,6 +16,7 @@ from twinbeat.releases.live import live_name, open_live
 from twinbeat.releases.release import Release
 from twinbeat.rows import UNKNOWN
 from twinbeat.serving.arrivals import Arrivals
+from twinbeat.serving.posted_events import PostedEvents
 from twinbeat.workspace import Workspace
 
 POLL_SECONDS = 0.05
@@ -107,9 +109,10 @@ class Live:
 
     def _open(self) -> Arrivals:
         released = open_live(self.workspace)
-        manifest = Release(self.workspace.releases / released.release).manifest
-        _warm(Arrivals(released, manifest))
-        return Arrivals(released, manifest)
+        release = Release(self.workspace.releases / released.release)
+        arrivals = Arrivals(released, release.manifest, PostedEvents.after(release, self.workspace))
+        _warm(arrivals.afresh())
+        return arrivals
 
     def _switch_to(self, arrivals: Arrivals | None) -> None:
         with self._writing:
@@ -120,7 +123,7 @@ class Live:
     def _amend(self, arrivals: Arrivals | None) -> None:
         if arrivals:
             if self._purge != self._tail.forgotten.purge:
-                arrivals = Arrivals(arrivals.released, arrivals.manifest)
+                arrivals = arrivals.afresh()
             batches, arrivals.place = self._tail.batches_after(arrivals.place)
             for batch in batches:
                 arrivals.add(batch)
@@ -133,7 +136,8 @@ def _warm(rehearsal: Arrivals) -> None:
     directory = rehearsal.released.directory
     item = directory.items[int(next(iter(directory.shelf.fillers), 0))]
     user = directory.users[0] if len(directory.users) else ""
-    rehearsal.add(Batch(at=0, items=[Item(item)]))
+    posted = segments.Event(user, item, None, None, None, 0, 1.0, 0, True)
+    rehearsal.add(Batch(at=0, items=[Item(item)], events=[posted]))
     for recommender in (rehearsal.released, rehearsal.amended()):
         with suppress(TwinbeatError):
             recommender.similar(item)

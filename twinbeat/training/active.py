@@ -22,6 +22,8 @@ class ActiveModels(BaseModel):
     left_out: dict[str, str] = {}
     """Why the last attempt at a model gave no new version."""
     rolled_back: bool = False
+    forced: bool = False
+    """The last retrain was told to publish whatever the gates thought of its lists."""
     scorecards: dict[str, Scorecard] = {}
     """By line-up, so that the scores follow a rollback."""
 
@@ -58,8 +60,10 @@ def activate(
     versions: list[ModelVersion],
     left_out: dict[str, str],
     scorecard: Scorecard | None = None,
+    force: bool = False,
+    unsuited: Collection[str] = (),
 ) -> None:
-    """A model with no new version keeps its last, as long as the settings still use it."""
+    """A model with no new version keeps its last, if it is in use and not `unsuited`."""
     settings = workspace.settings()
     fitted = {version.model for version in versions}
     wanted = {*settings.use, *fitted, *left_out}
@@ -68,12 +72,12 @@ def activate(
         active.left_out = {name: why for name, why in reasons if name in wanted - fitted}
         if not versions:
             return
-        lineup = joined(active.models, versions, wanted)
+        lineup = joined(active.models, versions, wanted - {*unsuited})
         if active.models and lineup != active.models:
             earlier = (*active.earlier, active.models)
             usable = [old for old in earlier if all(map(versions[0].suits, old.values()))]
             active.earlier = usable[-settings.keep.retrains :]
-        active.models, active.rolled_back = lineup, False
+        active.models, active.rolled_back, active.forced = lineup, False, force
         if scorecard:
             active.scorecards[_key(lineup)] = scorecard
 

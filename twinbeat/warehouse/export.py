@@ -9,13 +9,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from twinbeat.dataset import Events
+from twinbeat.event_log import arrange
+from twinbeat.events import Events
 from twinbeat.gates import Verdict, judge
 from twinbeat.pretrained.columns import EncodedColumn
-from twinbeat.sessions import number_sessions
 from twinbeat.snapshot import FORMAT, Snapshot, SnapshotInfo
+from twinbeat.sources.cells import MISSING
 from twinbeat.sources.items import attribute_schema
 from twinbeat.storage import building, read_json, write_json
+from twinbeat.user_logs import marks_of
 from twinbeat.warehouse.connection import Connection, connect, run, scalar
 from twinbeat.workspace import Workspace
 
@@ -33,21 +35,31 @@ def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -
     column_types = settings.column_types
     # An image can change while the warehouse does not.
     fingerprints = [column.fingerprint for column in encoded]
+    ordered = [source.name for source in settings.events if source.ordered]
+    has_catalogue = bool(settings.items)
     with connect(workspace) as db:
         revision = run(db, "warehouse/revision").row(0, named=True)
-        shape = [FORMAT, revision["stamp"], settings.kind, settings.consumed, column_types]
+        shape = [FORMAT, revision["stamp"], settings.kind, column_types, ordered, has_catalogue]
+        shape.append(settings.event_types().model_dump())
         digest = hashlib.sha256(json.dumps(shape + fingerprints).encode()).hexdigest()
         folder = workspace.snapshots / f"{revision['revision']:06}-{digest[:12]}"
         if folder.is_dir():
             return folder
-        events = run(db, "snapshot/events", consumed=settings.consumed)
+        events = run(db, "snapshot/events", placeholders=MISSING)
+        readings, stored = (
+            run(db, "snapshot/readings", ordered=ordered),
+            scalar(db, "snapshot/stored"),
+        )
         versions = run(db, "snapshot/versions")
         tables = {"attributes": _attributes(db, column_types)} if column_types else {}
         users, items = (run(db, "ids/all", side=side) for side in ("user", "item"))
         removed, inbox = scalar(db, "events/removed"), scalar(db, "inbox/taken")
 
-    events = events.sort("time", "serial")
-    events = events.with_columns(number_sessions(events))
+    of_reading = readings.select(pl.col("source", "ordered").gather(events["reading"]))
+    # A batch of posts has an order, though a reading of a file may have none.
+    batch = pl.when(pl.col("source").is_null()).then(-1 - pl.col("serial")).otherwise("reading")
+    events = events.hstack(of_reading).with_columns(batch=batch)
+    events, types = arrange(events, settings.kind, settings.event_types())
     for column in encoded:
         vectors = column.vectors(tables["attributes"][column.column])
         tables["attributes"] = tables["attributes"].with_columns(vectors)
@@ -55,15 +67,17 @@ def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -
         **revision,
         kind=settings.kind,
         column_types=column_types | {column.name: "vector" for column in encoded},
-        events=events.height,
+        events=stored,
         users=users.height,
         items=items.height,
         removed=removed,
         inbox=inbox,
+        has_catalogue=has_catalogue,
+        types=types,
         last_serial=events.select(pl.max("serial").fill_null(-1)).item(),
         newest_time=events.select(pl.max("time")).item(),
     )
-    tables |= {"users": users, "items": items, "versions": versions}
+    tables |= {"users": users, "items": items, "versions": versions, "marks": marks_of(events)}
     with building(folder) as scratch:
         for field in fields(Events):
             np.save(scratch / f"{field.name}.npy", events[field.name].to_numpy())

@@ -1,64 +1,60 @@
-"""A release with what was posted since, so that arrivals count before any flow has run."""
+"""A release with the items that were posted or withdrawn since, before any flow has run."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+import time
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from twinbeat.directory import Directory
-from twinbeat.ids import Id, IdMap, Texts, text_of
+from twinbeat.eligibility import Availability
+from twinbeat.ids import IdMap, Texts
 from twinbeat.models.base import Model
-from twinbeat.query import Anchors, Histories
+from twinbeat.query import Anchors
 from twinbeat.ranking.facets import Facets
 from twinbeat.ranking.lists import DEPTH, FEATURE_MODEL
 from twinbeat.ranking.options import Condition
 from twinbeat.ranking.rules import category_names
 from twinbeat.ranking.shelf import Shelf
 from twinbeat.recommender import Recommender
-from twinbeat.rows import UNKNOWN, Mask, Positions, Rows, look_up
-from twinbeat.schema import Kind
-
-
-class PostedEvent(NamedTuple):
-    item: str
-    value: float
-    consumed: bool
+from twinbeat.rows import UNKNOWN, Mask, Positions, look_up
 
 
 class PostedItems(NamedTuple):
     """The last state of each posted item, row for row."""
 
-    ids: pl.Series
-    titles: pl.Series
+    rows: pl.DataFrame
+    """With `item`, `title`, `created` and `expires`."""
     features: pl.DataFrame
     """The catalogue's columns, typed."""
     column_types: Mapping[str, str]
 
 
-def with_events(base: Recommender, events: Mapping[str, Sequence[PostedEvent]]) -> Recommender:
-    """`events` has each user's, oldest first. It is read at each query, so it may go on growing."""
-    parts = {part.name: getattr(base.directory, part.name) for part in fields(Directory)}
-    return replace(base, directory=_WithEvents(**parts, kind=base.kind, posted=events))
+class ItemNews(NamedTuple):
+    """What else decides whether an item, posted or not, may be listed."""
+
+    withdrawn: set[str]
+    first_events: dict[str, float]
+    """The earliest time of a posted event on each item; infinity if they have no times."""
+    blocked: set[str]
 
 
-def with_items(base: Recommender, posted: PostedItems, hidden: Collection[str]) -> Recommender:
-    """`hidden` items, posted or not, are in no list: they are withdrawn, expired or blocked."""
-    old = base.directory
-    known = old.items.to_series()
-    ids = pl.concat([known, posted.ids.filter(~posted.ids.is_in(known.implode()))])
+def with_items(base: Recommender, posted: PostedItems, news: ItemNews) -> Recommender:
+    old, now = base.directory, time.time()
+    known, arrived = old.items.to_series(), posted.rows["item"]
+    if old.availability.uncatalogued:
+        arrived = pl.concat([arrived, _ids(news.first_events)]).unique(maintain_order=True)
+    ids = pl.concat([known, arrived.filter(~arrived.is_in(known.implode()))])
     items = IdMap.of(ids) if len(ids) > len(known) else old.items
-    positions, everyone = items.find_all(posted.ids), np.arange(len(ids))
+    positions, everyone = items.find_all(posted.rows["item"]), np.arange(len(ids))
     titles = old.titles.to_series().extend_constant("", len(ids) - len(known))
 
-    eligible = look_up(old.shelf.eligible, everyone, False)
-    eligible[positions] = True
-    eligible &= ~ids.is_in(pl.Series(list(hidden), dtype=pl.String).implode()).to_numpy()
-    models = _Amended(base.models, positions, posted.features, eligible)
+    availability = _availability(old.availability, items, positions, posted.rows, news)
+    eligible = availability.at(now)
+    models = _Amended(base.models, positions, posted.features, availability.closing > now)
     plain = Shelf.of(eligible, items.by_text, look_up(old.shelf.popularity, everyone, 0))
     categories = look_up(old.shelf.categories, everyone, UNKNOWN)
     categories[positions] = _categories(old.facets, posted, len(ids))
@@ -81,39 +77,36 @@ def with_items(base: Recommender, posted: PostedItems, hidden: Collection[str]) 
     directory = replace(
         old,
         items=items,
-        titles=Texts.of(titles.scatter(positions, posted.titles)),
+        titles=Texts.of(titles.scatter(positions, posted.rows["title"])),
         shelf=shelf,
         facets=_WithItems(old.facets.arrays, len(ids), old.facets, own, positions),
+        availability=availability,
+        good_until=availability.next_change(now),
     )
     return replace(base, directory=directory, models=models)
 
 
-@dataclass(frozen=True)
-class _WithEvents(Directory):
-    kind: Kind
-    posted: Mapping[str, Sequence[PostedEvent]]
+def _availability(
+    released: Availability, items: IdMap, positions: Positions, rows: pl.DataFrame, news: ItemNews
+) -> Availability:
+    created, expires = rows["created"].to_numpy(), rows["expires"].fill_null(np.inf).to_numpy()
+    availability = released.grown(len(items)).changed(
+        positions, described=True, listed=True, created=created, expires=expires
+    )
+    withdrawn, blocked, seen = (
+        items.find_all(_ids(ids)) for ids in (news.withdrawn, news.blocked, news.first_events)
+    )
+    firsts = np.fromiter(news.first_events.values(), np.float64)[seen >= 0]
+    seen = seen[seen >= 0]
+    return (
+        availability.changed(withdrawn[withdrawn >= 0], described=True, listed=False)
+        .changed(blocked[blocked >= 0], blocked=True)
+        .changed(seen, seen=True, first_event=np.minimum(availability.first_event[seen], firsts))
+    )
 
-    def history_of(self, user: Id | None) -> Histories:
-        """An event on an item that nobody has described waits for the next refresh."""
-        history = super().history_of(user)
-        events = None if user is None else self.posted.get(text_of(user))
-        if not events:
-            return history
-        facts = (history.cells.values, history.ages, history.consumed)
-        earlier = zip(*(fact.tolist() for fact in facts), strict=True)
-        taken = dict(zip(history.cells.columns.tolist(), earlier, strict=True))
-        for event in events:
-            if (item := self.items.find(event.item)) != UNKNOWN:
-                value, _, consumed = taken.pop(item, (0.0, 0.0, False))
-                taken[item] = self._value(value, event.value), 0.0, consumed or event.consumed
-        values, ages, consumed = np.array(list(taken.values()), np.float32).reshape(-1, 3).T.copy()
-        cells = Rows.of_lengths(np.array([len(taken)]), np.array(list(taken)), values)
-        return Histories(history.users, cells, ages, consumed > 0)
 
-    def _value(self, before: float, posted: float) -> float:
-        if self.kind == "counts":
-            return math.log1p(math.expm1(before) + posted)
-        return posted if self.kind == "ratings" else 1.0
+def _ids(ids: Collection[str]) -> pl.Series:
+    return pl.Series(list(ids), dtype=pl.String)
 
 
 @dataclass(frozen=True)
@@ -167,7 +160,7 @@ def _neighbours(models: Mapping[str, Model[Any]], items: Positions) -> Positions
 def _categories(facets: Facets, posted: PostedItems, n_items: int) -> Positions:
     """A category that the release lacks gets the next free number."""
     if facets.category not in posted.features.columns:
-        return np.full(len(posted.ids), UNKNOWN, np.int32)
+        return np.full(len(posted.rows), UNKNOWN, np.int32)
     names = category_names(posted.features[facets.category])
     known = facets.category_ids.to_series()
     everything = pl.concat([known, names.drop_nulls()]).unique(maintain_order=True)

@@ -1,0 +1,1 @@
+SELECT DISTINCT type FROM events WHERE type IS NOT NULL ORDER BY type

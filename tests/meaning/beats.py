@@ -1,0 +1,28 @@
+"""The beats without Prefect or gates, for tests that need many of them."""
+
+from twinbeat.releases import draft as drafts
+from twinbeat.releases.live import live_release
+from twinbeat.releases.neighbours import store_neighbours
+from twinbeat.releases.pruning import prune
+from twinbeat.training.active import activate
+from twinbeat.training.fit import fit_version
+
+
+def retrain(shop, *names):
+    shop.ingest()
+    versions = {}
+    for name in names:
+        versions[name] = fit_version(shop.workspace, shop.snapshot(), name, dict(versions))
+    activate(shop.workspace, list(versions.values()), {})
+    refresh(shop)
+
+
+def refresh(shop):
+    shop.ingest()
+    workspace, snapshot = shop.workspace, shop.snapshot()
+    draft = drafts.start_draft(workspace, snapshot)
+    for name in draft.manifest.models:
+        drafts.place_arrivals(workspace, snapshot, draft, name)
+    store_neighbours(snapshot.dataset(), draft, live_release(workspace), thorough=True)
+    assert drafts.publish(workspace, draft)
+    prune(workspace, snapshot.name, releases_kept=1)

@@ -1,0 +1,93 @@
+"""Histories with the events that were posted after the release, as the next refresh gives them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields, replace
+
+import numpy as np
+import polars as pl
+
+from twinbeat.directory import Directory
+from twinbeat.event_types import PostRules
+from twinbeat.ids import Id, text_of
+from twinbeat.inbox.segments import Event
+from twinbeat.query import Histories
+from twinbeat.recommender import Recommender
+from twinbeat.releases.release import Release
+from twinbeat.rows import UNKNOWN, Arrays
+from twinbeat.sources.cells import MISSING
+from twinbeat.user_logs import UserLogs, marks_of
+from twinbeat.warehouse.posts import _untimed
+from twinbeat.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class PostedEvents:
+    logs: UserLogs
+    rules: PostRules
+    by_user: dict[str, list[Event]] = field(default_factory=dict)
+    """Read at each query, so it may go on growing."""
+
+    @staticmethod
+    def after(release: Release, workspace: Workspace) -> PostedEvents:
+        """A format 1 release does not say how it read events, so the settings must."""
+        return PostedEvents(release.logs(), release.manifest.posts or workspace.settings().posts())
+
+    def columns(self, events: list[Event], items: list[int]) -> Arrays:
+        """As `UserLogs.history_with` takes them."""
+        types, timed, ordered = self.rules
+        ids = [event.event_id if timed else _untimed(event)[4] for event in events]
+        sessions, names = [event.session for event in events], [event.type for event in events]
+        texts = {
+            "event_id": ids,
+            "session_id": sessions,
+            "type": names,
+            "source": [None] * len(ids),
+        }
+        marks = marks_of(pl.DataFrame(texts, dict.fromkeys(texts, pl.String)))
+        meanings = {name: types.meaning(name) for name in set(names)}
+        return {
+            "item": np.array(items, np.int32),
+            "time": np.array([event.time / 1e6 if timed else np.nan for event in events]),
+            "value": np.array([event.value for event in events]),
+            "weight": np.array([meanings[name].weight for name in names], np.float32),
+            "consumed": np.array([meanings[name].consumed for name in names]),
+            "ordered": (marks["session_id"].to_numpy() > 0) | (timed or ordered),
+            **{column.name: column.to_numpy() for column in marks},
+        }
+
+
+def with_events(base: Recommender, posted: PostedEvents) -> Recommender:
+    parts = {part.name: getattr(base.directory, part.name) for part in fields(Directory)}
+    return replace(base, directory=_WithEvents(**parts, posted=posted))
+
+
+@dataclass(frozen=True)
+class _WithEvents(Directory):
+    posted: PostedEvents
+    worked_out: dict[str, tuple[int, Histories]] = field(default_factory=dict)
+    """Each user's history, after so many of their posts."""
+
+    def history_of(self, user: Id | None) -> Histories:
+        name = "" if user is None else text_of(user)
+        if not (events := self.posted.by_user.get(name)):
+            return super().history_of(user)
+        if name not in self.worked_out or self.worked_out[name][0] != len(events):
+            events = events.copy()
+            self.worked_out[name] = len(events), self._history_with(name, events)
+        return self.worked_out[name][1]
+
+    def _history_with(self, user: str, events: list[Event]) -> Histories:
+        """An item with no position is one that cannot be listed, and that no model knows."""
+        items = {item: self._position(item) for item in {event.item for event in events}}
+        events = [event for event in events if items[event.item] != UNKNOWN]
+        if not events:
+            return super().history_of(user)
+        posts = self.posted.columns(events, [items[event.item] for event in events])
+        return self.posted.logs.history_with(self.users.find(user), posts)
+
+    def _position(self, item: str) -> int:
+        position = self.items.find(item)
+        if position != UNKNOWN and item in MISSING and not self.availability.described[position]:
+            return UNKNOWN
+        return position
