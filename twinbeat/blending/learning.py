@@ -62,11 +62,12 @@ def learn_ranker(
         return Learned(rule, rule, taught=False)
 
     new_items = asks_about_new_items(examples.table[examples.pools.starts[:-1]], len(names)).sum()
-    knows_new = bool(new_items >= ENOUGH_NEW_ITEMS or not isinstance(questions.query, Anchors))
+    for_users = not isinstance(questions.query, Anchors)
+    knows_new = bool(new_items >= ENOUGH_NEW_ITEMS or for_users)
     useful = {
         names[adviser] for adviser in _useful_advisers(examples, len(names), len(shelf.fillers))
     }
-    if not knows_new:  # The data cannot tell, and the first new item will have nothing else.
+    if for_users or not knows_new:  # The data cannot tell, and a new item will have nothing else.
         useful |= {name for name in names if "features" in models[name].needs}
     alone = dict(zip(names, _gains_alone(examples, len(names), shelf), strict=True))
     names = sorted((name for name in names if name in useful), key=lambda name: -alone[name])
