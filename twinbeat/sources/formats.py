@@ -1,6 +1,5 @@
 """Any supported file, as a `Table`."""
 
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,9 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from twinbeat.errors import SourceError
+from twinbeat.sources.compression import READ_ERRORS, decompressed
 from twinbeat.sources.delimited import delimiter_of_header, split_lines
-from twinbeat.sources.files import extension, format_of
 from twinbeat.sources.json_lines import object_lines, parse_lines
+from twinbeat.sources.preview import extension, format_of
 from twinbeat.sources.settings import Source
 from twinbeat.sources.table import (
     Table,
@@ -25,7 +25,7 @@ def reading(file: Path) -> Iterator[None]:
     """Whatever goes wrong with the file becomes a `SourceError` that names it."""
     try:
         yield
-    except (SourceError, OSError, EOFError, zlib.error) as error:
+    except (SourceError, *READ_ERRORS) as error:
         reason = str(error).partition("\n")[0]
         raise SourceError(f"Cannot read {file.name}: {reason}") from error
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
@@ -44,7 +44,10 @@ def read_table(file: Path, source: Source, expected: Collection[str]) -> Table:
     """`expected` are column names that help to tell the header from a title above it."""
     if file.stat().st_size == 0:
         return Table.empty()
-    match format_of(file, source):
+    file_format = format_of(file, source)
+    if file_format not in ("csv", "jsonl"):
+        _refuse_compressed(file)
+    match file_format:
         case "csv":
             delimiter = source.delimiter or ("\t" if extension(file) == ".tsv" else ",")
             lines = read_lines(file, source.encoding)
@@ -59,6 +62,12 @@ def read_table(file: Path, source: Source, expected: Collection[str]) -> Table:
             return read_workbook(file, source, expected)
         case "duckdb":
             return _database_table(file, source.table)
+
+
+def _refuse_compressed(file: Path) -> None:
+    with decompressed(file) as stream, file.open("rb") as plain:
+        if stream.read(8) != plain.read(8):
+            raise SourceError("only text is read from a compressed file; decompress it")
 
 
 def _database_table(file: Path, table: str | None) -> Table:

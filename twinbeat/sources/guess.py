@@ -15,11 +15,12 @@ from twinbeat.sources import names
 from twinbeat.sources.attributes import typed_attributes
 from twinbeat.sources.cells import ROUNDED, ROUNDED_REMEDY, as_text, id_text
 from twinbeat.sources.events import read_events
-from twinbeat.sources.files import find_files, format_of
+from twinbeat.sources.files import find_files
 from twinbeat.sources.guess_events import guess_events
 from twinbeat.sources.guess_grid import guess_grid, refuse_doubtful_header
 from twinbeat.sources.guess_items import first_row_is_an_item, guess_items
 from twinbeat.sources.guess_types import guess_column_types
+from twinbeat.sources.preview import format_of
 from twinbeat.sources.records import ROUNDED_ID
 from twinbeat.sources.sample import Sample, take_sample
 from twinbeat.sources.settings import Column, EventSource, GridRows, ItemSource, Source

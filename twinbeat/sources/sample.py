@@ -13,8 +13,8 @@ import polars as pl
 from twinbeat.errors import SettingsError, SourceError
 from twinbeat.sources.cells import as_text
 from twinbeat.sources.delimited import DELIMITERS, Dialect
-from twinbeat.sources.files import format_of
 from twinbeat.sources.formats import read_table, reading
+from twinbeat.sources.preview import format_of
 from twinbeat.sources.settings import Column, Source
 from twinbeat.sources.table import TOP_ROWS, Table, fold, is_unnamed, listing, places_of
 from twinbeat.sources.text import read_lines

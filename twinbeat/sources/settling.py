@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from twinbeat.sources.files import format_of
+from twinbeat.sources.preview import format_of
 from twinbeat.sources.settings import Source
 
 QUIET_SECONDS = 2.0
