@@ -11,6 +11,7 @@ from statistics import multimode
 import polars as pl
 
 from twinbeat.errors import SourceError
+from twinbeat.sources.headers import Headers, header_pattern, later_headers, places_under
 from twinbeat.sources.settings import Source
 from twinbeat.sources.table import (
     TOP_ROWS,
@@ -44,7 +45,8 @@ class Dialect:
         rows = lines.to_frame().with_columns(unclosed=False)
         if self.quoted and len(self.delimiter) == 1:
             rows = self._join_quoted_lines(lines)
-        filled = _LINE.str.contains(rf'[^\s"\x1a{self.escaped}]')
+        # A row of backticks is a Markdown fence.
+        filled = _LINE.str.contains(rf'[^\s"`\x1a{self.escaped}]')
         rows = rows.lazy().filter(filled).collect(engine="streaming")
         return rows.with_columns(_LINE.str.strip_chars()) if self.delimiter == " " else rows
 
@@ -111,9 +113,11 @@ def delimiter_of_header(
 def split_lines(
     lines: pl.Series, delimiter: str, source: Source, expected: Collection[str]
 ) -> Table:
-    # One pass spares most files the search for quotes, formulas and rounded ids.
+    if lines.head(1).str.contains(r"^```\w+\s*$").any():  # A Markdown fence with a language.
+        lines = lines.slice(1)
+    # One pass spares most files the search for quotes, formulas, rounded ids and JSON.
     is_plain = not _any_holds(lines, r'"|[eE]\+')
-    is_odd = not is_plain and _any_holds(lines, r'="|[eE]\+')
+    is_odd = not is_plain and _any_holds(lines, r'="|[eE]\+|[{\[]\s*"')
     dialect = Dialect(delimiter, source.quoted and not is_plain, formulas=is_odd)
     records = dialect.records(lines)
     if records.is_empty():
@@ -125,21 +129,56 @@ def split_lines(
     if delimiter == " " and usual_width == len(names) + 1:  # One name for a date and its clock.
         records = records.with_columns(_LINE.str.replace(_DATE_AND_CLOCK, "${1}T$2"))
 
-    fields = pl.col("fields")
-    malformed = pl.col("unclosed") | (fields.list.len() > max(len(names), usual_width))
+    records = records.slice(start)
+    headers = _later_headers(records, dialect, names, expected) if source.header else {}
+
+    fields, width = pl.col("fields"), max(len(names), usual_width)
+    malformed = fields.list.len() > width
     for place in range(len(names), usual_width):  # Rows may all end in a delimiter.
         malformed |= (
             fields.list.get(place, null_on_oob=True).str.contains(r'[^\s"]').fill_null(False)
         )
-    if source.header:  # Files that were joined end to end repeat it.
-        malformed |= _LINE.eq(records["line"][start - 1])
+    places: list[int] | list[pl.Expr] = list(range(len(names)))
+    if headers:
+        places, malformed = _under_headers(headers, names, expected, malformed)
+        records = records.with_row_index()
     cells = {
-        str(place): dialect.unquote(fields.list.get(place, null_on_oob=True))
-        for place in range(len(names))
+        str(column): dialect.unquote(fields.list.get(place, null_on_oob=True))
+        for column, place in enumerate(places)
     }
-    rows = records.slice(start).lazy().with_columns(fields=dialect.fields())
-    rows = rows.select(_LINE, **cells, malformed=malformed)
-    return Table(names, rows, _LINE, native_numbers=False, may_have_exponents=is_odd)
+    rows = records.lazy().with_columns(fields=dialect.fields())
+    rows = rows.select(_LINE, **cells, malformed=pl.col("unclosed") | malformed)
+    return Table(
+        names, rows, _LINE, native_numbers=False, may_have_exponents=is_odd, may_nest=is_odd
+    )
+
+
+def _later_headers(
+    records: pl.DataFrame, dialect: Dialect, names: list[str], expected: Collection[str]
+) -> Headers:
+    if (pattern := header_pattern(names, expected, dialect.gap)) is None:
+        return {}
+    rows = records.lazy().with_row_index().filter(_LINE.str.contains(pattern))
+    cells = dialect.fields().list.eval(dialect.unquote(pl.element()))
+    return later_headers(
+        rows.select("index", cells=cells).collect(engine="streaming"), names, expected
+    )
+
+
+def _under_headers(
+    headers: Headers, names: list[str], expected: Collection[str], too_wide: pl.Expr
+) -> tuple[list[pl.Expr], pl.Expr]:
+    """Each column's place in a row, by the header above it, and whether the row is malformed."""
+    index = pl.col("index")
+    part = pl.lit(pl.Series(list(headers), dtype=pl.UInt32)).search_sorted(index, "right")
+    layouts = [places_under(row, header, names, expected) for row, header in headers.items()]
+    places = [
+        part.replace_strict(dict(enumerate(column)), return_dtype=pl.Int64)
+        for column in zip(range(len(names)), *layouts, strict=True)
+    ]
+    widths = dict(enumerate([0, *map(len, headers.values())]))
+    too_wide &= pl.col("fields").list.len() > part.replace_strict(widths, return_dtype=pl.Int64)
+    return places, too_wide | index.is_in(list(headers))
 
 
 def _any_holds(lines: pl.Series, pattern: str) -> bool:

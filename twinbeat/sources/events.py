@@ -43,6 +43,7 @@ EVENTS = pl.Schema(
 
 LARGEST_VALUE = 1e15
 """Unless a source sets its own limits. Models square values in 32 bits."""
+_IDS = ("user", "item", "session", "type", "event_id")
 _CLOCK_SLACK = timedelta(days=1)
 """Enough for local times that were taken for UTC."""
 
@@ -60,7 +61,9 @@ def read_events(file: Path, source: EventSource, kind: Kind) -> pl.DataFrame:
             return EVENTS.to_frame()
         events = events_in(records, source, kind)
         if source.rows:
-            return filter_last(events, grid.total_cells(records.table))
+            events = filter_last(events, grid.total_cells(records.table))
+            grid.refuse_repeated_labels(records.table, events, source.rows)
+            return events
         totals = total_rows(records.table, len(events))
         if source.time is not None and not events["fault"].tail(totals).count():
             return events  # A sum of times is no time, so this is a user called Total.
@@ -87,7 +90,7 @@ def _faults(records: Records, source: EventSource, kind: Kind) -> list[tuple[str
     low = -LARGEST_VALUE if source.min_value is None else source.min_value
     high = LARGEST_VALUE if source.max_value is None else source.max_value
     return [
-        (MALFORMED_ROW, overlong("user", "item", "session", "type", "event_id")),
+        (MALFORMED_ROW, overlong(*_IDS) | records.nested(*_IDS)),
         (MISSING_ID, nobody | pl.col("item").is_null()),
         (ROUNDED_ID, records.rounded("user", "item", "session", "event_id")),
         (UNREADABLE_TIME, time.is_null() & (source.time is not None)),

@@ -29,7 +29,7 @@ def reading(file: Path) -> Iterator[None]:
         reason = str(error).partition("\n")[0]
         raise SourceError(f"Cannot read {file.name}: {reason}") from error
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise SourceError(f"Cannot read {file.name}: {_unquoted(error)}") from error
+        raise SourceError(f"Cannot read {file.name}: {_unquoted(error)}") from None
 
 
 def _unquoted(error: BaseException) -> str:
@@ -89,5 +89,5 @@ def _database_table(file: Path, table: str | None) -> Table:
     except duckdb.IOException as error:
         raise SourceError(str(error)) from error
     except duckdb.Error as error:
-        raise SourceError(_unquoted(error)) from error
+        raise SourceError(_unquoted(error)) from None
     return Table.of_cells(cells.columns, cells.lazy())

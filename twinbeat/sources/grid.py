@@ -17,6 +17,9 @@ from twinbeat.sources.totals import total_rows
 NAMES = ["user", "item", "value"]
 UNSEEN = ["?", "\u2013", "\u2014", *MISSING]
 
+ERROR = r"^#[A-Z][A-Z/0_]+[!?]$"
+"""What a spreadsheet shows for a formula that failed, such as #DIV/0!."""
+
 _SURELY_SORTED = 6
 _PLACE = pl.format(
     "row {} ({}), column {} ({}): {}",
@@ -35,13 +38,35 @@ def read_grid(file: Path, source: EventSource, kind: Kind, guessing: bool = Fals
     unseen = cells["2"].is_in(marks.implode()) | numbers.is_in(as_numbers(marks).implode())
     user, item = ("side", "top") if source.rows == "users" else ("top", "side")
     rows = cells.filter(pl.col("malformed") | ~unseen.fill_null(False))
-    rows = rows.with_columns(pl.col(user).alias("0"), pl.col(item).alias("1"))
+    rows = rows.with_columns(_label(user).alias("0"), _label(item).alias("1"))
     return Table(NAMES, rows.lazy(), _PLACE, grid.native_numbers, grid.may_have_exponents)
 
 
 def total_cells(cells: Table) -> int:
     """How many of the last cells from `read_grid` stood in a row of totals."""
     return int(cells.rows.select(pl.sum("total")).collect().item())
+
+
+def refuse_repeated_labels(cells: Table, events: pl.DataFrame, rows: GridRows) -> None:
+    """Two rows or columns under one label may be two users or items, so they are not merged.
+
+    `events` has the `user`, `item` and `filtered` of each of the `cells` from `read_grid`.
+    """
+    places = cells.rows.select("row", "malformed", column="place").collect()
+    kept = places.hstack(events["user", "item", "filtered"]).filter(filtered=False, malformed=False)
+    roles = ("user", "item") if rows == "users" else ("item", "user")
+    for line, role in zip(("row", "column"), roles, strict=True):
+        lines = kept.drop_nulls(role).group_by(role).agg(pl.col(line).unique().sort())[line]
+        if repeated := lines.filter(lines.list.len() > 1).to_list():
+            first, second, *_ = min(repeated)
+            raise SourceError(
+                f"{line}s {first:,} and {second:,} have the same label; "
+                f"give each {role} its own, or make one {line} of them"
+            )
+
+
+def _label(key: str) -> pl.Expr:
+    return pl.when(~pl.col(key).str.contains(f"{ERROR}|^#N/A$")).then(key)
 
 
 def is_corner(name: str, rows: GridRows | None) -> bool:
@@ -65,6 +90,12 @@ def _filled_cells(grid: Table, source: EventSource, guessing: bool) -> pl.DataFr
     if labels is None:
         _refuse_values_as_labels(grid.names[side], side, rows[str(side)], source, guessing)
     places.remove(side)
+    is_header = (as_text(rows[str(side)]) == grid.names[side]) & ~rows["malformed"]
+    if is_header.any() and is_corner(grid.names[side], source.rows):
+        raise SourceError(
+            f"row {is_header.arg_true()[0] + 1:,} is a second header, with other labels; "
+            "save each grid as its own file"
+        )
     is_total = pl.col("row") > len(rows) - total_rows(grid, len(rows))
     rows = rows.with_row_index("row", 1).with_columns(side=id_text(rows[str(side)]), total=is_total)
     columns = (

@@ -10,6 +10,7 @@ from twinbeat.errors import SettingsError
 from twinbeat.schema import Kind
 from twinbeat.sources import grid, names
 from twinbeat.sources.cells import as_numbers, as_text
+from twinbeat.sources.events import read_events
 from twinbeat.sources.formats import reading
 from twinbeat.sources.guess_formats import guess_decimal
 from twinbeat.sources.guess_types import guess_kind
@@ -21,6 +22,7 @@ GRID_HINT = (
     "It looks like a grid: if so, give --rows users (a row for each user) or --rows items instead."
 )
 _NUMBER = r"^-?[\d.,]+$"
+_EXPONENT = r"^[\d.,-]+[eE][+-]?\d+$"
 _LETTER = r"\p{L}"
 
 
@@ -96,13 +98,15 @@ def guess_grid(
             f"A 0 in {sample.source.path} may be a rating, or mean unseen. "
             "Give --unseen 0, or --unseen '?' to keep zeros as ratings."
         )
-    return EventSource(**settings), kind, cells["item"]
+    source = EventSource(**settings)
+    read_events(sample.file, source, kind)  # So that repeated labels are refused now.
+    return source, kind, cells["item"]
 
 
 def _columns_of_words(cells: pl.DataFrame, across: str) -> list[Any]:
     """Such as names or remarks. One word alone is more likely a slip, for the quarantine."""
     value = pl.col("value")
-    is_word = value.str.contains(_LETTER) & ~value.str.contains(r"^[\d.,-]+[eE][+-]?\d+$")
+    is_word = value.str.contains(_LETTER) & ~value.str.contains(rf"{_EXPONENT}|{grid.ERROR}")
     all_words = is_word.all() & (pl.len() > 1)
     columns = cells.drop_nulls([across, "value"]).group_by(across, maintain_order=True)
     return columns.agg(all_words).filter("value")[across].to_list()

@@ -8,6 +8,7 @@ import polars as pl
 from twinbeat.errors import SourceError
 from twinbeat.sources.attributes import DTYPES, as_attribute, attribute_schema
 from twinbeat.sources.formats import reading
+from twinbeat.sources.no_date import means_no_date
 from twinbeat.sources.records import (
     MALFORMED_ROW,
     MISSING_ID,
@@ -60,13 +61,13 @@ def items_in(records: Records, source: ItemSource, folder: Path, root: Path | No
     columns = {
         "item": records.ids(source.item),
         "title": records.text(source.title).str.normalize("NFC"),
-        "created": records.times(source.created),
-        "expires": records.times(source.expires),
+        "created": _dates(records, source.created),
+        "expires": _dates(records, source.expires),
         "attributes": _attributes(records, source, folder, root),
         "unreadable": _unreadable(records, source.created) | _unreadable(records, source.expires),
     }
     faults = [
-        (MALFORMED_ROW, overlong("item")),
+        (MALFORMED_ROW, overlong("item") | records.nested("item")),
         (MISSING_ID, pl.col("item").is_null()),
         (ROUNDED_ID, records.rounded("item")),
         (UNREADABLE_TIME, pl.col("unreadable")),
@@ -89,9 +90,14 @@ def _attributes(records: Records, source: ItemSource, folder: Path, root: Path |
     return pl.struct(fields).struct.json_encode() if fields else pl.lit("{}")
 
 
+def _dates(records: Records, column: Column | None) -> pl.Expr:
+    times = records.times(column)
+    return pl.when(~means_no_date(records.known_text(column), times)).then(times)
+
+
 def _unreadable(records: Records, column: Column | None) -> pl.Expr:
-    written = ~records.known_text(column).str.starts_with("0000-00-00")  # MySQL's "no date".
-    return written & records.times(column).is_null()
+    times = records.times(column)
+    return times.is_null() & ~means_no_date(records.known_text(column), times)
 
 
 def _refuse_other_decimal_mark(records: Records, source: ItemSource) -> None:

@@ -1,9 +1,10 @@
-"""JSON Lines, and JSON arrays of objects."""
+"""JSON Lines, JSON arrays of objects, and the objects and lists inside them."""
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -16,20 +17,31 @@ from twinbeat.sources.table import (
     refuse_many_columns,
     with_fractions,
 )
-from twinbeat.sources.text import read_blocks, read_lines
+from twinbeat.sources.text import lines_of, read_blocks
 
 _LINES_FOR_KEYS = 1_000
+_NOT_BLANK = re.compile(r"\S")
 
 
 def object_lines(file: Path, encoding: str | None) -> pl.Series:
-    """The file's lines or, if it is one array, a line for each element."""
-    if not re.match(r"\s*\[\s*[{\]]", next(read_blocks(file, encoding), "")):
-        return read_lines(file, encoding)
+    """The file's lines or, if it is one array or is indented, a line for each object."""
+    blocks = read_blocks(file, encoding)
+    first = next(blocks, "")
+    if not re.match(r"\s*(?:\[\s*[{\]]|\{[ \t]*\n)", first):
+        return lines_of(chain([first], blocks))
     try:
-        elements = json.loads("".join(read_blocks(file, encoding)))
-        return pl.Series("line", [json.dumps(element) for element in elements], pl.String)
+        objects = _objects_in(first + "".join(blocks))
+        return pl.Series("line", list(map(json.dumps, objects)), pl.String)
     except (ValueError, RecursionError) as error:
-        raise SourceError(f"it is not one whole JSON array: {error}") from error
+        place = f" (line {error.lineno:,})" if isinstance(error, json.JSONDecodeError) else ""
+        raise SourceError(f"it is not one whole JSON array or object{place}") from None
+
+
+def _objects_in(text: str) -> Iterator[object]:
+    decoder, end = json.JSONDecoder(), 0
+    while start := _NOT_BLANK.search(text, end):
+        value, end = decoder.raw_decode(text, start.start())
+        yield from value if isinstance(value, list) else [value]
 
 
 def parse_lines(lines: pl.Series, expected: Collection[str]) -> Table:
@@ -37,17 +49,41 @@ def parse_lines(lines: pl.Series, expected: Collection[str]) -> Table:
     lines = lines.filter(lines != "")
     if lines.is_empty():
         return Table.empty()
-    names = _keys(
-        lines.head(_LINES_FOR_KEYS).append(lines.gather_every(len(lines) // _LINES_FOR_KEYS + 1))
-    )
+    names = _keys(lines, [*expected, *(path.partition(".")[0] for path in expected)])
     if not names:
         raise SourceError("it is neither JSON Lines, with one object a line, nor an array of them")
-    for name in expected:  # A key may be rare.
-        if not places_of(name, names) and len(lines) > _LINES_FOR_KEYS:
-            names += [name] * lines.str.contains(f'"{name}":', literal=True).any()
     refuse_many_columns(len(names))
+    cells, sound = _cells(lines, names)
+    cells.columns = [str(place) for place in range(len(names))]
+    rows = cells.with_columns(lines, malformed=~sound).lazy()
+    return Table(names, rows, pl.col("line"), may_nest=True)
 
-    schema = dict.fromkeys(names, pl.String)
+
+def object_fields(objects: pl.Series, wanted: Collection[str] | None, most: int) -> pl.DataFrame:
+    """A column for each `wanted` key or, with None, for every key unless they are over `most`."""
+    lines = _on_one_line(objects).fill_null("")
+    names = _keys(lines.filter(lines != ""), wanted or ())
+    if wanted is not None:
+        names = sorted({names[place] for name in wanted for place in places_of(name, names)})
+    elif len(names) > most:
+        names = []
+    return _cells(lines, names)[0] if names else pl.DataFrame()
+
+
+def list_elements(cells: pl.Series, pattern: str) -> pl.Series:
+    """Each cell as a list of texts. One that is no JSON list of that `pattern` is its only one."""
+    lines = '{"list":' + _on_one_line(only(cells, cells.str.contains(pattern))) + "}"
+    lists = _parse_objects(only(lines, _is_json(lines)), {"list": pl.List(pl.String)})["list"]
+    return lists.fill_null(cells.reshape((-1, 1)).arr.to_list()).alias(cells.name)
+
+
+def _on_one_line(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_all(r"[\r\n]", " ").str.strip_chars()
+
+
+def _cells(lines: pl.Series, names: list[str]) -> tuple[pl.DataFrame, pl.Series]:
+    """The values of these keys, and whether each line is an object."""
+    schema: dict[str, pl.DataType] = dict.fromkeys(names, pl.String())
     sound = lines.str.starts_with("{") & lines.str.ends_with("}")
     try:
         cells = _parse_objects(only(lines, sound), schema)
@@ -62,21 +98,31 @@ def parse_lines(lines: pl.Series, expected: Collection[str]) -> Table:
         for name in with_fractions(cells)
         if not lines.str.contains(f'"{pl.escape_regex(name)}"\\s*:\\s*"').any()
     ]
-    cells = cells.cast(dict.fromkeys(fractions, pl.Float64))
-    cells.columns = [str(place) for place in range(len(names))]
-    return Table(names, cells.with_columns(lines, malformed=~sound).lazy(), pl.col("line"))
+    return cells.cast(dict.fromkeys(fractions, pl.Float64)), sound
 
 
 def _is_json(lines: pl.Series) -> pl.Series:
     return lines.str.json_path_match("$").is_not_null()
 
 
-def _parse_objects(lines: pl.Series, schema: dict[str, type[pl.String]]) -> pl.DataFrame:
+def _parse_objects(lines: pl.Series, schema: dict[str, pl.DataType]) -> pl.DataFrame:
     text = lines.fill_null("{}").to_frame().write_csv(include_header=False, quote_style="never")
     return pl.read_ndjson(text.encode(), schema=schema)
 
 
-def _keys(lines: pl.Series) -> list[str]:
+def _keys(lines: pl.Series, expected: Collection[str]) -> list[str]:
+    spread = lines.gather_every(len(lines) // _LINES_FOR_KEYS + 1)
+    keys = _keys_of(lines.head(_LINES_FOR_KEYS).append(spread))
+    for name in dict.fromkeys(expected):  # A key may be rare.
+        # Most dotted names are paths, which are not searched for as one key.
+        is_path = "." in name and places_of(name.partition(".")[0], keys)
+        if len(lines) > _LINES_FOR_KEYS and not (places_of(name, keys) or is_path):
+            holding = lines.filter(lines.str.contains(f'"{name}":', literal=True))
+            keys += [name] * (name in _keys_of(holding.head(_LINES_FOR_KEYS)))
+    return keys
+
+
+def _keys_of(lines: pl.Series) -> list[str]:
     keys: dict[str, object] = {}
     for line in lines.filter(lines.str.starts_with("{")):
         with suppress(ValueError, RecursionError):

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from twinbeat.errors import SourceError
 from twinbeat.sources.cells import (
     FIRST_IDS,
     ROUNDED,
@@ -19,8 +20,18 @@ from twinbeat.sources.cells import (
     without_point,
 )
 from twinbeat.sources.formats import read_table
-from twinbeat.sources.settings import Cell, Column, Condition, Source, TimeColumns
-from twinbeat.sources.table import Table
+from twinbeat.sources.nested import LIST, OBJECT, shape_of, with_paths
+from twinbeat.sources.partitions import partitions_of, with_partitions
+from twinbeat.sources.settings import (
+    Cell,
+    Column,
+    Condition,
+    EventSource,
+    ItemSource,
+    Source,
+    TimeColumns,
+)
+from twinbeat.sources.table import Table, places_of
 from twinbeat.sources.text import refuse_long_fields
 from twinbeat.sources.times import TIME, as_times, as_times_of_parts
 
@@ -57,10 +68,17 @@ class Records:
         self.of_file = of_file
 
     @staticmethod
-    def read(file: Path, source: Source, columns: Iterable[Column | None]) -> "Records":
+    def read(
+        file: Path, source: EventSource | ItemSource, columns: Iterable[Column | None]
+    ) -> "Records":
         named = [*columns, *(condition.column for condition in source.keep)]
         expected = [column for column in named if isinstance(column, str)]
-        return Records(read_table(file, source, expected), source, expected, of_file=True)
+        folders = list(partitions_of(file))
+        table = read_table(
+            file, source, [name for name in expected if not places_of(name, folders)]
+        )
+        table = with_partitions(with_paths(table, expected, source.item), file)
+        return Records(table, source, expected, of_file=True)
 
     def cast(
         self, column: Column | None, cast: Callable[[pl.Series], pl.Series], dtype: pl.DataType
@@ -91,7 +109,13 @@ class Records:
 
     def _id_reader(self, column: Column | None) -> Callable[[pl.Series], pl.Series]:
         if column is not None and self.of_file:
-            first = self.table.rows.head(FIRST_IDS).select(self.table.locate(column, self.expected))
+            key = self.table.locate(column, self.expected)
+            if shape := shape_of(self.table, int(key)):
+                raise SourceError(
+                    f"column {column!r} holds {shape}s, not ids; name a field of an object by "
+                    f"its dotted path, such as '{column}.id'"
+                )
+            first = self.table.rows.head(FIRST_IDS).select(key)
             if are_float_ids(first.collect().to_series()):
                 return lambda cells: without_point(id_text(cells))
         return id_text
@@ -100,6 +124,12 @@ class Records:
         if not (self.of_file and self.table.may_have_exponents):
             return pl.lit(False)
         return pl.any_horizontal(pl.col(ids).str.contains(ROUNDED))
+
+    def nested(self, *ids: str) -> pl.Expr:
+        """For the odd object or list in a column of ids."""
+        if not self.table.may_nest:
+            return pl.lit(False)
+        return pl.any_horizontal(pl.col(ids).str.contains(f"{OBJECT}|{LIST}"))
 
     def numbers(self, column: Column | None) -> pl.Expr:
         cast = partial(as_numbers, decimal=self.source.decimal, native=self.table.native_numbers)

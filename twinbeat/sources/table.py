@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from statistics import median_high
 
 import polars as pl
 
 from twinbeat.errors import SourceError
+from twinbeat.sources.names import EVENT_COLUMNS, ITEM_COLUMNS
 from twinbeat.sources.settings import Column
 
 MAX_COLUMNS = 2_000
@@ -28,6 +29,10 @@ class Table:
     """A column of text may hold typed numbers too, which come with a point."""
     may_have_exponents: bool = True
     """False spares the search for rounded ids."""
+    may_nest: bool = False
+    """Any cell of text may be a JSON object or list."""
+    partitions: tuple[str, ...] = ()
+    """The names that come from the file's folders."""
 
     @staticmethod
     def empty() -> "Table":
@@ -41,17 +46,24 @@ class Table:
         rows = cells.rename(places).with_columns(malformed=False)
         return Table(names, rows, raw.struct.json_encode())
 
+    def with_columns(self, columns: Mapping[str, pl.Expr | pl.Series]) -> "Table":
+        refuse_many_columns(len(self.names) + len(columns))
+        cells = (one.alias(str(at)) for at, one in enumerate(columns.values(), len(self.names)))
+        return replace(self, names=[*self.names, *columns], rows=self.rows.with_columns(cells))
+
     def locate(self, column: Column, expected: Collection[str]) -> str:
         """The key in `rows` of the column with this name or position."""
         places = places_of(column, self.names)
         if len(places) > 1:
             raise SourceError(f"several columns are called {column!r}; give a position instead")
         if not places:
-            # With none of the `expected` names, the header may be a row of data, with a user's id.
-            is_header = any(places_of(name, self.names) for name in expected)
-            others = listing(self.names) if is_header else f"{len(self.names)} with other names"
+            # An unfamiliar name may be a user's id: a JSON key, or a cell taken for the header.
+            known = {*map(fold, expected), *EVENT_COLUMNS, *ITEM_COLUMNS}
+            shown = [name for name in self.names if fold(name) in known]
+            others = len(self.names) - len(shown)
+            has = filter(None, [listing(shown), others and f"{others} with other names"])
             raise SourceError(
-                f"it has no column {column!r}, only {others}; "
+                f"it has no column {column!r}, only {' and '.join(map(str, has))}; "
                 "check the column's name, `delimiter` and `header`"
             )
         return str(places[0])

@@ -83,7 +83,11 @@ def _nul_error(offset: int) -> SourceError:
 
 def read_lines(file: Path, encoding: str | None) -> pl.Series:
     """Every line, blank ones too, whichever way lines end."""
-    blocks, parts = read_blocks(file, encoding), [pl.Series("line", [], pl.String)]
+    return lines_of(read_blocks(file, encoding))
+
+
+def lines_of(blocks: Iterator[str]) -> pl.Series:
+    parts = [pl.Series("line", [], pl.String)]
     while some := [_split(block) for block in islice(blocks, _BLOCKS_AT_ONCE)]:
         parts.append(pl.concat(some).collect(engine="in-memory").to_series())
         refuse_long_fields(parts[-1])

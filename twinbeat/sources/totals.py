@@ -17,7 +17,7 @@ _FIGURE = rf":\s*\d[\d.,\s]*{_UNITS}?$"
 
 def total_rows(table: Table, length: int) -> int:
     """How many of the last rows are a total, or a mean or the like beside one."""
-    places = map(str, range(len(table.names)))
+    places = [str(at) for at, name in enumerate(table.names) if name not in table.partitions]
     last = table.rows.slice(max(length - _MOST_ROWS, 1), _MOST_ROWS).select(places)
     plain = selectors.string() | selectors.numeric() | selectors.date() | selectors.datetime()
     words = []

@@ -1,6 +1,8 @@
 """Spreadsheets."""
 
+import re
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -8,7 +10,8 @@ import fastexcel
 import polars as pl
 
 from twinbeat.errors import SourceError
-from twinbeat.sources.settings import Source
+from twinbeat.sources.headers import later_headers, places_under
+from twinbeat.sources.settings import EventSource, Source
 from twinbeat.sources.table import (
     TOP_ROWS,
     Table,
@@ -22,6 +25,15 @@ from twinbeat.sources.table import (
 
 _TOO_LONG = r"^([1-9])(\d{15,})$"
 """A spreadsheet keeps 15 digits of a number."""
+_ERRORS = {
+    "Div0": "#DIV/0!",
+    "NA": "#N/A",
+    "Name": "#NAME?",
+    "Null": "#NULL!",
+    "Num": "#NUM!",
+    "Ref": "#REF!",
+    "Value": "#VALUE!",
+}
 
 
 def read_workbook(file: Path, source: Source, expected: Collection[str]) -> Table:
@@ -30,7 +42,7 @@ def read_workbook(file: Path, source: Source, expected: Collection[str]) -> Tabl
         if source.sheet is not None and source.sheet not in book.sheet_names:
             raise SourceError(f"set `sheet` (--sheet) to one of {listing(book.sheet_names)}")
         sheets = book.sheet_names if source.sheet is None else [source.sheet]
-        read = {name: _sheet(book, name, source.header, expected) for name in sheets}
+        read = {name: _sheet(book, name, source, expected) for name in sheets}
     except fastexcel.FastExcelError as error:
         raise SourceError(f"it is not a whole workbook: {error}") from error
     tables = {name: table for name, table in read.items() if table.names}
@@ -43,14 +55,18 @@ def read_workbook(file: Path, source: Source, expected: Collection[str]) -> Tabl
     fitting = fitting or [name for name in tables if tables[name].names[1:]] or list(tables)
     if len(fitting) > 1:
         raise SourceError(f"set `sheet` (--sheet) to one of {listing(fitting)}")
-    return tables[fitting[0]] if fitting else Table.empty()
+    if not fitting:
+        return Table.empty()
+    table = tables[fitting[0]]
+    return _without_later_headers(table, expected) if source.header else table
 
 
 def _sheet(
-    book: fastexcel.ExcelReader, name: str, header: bool, expected: Collection[str]
+    book: fastexcel.ExcelReader, name: str, source: Source, expected: Collection[str]
 ) -> Table:
+    header = source.header
     load = partial(book.load_sheet, name, header_row=None, schema_sample_rows=None)
-    cells = load(skip_rows=0, dtypes="string").to_polars()
+    cells = _texts(load(skip_rows=0, dtypes="string"), source)
     refuse_many_columns(cells.width)
     is_filled = pl.any_horizontal(False, pl.all().str.strip_chars() != "")
     filled = cells.select(is_filled).to_series().arg_true()
@@ -58,18 +74,53 @@ def _sheet(
         return Table.empty()
     start = find_header(cells[filled.head(TOP_ROWS)].rows(), expected) + 1 if header else 0
     names = column_names(cells.row(filled[start - 1]) if header else [None] * cells.width)
-    cells = cells[filled[start:]]
-    fractions = with_fractions(cells)
-    long = [text.name for text in cells if text.str.contains(_TOO_LONG).any()]
-    if unsure := {*fractions, *long}:
-        sheet = load(skip_rows=filled[start], use_columns=lambda column: column.name in unsure)
-        typed = {column.name for column in sheet.selected_columns if column.dtype == "float"}
+    if long := [text.name for text in cells if text.str.contains(_TOO_LONG).any()]:
+        # Read as Booleans, typed numbers are true and text is null.
+        numbers = load(skip_rows=0, dtypes="boolean", use_columns=lambda one: one.name in long)
         cells = cells.with_columns(
-            _with_exponents(cells[name]) if name in long else cells[name].cast(pl.Float64)
-            for name in typed
+            _with_exponents(cells[typed.name]).zip_with(typed.is_not_null(), cells[typed.name])
+            for typed in numbers.to_polars()
         )
+    cells = cells[filled[start:]]
+    if fractions := set(with_fractions(cells)) - set(long):
+        sheet = load(skip_rows=filled[start], use_columns=lambda column: column.name in fractions)
+        floats = [column.name for column in sheet.selected_columns if column.dtype == "float"]
+        cells = cells.cast(dict.fromkeys(floats, pl.Float64))
     cells.columns = [str(place) for place in range(1, cells.width + 1)]
     return Table.of_cells(names, cells.lazy())
+
+
+def _texts(sheet: fastexcel.ExcelSheet, source: Source) -> pl.DataFrame:
+    """An error cell is blank, except in a grid, where that would mean unseen."""
+    if not (isinstance(source, EventSource) and source.rows):
+        return sheet.to_polars()
+    batch, errors = sheet.to_arrow_with_errors()
+    cells = pl.DataFrame(batch)
+    shown: dict[int, dict[int, str]] = {}
+    for error in errors.errors if errors else []:
+        row, column = error.offset_position
+        code = re.sub(r".*Error\((\w+)\).*", r"\1", error.detail)
+        shown.setdefault(column, {})[row] = _ERRORS.get(code, "#ERROR!")
+    return cells.with_columns(
+        cells.to_series(column).scatter(list(texts), list(texts.values()))
+        for column, texts in shown.items()
+    )
+
+
+def _without_later_headers(table: Table, expected: Collection[str]) -> Table:
+    places = list(range(len(table.names)))
+    rows = table.rows.with_row_index()
+    cells = pl.concat_list(pl.col(map(str, places)).cast(pl.String))
+    headers = later_headers(rows.select("index", cells=cells).collect(), table.names, expected)
+    for row, header in headers.items():
+        found = places_under(row, header, table.names, expected)
+        if any(moved not in (place, None) for place, moved in enumerate(found)):
+            raise SourceError(
+                f"record {row + 1:,} is a second header, with the columns in another order; "
+                "put them in one order, or save each table as its own file"
+            )
+    is_header = pl.col("index").is_in(list(headers))
+    return replace(table, rows=rows.with_columns(malformed=is_header).drop("index"))
 
 
 def _with_exponents(numbers: pl.Series) -> pl.Series:
