@@ -162,6 +162,44 @@ def test_cells_without_a_sure_place_are_faults(tmp_path):
     assert faults == [None, "missing_id", "missing_id", "malformed_row", None]
 
 
+def test_error_cells_are_quarantined_with_their_place(tmp_path):
+    with xlsxwriter.Workbook(file := tmp_path / "g.xlsx") as book:
+        sheet = book.add_worksheet()
+        for place, row in enumerate([["user", "a", "b"], ["u", 4], ["v"], [None, 2]], 2):
+            sheet.write_row(place, 1, row)
+        for cell, error in {"D4": "#DIV/0!", "C5": "#N/A", "D5": "#REF!", "B6": "#NAME?"}.items():
+            sheet.write_formula(cell, "=1/0", None, error)
+    found = guess(tmp_path, file.name, rows="users")
+    assert read_events(file, found.events, found.kind)["fault", "raw"].rows() == [
+        (None, None),
+        ("unreadable_value", "row 1 (u), column 3 (b): #DIV/0!"),
+        ("unreadable_value", "row 2 (v), column 3 (b): #REF!"),
+        ("missing_id", "row 3 (#NAME?), column 2 (a): 2"),
+    ]
+
+
+@pytest.mark.parametrize("name", ["grid.csv", "grid.xlsx"])
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([["user", "a", "b", "a "], ["u", 1, 2, ""], ["v", "", 2, 3]], "columns (2 and 4|3 and 5)"),
+        ([["user", "a", "b"], ["u", 1, ""], ["v", 2, 3], ["u", "", 4]], "rows 1 and 3 have the"),
+        ([["user", 1, 2], ["u", 4, 5], ["user", 2, 1], ["v", 3, 4]], "row 2 is a second header"),
+    ],
+)
+def test_repeated_labels_are_not_merged(tmp_path, name, rows, message):
+    file = save(tmp_path / name, rows)
+    with pytest.raises(SourceError, match=message):
+        read_events(file, EventSource(path=name, rows="users"), "ratings")
+    with pytest.raises(SourceError, match=message):
+        guess(tmp_path, name, rows="users")
+
+
+def test_labels_that_are_left_out_may_repeat(tmp_path):
+    rows = [["", "a", "Mean", "b", "Mean"], ["u", 2, 2, 3, 3]]
+    assert read(save(tmp_path / "g.csv", rows), rows="users") == {("u", "a"): 2, ("u", "b"): 3}
+
+
 def test_a_column_of_words_is_left_out_or_asked_about(tmp_path):
     file = save(tmp_path / "grid.csv", [["id", "b", "who"], [1, 4, "u1"], [2, 3, "u2"]])
     with pytest.raises(SettingsError, match="column of labels with --user"):

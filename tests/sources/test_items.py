@@ -69,3 +69,35 @@ def test_times_images_and_the_filter(tmp_path):
 def test_prices_with_another_decimal_mark_are_not_all_dropped(tmp_path):
     with pytest.raises(SourceError, match="`decimal`"):
         read(tmp_path / "x.tsv", "id\tp\na\t1,5\nb\t2,5\nc\t3,5\n", columns={"p": "number"})
+
+
+NO_DATES = {
+    "iso": [
+        *("0001-01-01T00:00:00Z", "0001-01-01 00:00:00 +0000 UTC", "0000-00-00 00:00:00"),
+        *("1970-01-01", "1969-12-31T19:00:00-05:00", "1900-01-01", "1753-01-01 00:00:00.000"),
+        *("1899-12-30", "9999-12-31", "9999-12-31T23:59:59.9999999-08:00", "infinity", "0"),
+    ],
+    "month-first": ["1/1/0001 12:00:00 AM", "00/00/0000", "1/0/1900", "1/1/1970", "12/31/9999"],
+    "epoch-s": ["0", "-1", "0.0", "-62135596800", "253402300799"],
+    "epoch-ms": ["0", "-62135596800000", "253402300799999"],
+    "spreadsheet-days": ["0", "1", "2958465"],
+    "%Y%m%d": ["00000000", "00010101", "19000101", "99991231"],
+}
+
+
+@pytest.mark.parametrize("timezone", ["UTC", "Asia/Tokyo", "America/New_York"])
+@pytest.mark.parametrize("time_format", NO_DATES)
+def test_marks_for_no_date(tmp_path, time_format, timezone):
+    cells = [*NO_DATES[time_format], "1965-06-01T00:00:00Z"]
+    text = "id,at\n" + "".join(f"i,{cell}\n" for cell in cells)
+    written = {"time_format": time_format, "timezone": timezone}
+    items = read(tmp_path / "x.csv", text, created="at", expires="at", **written)
+    dates = [None] * (len(cells) - 1) + [datetime(1965, 6, 1)]
+    assert items["created", "expires", "fault"].rows() == [(date, date, None) for date in dates]
+
+
+def test_typed_marks_for_no_date(tmp_path):
+    times = [datetime.min, datetime(1970, 1, 1), datetime.max, datetime(2030, 1, 1)]
+    pl.DataFrame({"id": list("abcd"), "at": times}).write_parquet(tmp_path / "x.parquet")
+    items = read(tmp_path / "x.parquet", expires="at")
+    assert items["expires", "fault"].rows() == [(None, None)] * 3 + [(times[-1], None)]

@@ -117,3 +117,14 @@ def test_a_total_is_told_from_an_event_by_its_time(tmp_path, time, filtered):
     rows = "a,7,1600000000\n" * 3
     events = read(tmp_path, f"user,item,timestamp\n{rows}Sum,7,{time}\n")[1]
     assert events["filtered"][-1] == filtered
+
+
+def test_a_long_number_among_text_ids_is_flagged(tmp_path):
+    ids = ["a-1", 1234567890123456789, "1234567890123456789", 7]
+    with xlsxwriter.Workbook(tmp_path / "log.xlsx") as book:
+        sheet = book.add_worksheet()
+        for place, row in enumerate([("user", "item"), *(("u", one) for one in ids)], 2):
+            sheet.write_row(place, 1, row)
+    events = read(tmp_path, name="log.xlsx")[1]
+    shown = events.select(pl.coalesce("fault", "item")).to_series().to_list()
+    assert shown == ["a-1", "rounded_id", "1234567890123456789", "7"]

@@ -1,6 +1,7 @@
 """The options that describe a new workspace's files, shared by `init` and `run`."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import wraps
@@ -31,11 +32,15 @@ class SourceOptions:
     ] = None
     value: Column = None
     session: Column = None
+    type: Column = None
+    ordered: Annotated[
+        bool | None, Option("--ordered", help="The rows have no time, but their order counts.")
+    ] = None
     kind: Annotated[Kind | None, Option(help="How values are read.")] = None
     rows: Annotated[
         Literal["users", "items"] | None, Option(help="The events are a grid with these as rows.")
     ] = None
-    unseen: Annotated[str | None, Option(help="A grid's mark for unseen, such as 0.")] = None
+    unseen: Annotated[str | None, Option(help="The value that means unseen, such as 0.")] = None
     time_format: Annotated[str | None, Option(help="day-first, month-first, %Y%m%d...")] = None
     timezone: Annotated[str | None, Option(help="Of times without an offset.")] = None
     decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
@@ -92,13 +97,19 @@ def refuse_other_settings(workspace: Workspace, sources: SourceOptions) -> None:
             paths = ((workspace.root / source.path).resolve() for source in among)
             agrees = choice.expanduser().resolve() in paths
         elif key == "unseen":
-            agrees = any(choice in map(str, source.unseen) for source in settings.events)
+            marks = [mark for source in settings.events for mark in source.unseen]
+            keeps = (test for source in settings.events for test in source.keep)
+            marks += [mark for test in keeps for mark in test.none_of or []]
+            agrees = choice in map(str, marks)
         else:
             stored = [
                 getattr(source, key.removeprefix("items_"), settings.kind) for source in among
             ]
             for parts in [setting for setting in stored if isinstance(setting, list)]:
                 stored += [*parts, ",".join(map(str, parts))]
+            for name in [setting for setting in stored if isinstance(setting, str)]:
+                # `events` and `aid` both lead to `events.aid`, and `rating` to `rating:float`.
+                stored += [*re.split("[.:]", name), name.rpartition(".")[0]]
             agrees = str(choice).casefold() in (str(setting).casefold() for setting in stored)
         if not agrees:
             raise SettingsError(

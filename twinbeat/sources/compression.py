@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable
 from io import BufferedReader
 from pathlib import Path, PurePath
-from typing import IO, Any
+from typing import IO, Any, cast
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from twinbeat.errors import SourceError
@@ -23,9 +23,8 @@ def decompressed(file: Path) -> IO[bytes]:
     """A gzip file may have any name. The others go by their extension."""
     with file.open("rb") as stream:
         is_gzip = stream.read(2) == _GZIP_MAGIC
-    opener: Callable[[Path], Any] = _OPENERS.get(_suffix(file), lambda file: file.open("rb"))
-    opened: IO[bytes] = (gzip.open if is_gzip else opener)(file)
-    return opened
+    opener = _OPENERS.get(_suffix(file), lambda file: file.open("rb"))
+    return cast(IO[bytes], gzip.open(file) if is_gzip else opener(file))
 
 
 def is_compressed(file: Path) -> bool:

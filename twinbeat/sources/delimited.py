@@ -4,7 +4,7 @@ Rows are split by Polars' string functions, because CSV readers either stop at a
 drop it without its place, and few take a delimiter such as `::`.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from statistics import multimode
 
@@ -138,7 +138,7 @@ def split_lines(
         malformed |= (
             fields.list.get(place, null_on_oob=True).str.contains(r'[^\s"]').fill_null(False)
         )
-    places: list[int] | list[pl.Expr] = list(range(len(names)))
+    places: Sequence[int | pl.Expr] = range(len(names))
     if headers:
         places, malformed = _under_headers(headers, names, expected, malformed)
         records = records.with_row_index()

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from twinbeat.schema import Kind
 from twinbeat.sources import names
 from twinbeat.sources.attributes import typed_attributes
 from twinbeat.sources.cells import ROUNDED, ROUNDED_REMEDY, as_text, id_text
+from twinbeat.sources.event_types import event_types
 from twinbeat.sources.events import read_events
 from twinbeat.sources.files import find_files
 from twinbeat.sources.guess_events import guess_events
@@ -42,6 +43,8 @@ class Guess:
     items: ItemSource | None
     notes: list[str]
     """What the user should check."""
+    types: list[str] = field(default_factory=list)
+    """The event types in the log, as written, the most frequent first."""
 
 
 def guess(
@@ -54,6 +57,8 @@ def guess(
     time: Column | None = None,
     value: Column | None = None,
     session: Column | None = None,
+    type: Column | None = None,
+    ordered: bool | None = None,
     kind: Kind | None = None,
     rows: GridRows | None = None,
     unseen: str | None = None,
@@ -68,51 +73,53 @@ def guess(
     """
     notes: list[str] = []
     given = {"user": user, "item": item, "time": time, "value": value, "session": session}
+    given["type"] = type
     named = {
         fold(column)
         for column in given.values()
         if isinstance(column, str) and not column.isdecimal()
     }
     if rows:
+        if ordered:
+            raise SettingsError("A grid's cells have no order. Leave out --ordered.")
         grid = _sample(root, events, options | {"header": True}, ())
         refuse_doubtful_header(grid, rows, options.get("header"))
         notes += _encoding_notes(grid)
         event_source, kind, ids = guess_grid(grid, rows, unseen, given, kind, notes)
-    elif unseen is not None:
-        raise SettingsError("--unseen is for a grid. Give --rows users or --rows items too.")
     else:
-        log = _sample(root, events, options, names.EVENT_COLUMNS | named)
+        log = _sample(root, events, options, names.EVENT_COLUMNS | named, item, names.ITEM)
         notes += _encoding_notes(log)
-        event_source, kind = guess_events(log, given, kind, notes)
+        event_source, kind = guess_events(log, given, kind, unseen, bool(ordered), notes)
         notes += _row_notes(log, event_source.user, event_source.item, event_source.session)
         ids = log[event_source.item or 1]
+    types = event_types(root, event_source)
     if items is None:
-        return Guess(kind, event_source, None, notes)
+        return Guess(kind, event_source, None, notes, types)
     shared = {key: options.get(key) for key in ("encoding", "decimal", "time_format", "timezone")}
     shared |= {"table": items_table, "sheet": items_sheet}
-    catalogue = _sample(root, items, shared, names.ITEM_COLUMNS)
+    catalogue = _sample(root, items, shared, names.ITEM_COLUMNS, None, names.CATALOGUE_ID)
     if first_row_is_an_item(catalogue, ids):
         catalogue = _sample(root, items, shared | {"header": False}, names.ITEM_COLUMNS)
     notes += _encoding_notes(catalogue)
     item_source = guess_items(catalogue, event_source.item or "item", ids, notes)
     notes += _row_notes(catalogue, item_source.item)
-    return Guess(kind, event_source, item_source, notes)
+    return Guess(kind, event_source, item_source, notes, types)
 
 
 def read_pairs(file: Path) -> pl.DataFrame:
     """`user` and `item` of each row. In a file of just two unnamed columns, the user is first."""
     sample = _sample(file.parent, file.name, {}, names.EVENT_COLUMNS)
     user, item = sample.named([*names.USER, *names.SESSION]), sample.named(names.ITEM)
-    if not sample.source.header and len(sample.names) == 2:
+    if not sample.source.header and len(sample.names) - len(sample.partitions) == 2:
         user, item = 1, 2
     if user is None or item is None:
         raise SourceError(f"{file.name} needs columns called user and item.")
     pairs = read_events(file, EventSource(**sample.settings(), user=user, item=item), "clicks")
     if len(faulty := pairs.drop_nulls("fault")):
-        record, raw, fault = faulty.select("record", "raw", "fault").row(0)
+        record, fault = faulty.select("record", "fault").row(0)
         raise SourceError(
-            f"Record {record} of {file.name} is not a user and an item: {raw[:80]!r}"
-            + f". {ROUNDED_REMEDY}" * (fault == ROUNDED_ID)
+            f"Record {record} of {file.name} is not a user and an item ({fault})."
+            + f" {ROUNDED_REMEDY}" * (fault == ROUNDED_ID)
         )
     for note in _row_notes(sample):
         logger.warning(note)
@@ -137,14 +144,21 @@ def _encoding_notes(sample: Sample) -> list[str]:
     return [f"{sample.file.name} is read as Windows-1252; if it is not, set `encoding`."]
 
 
-def _sample(root: Path, path: str, options: dict[str, Any], common: Collection[str]) -> Sample:
+def _sample(
+    root: Path,
+    path: str,
+    options: dict[str, Any],
+    common: Collection[str],
+    item: Column | None = None,
+    item_names: Collection[str] = (),
+) -> Sample:
     chosen = {key: option for key, option in options.items() if option is not None}
     try:
         source = Source(name="sample", path=_portable(root, path), **chosen)
     except ValidationError as error:
         problem = error.errors()[0]
         raise SettingsError(f"`{problem['loc'][0]}`: {problem['msg']}") from None
-    return take_sample(find_files(root, source), source, common)
+    return take_sample(find_files(root, source), source, common, item, item_names)
 
 
 def _portable(root: Path, path: str) -> str:

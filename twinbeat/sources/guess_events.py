@@ -1,5 +1,6 @@
 """Which column of a log is which, and what kind its values are."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,13 +9,13 @@ import polars as pl
 from twinbeat.errors import SettingsError
 from twinbeat.schema import Kind
 from twinbeat.sources import names
-from twinbeat.sources.cells import as_numbers, as_text, is_mostly
-from twinbeat.sources.guess_formats import guess_decimal
+from twinbeat.sources.cells import as_text, is_mostly, known_text
 from twinbeat.sources.guess_grid import GRID_HINT, looks_like_grid
-from twinbeat.sources.guess_times import given_times, guess_times, readable_time_format
-from twinbeat.sources.guess_types import guess_kind
+from twinbeat.sources.guess_times import given_times, guess_times, lone_date, readable_time_format
+from twinbeat.sources.guess_values import guess_values
 from twinbeat.sources.sample import Sample
-from twinbeat.sources.settings import Column, Condition, EventSource
+from twinbeat.sources.settings import Column, EventSource
+from twinbeat.sources.spellings import is_among, untyped
 from twinbeat.sources.table import fold
 
 _NAMES = {
@@ -26,34 +27,46 @@ _NAMES = {
     "type": names.TYPE,
     "event_id": names.EVENT_ID,
 }
+_FEW_ROWS = 0.05
+_FEW_TYPES = 12
 
 
 def guess_events(
-    sample: Sample, given: Mapping[str, Column | None], kind: Kind | None, notes: list[str]
+    sample: Sample,
+    given: Mapping[str, Column | None],
+    kind: Kind | None,
+    unseen: str | None,
+    ordered: bool,
+    notes: list[str],
 ) -> tuple[EventSource, Kind]:
     columns, times = _columns(sample, given, wants_values=kind != "clicks", notes=notes)
-    settings: dict[str, Any] = sample.settings() | columns
+    if not (times or ordered):
+        times = lone_date(sample, columns, notes)
+    used = [*columns.values(), *times]
+    if spare := [column for column in _plain_columns(sample) if column not in used]:
+        notes.append(f"Columns of the events that are not used: {', '.join(map(str, spare[:20]))}.")
+    settings: dict[str, Any] = sample.settings() | columns | {"ordered": ordered}
+    if times and ordered:
+        raise SettingsError(
+            f"--ordered is for rows without a time, and column {times[0]!r} has their times. "
+            "Leave it out."
+        )
     if times:
         settings["time"] = times if times[1:] else times[0]
         settings["time_format"] = readable_time_format(sample, times[0])
-    else:
-        notes.append("No time column was found; if there is one, give --time.")
+    elif not ordered:
+        notes.append(
+            "No time column was found; if there is one, give --time. "
+            "If the rows are in the order of the events, give --ordered."
+        )
     if (value := columns["value"]) is None:
         if kind == "ratings":
             raise sample.unsure("the ratings", "--value")
+        if unseen is not None:
+            raise SettingsError("--unseen needs a --value column, or a grid and its --rows.")
         return EventSource(**settings), kind or "clicks"
-
-    settings["decimal"] = guess_decimal(sample, [value])
-    values = as_numbers(sample[value], settings["decimal"], sample.native_numbers).drop_nulls()
-    if values.is_empty() and len(sample[value]):
-        raise SettingsError(
-            f"Column {value!r} holds no numbers. Give another --value, or --kind clicks."
-        )
-    kind = kind or guess_kind(values, fold(str(value)))
-    if kind == "counts" and (values < 0).any() and fold(str(value)) in ("quantity", "qty"):
-        settings["keep"] = [Condition(column=value, at_least=0)]
-        notes.append(f"Rows with a negative {value} look like returns; `keep` leaves them out.")
-    return EventSource(**settings), kind
+    of_values, kind = guess_values(sample, value, kind, unseen, notes)
+    return EventSource(**settings | of_values), kind
 
 
 def _columns(
@@ -62,10 +75,7 @@ def _columns(
     """The column of each role but the time, and the columns of the time."""
     times = given_times(sample, given.get("time"))
     given = {**given, "time": times[0] if times else None}
-    columns = {role: sample.chosen(given.get(role), f"--{role}") for role in _NAMES}
-    for role, common in _NAMES.items():
-        if columns[role] is None and (role != "value" or wants_values):
-            columns[role] = sample.named(common, but=columns.values())
+    columns = _named_columns(sample, given, wants_values, notes)
     if columns["user"] is None and columns["session"] is not None:
         columns["user"] = columns["session"]
         notes.append(
@@ -79,7 +89,7 @@ def _columns(
         for role in ("user", "item")
         if given.get(role) is None
         and columns[role] != sample.column_at(0)
-        and not fold(str(columns[role])).endswith((role, *names.ID_ENDINGS))
+        and not fold(untyped(str(columns[role]))).endswith((role, *names.ID_ENDINGS, *names.CODES))
     ]
     mostly_unknown = 2 * sum(map(bool, columns.values())) <= len(sample.names) + 1
     if vague and mostly_unknown and looks_like_grid(sample):
@@ -89,24 +99,72 @@ def _columns(
         raise SettingsError("--user and --item are the same column.")
 
     del columns["time"]
-    every = map(sample.column_at, range(len(sample.names)))
-    spare = [column for column in every if column not in columns.values()]
+    spare = [column for column in _plain_columns(sample) if column not in columns.values()]
     times = guess_times(sample, times, spare)
     spare = [column for column in spare if column not in times]
     if (event_id := columns["event_id"]) is not None:
         used = [event_id, *filter(None, columns.values()), *times]
         events = pl.DataFrame({str(n): as_text(sample[column]) for n, column in enumerate(used)})
         if events.drop_nulls("0").unique()["0"].is_duplicated().any():
-            spare.append(event_id)
             columns["event_id"] = None
             notes.append(f"Different events share one {event_id}, so it cannot identify them.")
     may_be_value = wants_values and columns["value"] is None and not sample.source.header
     if may_be_value and len(spare) == 1 and is_mostly(sample[spare[0]], r"^-?[\d.,]+$"):
         columns["value"] = spare.pop()
         notes.append(f"Column {columns['value']} is taken for values; if not, give --kind clicks.")
-    if spare:
-        notes.append(f"Columns of the events that are not used: {', '.join(map(str, spare[:20]))}.")
     return columns, times
+
+
+def _plain_columns(sample: Sample) -> list[Column]:
+    every = map(sample.column_at, range(len(sample.names)))
+    return [column for column in every if column not in sample.nested]
+
+
+def _named_columns(
+    sample: Sample, given: Mapping[str, Column | None], wants_values: bool, notes: list[str]
+) -> dict[str, Column | None]:
+    """What the user chose for each role, or else the column with a usual name."""
+    columns = {
+        role: sample.field_of(
+            sample.chosen(given.get(role), f"--{role}"), [*common, "id"], f"--{role}"
+        )
+        for role, common in _NAMES.items()
+    }
+    for role in ("item", "user", "time", "type", "event_id"):
+        columns[role] = columns[role] or sample.named(_NAMES[role], but=columns.values())
+    columns["item"] = columns["item"] or sample.named([f"{name}s" for name in names.ITEM])
+    vague = (
+        column for column in sample.all_named(names.VAGUE_TYPE) if _has_few_words(sample[column])
+    )
+    columns["type"] = columns["type"] or next((c for c in vague if c not in columns.values()), None)
+    for role in ("session", "value") if wants_values else ("session",):
+        for column in sample.all_named(_NAMES[role]):
+            if columns[role] is not None or column in columns.values():
+                continue
+            if _only_some_events_fill(sample, column, columns):
+                notes.append(f"Only some events have a {column}; to use it anyway, give --{role}.")
+            else:
+                columns[role] = column
+    return columns
+
+
+def _has_few_words(cells: pl.Series) -> bool:
+    distinct = known_text(cells).drop_nulls().n_unique()
+    return 0 < distinct <= _FEW_TYPES and is_mostly(cells, r"^\p{L}[\w-]*$")
+
+
+def _only_some_events_fill(
+    sample: Sample, column: Column, columns: Mapping[str, Column | None]
+) -> bool:
+    """As purchases alone have an order's id, or plays alone a value."""
+    filled = known_text(sample[column]).is_not_null().alias("filled")
+    if (types := columns["type"]) is not None:
+        rows = pl.DataFrame([filled, as_text(sample[types]).alias("type")])
+        unfilled = rows.filter(pl.col("filled").mean().over("type") < _FEW_ROWS)
+        return len(unfilled) > _FEW_ROWS * len(rows)
+    # With no types to go by, only an order's id is doubted: a session may be for visitors alone.
+    is_order = is_among(column, names.SESSION) and not re.search("session|visit", fold(str(column)))
+    return is_order and columns["user"] is not None and filled.sum() < len(filled) / 2
 
 
 def _refuse_doubtful_header(sample: Sample, given: Mapping[str, Column | None]) -> None:

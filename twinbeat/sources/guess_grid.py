@@ -39,7 +39,9 @@ def looks_like_grid(sample: Sample) -> bool:
 def refuse_doubtful_header(sample: Sample, rows: GridRows, header: bool | None) -> None:
     """An unfamiliar label and then numbers may be the first row of values."""
     corner, *tops = (
-        "?" if is_unnamed(name, place) else name for place, name in enumerate(sample.names)
+        "?" if is_unnamed(name, place) else name
+        for place, name in enumerate(sample.names)
+        if name not in sample.partitions
     )
     are_values = all(top in grid.UNSEEN or re.fullmatch(_NUMBER, top) for top in tops)
     is_doubtful = tops and are_values and corner != "?" and not grid.is_corner(corner, rows)

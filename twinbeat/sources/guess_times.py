@@ -1,15 +1,20 @@
 """Which columns of a log hold its times."""
 
 import re
+from collections.abc import Mapping
+from time import time
+
+import polars as pl
 
 from twinbeat.errors import SettingsError
 from twinbeat.sources import names
-from twinbeat.sources.cells import is_mostly
+from twinbeat.sources.cells import as_numbers, as_text, is_mostly, known_text, only
 from twinbeat.sources.guess_formats import time_format_of
 from twinbeat.sources.sample import Sample
 from twinbeat.sources.settings import Column
+from twinbeat.sources.spellings import spellings, words_of
 from twinbeat.sources.table import fold, places_of
-from twinbeat.sources.times import as_clocks, as_times
+from twinbeat.sources.times import TICKS_A_SECOND, as_clocks, as_times
 
 _TIME = r"^(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|[7-9]\d{8}$|1\d{9}(?:\d{3}|\.\d+)?$)"
 _CLOCK = r"^\d\d?:\d\d"
@@ -17,6 +22,9 @@ _TIME_OF_DAY = r"^(?:[01]?\d|2[0-3]):\d\d"
 _AFTER_CLOCK = r"^(?i:[AP]M|UTC|GMT|Z|[+-]\d\d:?\d\d)$"
 _TOO_SMALL = r"^\d{1,6}(?:[.,]\d+)?$"
 """To be a whole time, where another column has the date."""
+_COMPACT_DAY = r"^20\d{6}$"
+_YEAR_2001 = 978_307_200
+_ENOUGH_REPEATS = 20
 
 
 def given_times(sample: Sample, given: Column | None) -> list[Column]:
@@ -56,6 +64,52 @@ def guess_times(sample: Sample, given: list[Column], spare: list[Column]) -> lis
     return parts
 
 
+def lone_date(
+    sample: Sample, columns: Mapping[str, Column | None], notes: list[str]
+) -> list[Column]:
+    """The time's columns, if just one column without a role is full of dates, whatever its name."""
+    every = map(sample.column_at, range(len(sample.names)))
+    spare = [c for c in every if c not in columns.values() and c not in sample.nested]
+    owners = [sample[owner] for role in ("user", "item") if (owner := columns[role])]
+    dates = [
+        column
+        for column in spare
+        if not re.search(names.NOT_EVENT_TIME, fold(str(column)))
+        and _is_full_of_dates(sample[column], str(column))
+        and (column in sample.partitions or not _describes(sample[column], owners))
+    ]
+    if len(dates) != 1:
+        return []
+    notes.append(f"Column {dates[0]} is taken for the time; if it is not, remove `time`.")
+    return guess_times(sample, dates, spare)
+
+
+def _is_full_of_dates(cells: pl.Series, name: str) -> bool:
+    cells = cells.gather_every(len(cells) // 1_000 + 1)
+    text, most = known_text(cells), 0.95 * len(cells)
+    if as_numbers(text).count() > most:
+        if {*names.ID_ENDINGS, *names.CODES, "phone"} & set(words_of(name)):
+            return False
+        seconds = (as_numbers(text) / ticks for ticks in TICKS_A_SECOND.values())
+        is_epoch = any(one.is_between(_YEAR_2001, time() + 86_400).sum() > most for one in seconds)
+        return (
+            is_epoch
+            or as_times(only(text, text.str.contains(_COMPACT_DAY)), "%Y%m%d").count() > most
+        )
+    dated = only(text, text.str.contains(r"\d{4}|/"))  # Unlike the version 1.2.10.
+    return any(as_times(dated, order).count() > most for order in ("day-first", "month-first"))
+
+
+def _describes(dates: pl.Series, owners: list[pl.Series]) -> bool:
+    """Whether each user, or each item, has one date however often it comes."""
+    for ids in owners:
+        rows = pl.DataFrame({"id": as_text(ids), "date": as_text(dates)})
+        distinct = rows["id"].n_unique()
+        if len(rows) - distinct >= _ENOUGH_REPEATS and rows.n_unique() == distinct:
+            return rows["date"].n_unique() > 1
+    return False
+
+
 def readable_time_format(sample: Sample, column: Column) -> str:
     time_format = time_format_of(sample, column)
     if time_format is None:
@@ -72,8 +126,10 @@ def _holds(sample: Sample, column: Column, pattern: str) -> bool:
 
 
 def _may_hold_times(sample: Sample, column: Column) -> bool:
-    if isinstance(column, str) and not fold(column).endswith(names.TIME_ENDINGS):
-        return False  # A birthday or a long id is no event time.
+    if isinstance(column, str):  # A birthday or a long id is no event time.
+        is_named = any(name.endswith(names.TIME_ENDINGS) for name in spellings(column))
+        if not is_named or re.search(names.NOT_EVENT_TIME, fold(column)):
+            return False
     return _holds(sample, column, _TIME)
 
 

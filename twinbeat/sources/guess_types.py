@@ -6,8 +6,9 @@ from twinbeat.schema import Kind
 from twinbeat.sources import names
 from twinbeat.sources.attributes import as_vectors
 from twinbeat.sources.cells import as_numbers, known_text
+from twinbeat.sources.nested import OBJECT
 from twinbeat.sources.settings import ColumnType
-from twinbeat.sources.table import fold
+from twinbeat.sources.spellings import declared_type, is_among, is_code_name, untyped, words_of
 
 _ROWS = 5_000
 _MOST = 0.8
@@ -16,7 +17,7 @@ _TOP_RATING = 10
 
 
 def guess_column_types(frame: pl.DataFrame) -> dict[str, str]:
-    """Times, links, unique codes and empty columns say nothing of likeness, and are left out."""
+    """Times, links, unique codes, objects and empty columns tell no likeness, and are left out."""
     types = {cells.name: guess_column_type(cells.name, cells) for cells in frame}
     return {name: found for name, found in types.items() if found is not None}
 
@@ -30,16 +31,20 @@ def guess_column_type(name: str, cells: pl.Series) -> ColumnType | None:
             return None
         has_one_length = cells.cast(pl.List(inner)).list.len().n_unique() == 1
         is_vector = inner.is_float() or (inner.is_numeric() and has_one_length)
-        return "vector" if is_vector and fold(name) not in names.TAGS else "tags"
+        return "vector" if is_vector and not is_among(name, names.TAGS) else "tags"
     if cells.dtype.is_temporal() or cells.dtype in (pl.Struct, pl.Binary, pl.Object):
         return None
     text = known_text(cells).drop_nulls()
     if text.is_empty():
         return None
-    if fold(name) in names.TITLE:
+    if is_among(name, names.TITLE) or declared_type(name) == "token_seq":
         return "text"
-    if fold(name) in names.TAGS:
+    if is_among(name, names.TAGS):
         return "tags"
+    if _share(text, rf"{OBJECT}|^\[\s*\{{") >= _MOST or words_of(name)[-1:] == ["position"]:
+        return None
+    if _is_code(name, text):
+        return None if text.n_unique() > _MOST * len(text) else "category"
     numbers = max(as_numbers(text, mark).count() for mark in (".", ","))
     if cells.dtype.is_numeric() or numbers >= _MOST * len(text):
         return _type_of_numbers(name, text)
@@ -50,15 +55,23 @@ def _share(text: pl.Series, pattern: str) -> float:
     return int(text.str.contains(pattern).sum()) / len(text)
 
 
+def _is_code(name: str, text: pl.Series) -> bool:
+    """By its name, or as digits too many and too even in number for an amount."""
+    if is_code_name(name):
+        return True
+    return _share(text, r"^\d{9,}[\dXx]$") >= _MOST and text.str.len_bytes().n_unique() <= 3
+
+
 def _type_of_numbers(name: str, text: pl.Series) -> ColumnType | None:
-    if fold(name) in names.LATITUDE:
+    if is_among(name, names.LATITUDE):
         return "latitude"
-    if fold(name) in names.LONGITUDE:
+    if is_among(name, names.LONGITUDE):
         return "longitude"
-    is_id = _share(pl.Series([name]), r"(?:\b|_)(?i:id|code)$|[a-z](?:Id|ID|Code)$")
+    is_id = _share(pl.Series([untyped(name)]), r"(?:\b|_)(?i:id|code)$|[a-z](?:Id|ID|Code)$")
     if is_id and text.is_unique().all():
         return None
-    is_code = is_id or fold(name) in names.CATEGORY or _share(text, r"^0\d+$")
+    is_label = is_among(name, names.CATEGORY) or declared_type(name) == "token"
+    is_code = is_id or is_label or _share(text, r"^0\d+$")
     return "category" if is_code else "number"
 
 
@@ -74,7 +87,7 @@ def _type_of_text(name: str, text: pl.Series) -> ColumnType | None:
     if _share(text, r"\S\|\S|^\[.*\]$") >= 0.1:
         return "tags"
     repeats = text.n_unique() <= len(text) / 2
-    if fold(name) in names.CATEGORY or (repeats and _share(text, r"(?s).{60}") < 0.5):
+    if is_among(name, names.CATEGORY) or (repeats and _share(text, r"(?s).{60}") < 0.5):
         return "category"
     if _share(text, r"\w\s+\S") >= 0.3:
         return "text"

@@ -20,7 +20,7 @@ def later_headers(rows: pl.DataFrame, names: Sequence[str], expected: Collection
     known = sorted(first | EVENT_COLUMNS)
     folded = pl.element().str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\W_]", "")
     rows = rows.filter(pl.col("cells").list.eval(folded.is_in(known)).list.sum() > 1)
-    headers = {}
+    headers: Headers = {}
     for cells, indices in rows.group_by("cells").agg("index").iter_rows():
         row = [fold((cell or "").strip()) for cell in cells]
         if _is_header(set(row) - {""}, first, wanted):

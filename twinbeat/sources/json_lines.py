@@ -20,6 +20,7 @@ from twinbeat.sources.table import (
 from twinbeat.sources.text import lines_of, read_blocks
 
 _LINES_FOR_KEYS = 1_000
+_RARE_ESCAPE = r"\\(?:[\\bfrt]|u00[01]|u005[cC])"
 _NOT_BLANK = re.compile(r"\S")
 
 
@@ -107,7 +108,28 @@ def _is_json(lines: pl.Series) -> pl.Series:
 
 def _parse_objects(lines: pl.Series, schema: dict[str, pl.DataType]) -> pl.DataFrame:
     text = lines.fill_null("{}").to_frame().write_csv(include_header=False, quote_style="never")
-    return pl.read_ndjson(text.encode(), schema=schema)
+    cells = pl.read_ndjson(text.encode(), schema=schema)
+    return cells.with_columns(_rewritten(column, lines) for column in cells)
+
+
+def _rewritten(cells: pl.Series, lines: pl.Series) -> pl.Series:
+    """Polars gives an object or list as JSON in which it has not escaped a backslash."""
+    is_text = cells.dtype == pl.String
+    nested = cells.is_not_null()
+    if is_text:
+        nested &= cells.str.starts_with("{") | cells.str.starts_with("[")
+    if not nested.any() or not (wrong := nested & lines.str.contains(_RARE_ESCAPE)).any():
+        return cells
+    values = (json.loads(line)[cells.name] for line in lines.filter(wrong))
+    right = [_as_text(one) if is_text else list(map(_as_text, one)) for one in values]
+    places = only(wrong.cast(pl.Int64).cum_sum() - 1, wrong)
+    return pl.Series(cells.name, right, cells.dtype).gather(places).fill_null(cells)
+
+
+def _as_text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _keys(lines: pl.Series, expected: Collection[str]) -> list[str]:

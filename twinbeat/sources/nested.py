@@ -34,7 +34,7 @@ def shape_of(table: Table, place: int) -> Literal["object", "list"] | None:
         return None
     first = table.rows.select(key).drop_nulls().head(_FIRST_CELLS)
     text = first.collect(engine="streaming").to_series()
-    objects, lists = (text.str.contains(pattern).sum() for pattern in (OBJECT, LIST))
+    objects, lists = (int(text.str.contains(pattern).sum()) for pattern in (OBJECT, LIST))
     if objects + lists <= len(text) / 2:
         return None
     return "list" if lists else "object"

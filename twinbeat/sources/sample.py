@@ -1,9 +1,10 @@
 """A look at a source's files: how they are laid out, and some of their rows."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import mode
 from typing import Any
@@ -14,8 +15,12 @@ from twinbeat.errors import SettingsError, SourceError
 from twinbeat.sources.cells import as_text
 from twinbeat.sources.delimited import DELIMITERS, Dialect
 from twinbeat.sources.formats import read_table, reading
+from twinbeat.sources.guess_nested import flattened
+from twinbeat.sources.nested import shape_of
+from twinbeat.sources.partitions import with_partitions
 from twinbeat.sources.preview import format_of
 from twinbeat.sources.settings import Column, Source
+from twinbeat.sources.spellings import spellings
 from twinbeat.sources.table import TOP_ROWS, Table, fold, is_unnamed, listing, places_of
 from twinbeat.sources.text import read_lines
 from twinbeat.sources.totals import total_rows
@@ -36,6 +41,9 @@ class Sample:
     native_numbers: bool
     has_total: bool = False
     """`file` ends with a row of totals, which is not among the cells."""
+    nested: Mapping[str, str] = field(default_factory=dict)
+    """The columns that hold an "object" or a "list". An object's fields are columns too."""
+    partitions: tuple[str, ...] = ()
 
     def __getitem__(self, column: Column) -> pl.Series:
         return self.cells[places_of(column, self.names)[0]]
@@ -52,9 +60,37 @@ class Sample:
 
     def named(self, common: Iterable[str], but: Collection[Column | None] = ()) -> Column | None:
         """The column with the first of these folded names, unless it is taken."""
-        folded = [fold(name) for name in self.names]
-        found = (self.column_at(folded.index(name)) for name in common if name in folded)
-        return next((column for column in found if column not in but), None)
+        return next((column for column in self.all_named(common) if column not in but), None)
+
+    def all_named(self, common: Iterable[str]) -> list[Column]:
+        places = (self._places[name] for name in common if name in self._places)
+        return [self.column_at(place) for place in dict.fromkeys(places)]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        """By each spelling. The first column wins, and one that is called just that before all."""
+        spelt = [
+            (spelling != fold(name), place, spelling)
+            for place, name in enumerate(self.names)
+            if name not in self.nested
+            for spelling in spellings(name)
+        ]
+        return {spelling: place for _, place, spelling in sorted(spelt, reverse=True)}
+
+    def field_of(self, column: Column | None, common: Iterable[str], option: str) -> Column | None:
+        """The column itself or, if it holds objects, their field with one of these names."""
+        if column not in self.nested:
+            return column
+        inside = [name for name in self.names if name.startswith(f"{column}.")]
+        for wanted in common:
+            for name in inside:
+                if name not in self.nested and wanted in (
+                    *spellings(name),
+                    fold(name[len(str(column)) :]),
+                ):
+                    return name
+        remedy = f"Give {option} one of {listing(inside)}." if inside else f"Give another {option}."
+        raise SettingsError(f"Column {column!r} holds {self.nested[str(column)]}s. {remedy}")
 
     def chosen(self, column: Column | None, option: str) -> Column | None:
         """The column that the user named. Digits are a position, unless a column is called so."""
@@ -63,6 +99,9 @@ class Sample:
         places = places_of(column, self.names)
         if not places and isinstance(column, str) and column.isdecimal():
             places = places_of(int(column), self.names)
+        if not places:
+            wanted = fold(str(column))
+            places = [at for at, name in enumerate(self.names) if wanted in spellings(name)]
         if len(places) != 1:
             raise SettingsError(
                 f"{option} {column} is not the name or position of one column. "
@@ -80,14 +119,24 @@ class Sample:
         return self.source.model_dump(exclude_defaults=True, exclude={"name"})
 
 
-def take_sample(files: list[Path], source: Source, common: Collection[str]) -> Sample:
-    """The first file with rows decides the layout. `common` are folded names that mark a header."""
+def take_sample(
+    files: list[Path],
+    source: Source,
+    common: Collection[str],
+    item: Column | None = None,
+    item_names: Collection[str] = (),
+) -> Sample:
+    """The first file with rows decides the layout. `common` are folded names that mark a header.
+
+    A list is read element by element if it holds `item` or, failing that, one of the `item_names`.
+    """
     for first in files:
         with reading(first):
             laid_out, table = _lay_out(first, source, common)
             if table.names:
-                rows, has_total = _some_rows(table, _ROWS)
-                parts = [rows]
+                some, has_total = _some_rows(table, _ROWS)
+                flat = with_partitions(flattened(some, item, item_names), first)
+                parts = [_cells(flat)]
                 if len(parts[0]) or first == files[-1]:
                     break
     else:
@@ -100,19 +149,28 @@ def take_sample(files: list[Path], source: Source, common: Collection[str]) -> S
         with suppress(SourceError), reading(file):  # Ingest reports it.
             other = read_table(file, laid_out, table.names)
             if other.names == table.names:
-                rows, _ = _some_rows(other, _ROWS // 10)
-                parts += [rows] if rows.schema == parts[0].schema else []
+                some, _ = _some_rows(other, _ROWS // 10)
+                other = with_partitions(flattened(some, item, item_names), file)
+                if other.names == flat.names and (rows := _cells(other)).schema == parts[0].schema:
+                    parts.append(rows)
+    nested = {name: shape for at, name in enumerate(flat.names) if (shape := shape_of(flat, at))}
     cells = pl.concat(parts).get_columns()
-    return Sample(laid_out, first, table.names, cells, table.native_numbers, has_total)
+    return Sample(
+        laid_out, first, flat.names, cells, table.native_numbers, has_total, nested, flat.partitions
+    )
 
 
-def _some_rows(table: Table, most: int) -> tuple[pl.DataFrame, bool]:
+def _some_rows(table: Table, most: int) -> tuple[Table, bool]:
     """Also tells whether totals were left out."""
     length = table.rows.select(pl.len()).collect().item()
     totals = total_rows(table, length)
     rows = table.rows.head(length - totals)
     rows = rows.gather_every(length // most + 1).filter(~pl.col("malformed"))
-    return rows.select(map(str, range(len(table.names)))).collect(engine="streaming"), totals > 0
+    return replace(table, rows=_cells(replace(table, rows=rows)).lazy()), totals > 0
+
+
+def _cells(table: Table) -> pl.DataFrame:
+    return table.rows.select(map(str, range(len(table.names)))).collect(engine="streaming")
 
 
 def _lay_out(file: Path, source: Source, common: Collection[str]) -> tuple[Source, Table]:

@@ -161,6 +161,10 @@ class EventSource(Source):
             raise ValueError("name an `item` column, or set `rows` for a grid")
         if self.rows is None and self.user is None and self.session is None:
             raise ValueError("name a `user` column, a `session` column or both")
+        if self.ordered and self.rows is not None:
+            raise ValueError("a grid's cells have no order; remove `ordered`")
+        if self.ordered and self.time is not None:
+            raise ValueError("`ordered` is for rows without a `time`; set only one of them")
         if self.type is not None and self.constant_type is not None:
             raise ValueError("set `type` or `constant_type`, not both")
         low, high = self.min_value, self.max_value

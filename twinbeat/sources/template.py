@@ -15,6 +15,7 @@ _REMARKS = {
     "timezone": "of times without an offset",
     "rows": "a grid, with a row for each of these",
     "unseen": "besides blank and ?",
+    "ordered": "the rows have no time, but are in the order of the events",
     "keep": "other rows are left out",
 }
 _ENCODING = {"encoding": '"cp1252"  # by default, UTF-8 or cp1252 as each file shows'}
@@ -24,6 +25,7 @@ _EVENT_EXAMPLES = {
     "keep": '[{ column = "quantity", above = 0 }]',
     "snapshot": "true  # each reading replaces the last",
 }
+_UNTIMED_EXAMPLES = {"ordered": "true  # the rows are in the order of the events"}
 _GRID_EXAMPLES = {"unseen": "[0]  # marks for unseen, besides blank and ?", "max_value": "5"}
 _ITEM_EXAMPLES = {
     "expires": '"expires_at"',
@@ -34,6 +36,8 @@ _ITEM_EXAMPLES = {
 def sources_toml(guess: Guess) -> str:
     """It ends inside a table, so other top-level keys go before it and other tables after."""
     examples = _GRID_EXAMPLES if guess.events.rows else _EVENT_EXAMPLES
+    if not guess.events.rows and guess.events.time is None:
+        examples = examples | _UNTIMED_EXAMPLES
     lines = [
         "# How values are read: clicks (presence), ratings (the newest counts) or counts (summed).",
         _assignment("kind", guess.kind),
