@@ -23,8 +23,8 @@ def decompressed(file: Path) -> IO[bytes]:
     """A gzip file may have any name. The others go by their extension."""
     with file.open("rb") as stream:
         is_gzip = stream.read(2) == _GZIP_MAGIC
-    opener = _OPENERS.get(_suffix(file), lambda file: file.open("rb"))
-    return cast(IO[bytes], gzip.open(file) if is_gzip else opener(file))
+    opener = gzip.open if is_gzip else _OPENERS.get(_suffix(file))
+    return cast(IO[bytes], opener(file)) if opener else file.open("rb")
 
 
 def is_compressed(file: Path) -> bool:
