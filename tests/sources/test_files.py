@@ -7,6 +7,7 @@ import zipfile
 import pyarrow
 import pytest
 
+from tests.warehouse.shop import LOG, Shop
 from twinbeat.errors import SourceError
 from twinbeat.sources.events import read_events
 from twinbeat.sources.files import find_files, skipped_files
@@ -149,8 +150,31 @@ def test_an_older_copy_brings_no_rows_back(tmp_path, path):
 def test_copies_that_could_double_or_restore_rows_are_not_read(tmp_path):
     copies = {"a.zip": zipped({"a.csv": ROWS}), "a.csv.bz2": bz2.compress(ROWS)}
     write(tmp_path, dict.fromkeys(["a.csv", "a.csv.1", "b.csv.1"], ROWS) | copies)
-    assert outcome(tmp_path, log(".", time=None)) == (["a.csv", "b.csv.1"], ["a.csv.1"])
+    assert outcome(tmp_path, log(".", time=None)) == (
+        ["a.csv", "b.csv.1"],
+        ["a.csv.1", "a.csv.bz2", "a.zip"],
+    )
     assert outcome(tmp_path, ItemSource(path=".", item="item")) == (["a.csv"], ["b.csv.1"])
+
+
+def test_rotation_loses_and_doubles_no_row(tmp_path):
+    shop = Shop(tmp_path, LOG | {"path": "log/a.csv"})
+    rows = [("u", f"i{n}", n) for n in range(4)]
+    live = shop.log("a", rows[0])
+    shop.ingest()
+    shop.log("a", *rows[:2]).rename(first := live.with_name("a.csv.1"))
+    shop.log("a", rows[2])
+    shop.ingest()
+    live.with_name("a.csv.2.bz2").write_bytes(bz2.compress(first.read_bytes()))
+    shop.log("a", *rows[2:]).replace(first)
+    shop.log("a")
+    shop.ingest()
+    assert shop.events() == rows
+
+
+def test_an_empty_export_is_not_taken_for_a_deleted_file(tmp_path):
+    write(tmp_path, {"a.csv": ROWS, "b.json": b"", "job.log": b""})
+    assert outcome(tmp_path, ItemSource(path=".", item="item")) == (["a.csv", "b.json"], [])
 
 
 def test_a_log_that_was_compressed_out_of_its_glob_is_reported(tmp_path):
@@ -179,6 +203,7 @@ def test_what_is_not_data_is_neither_read_nor_reported(tmp_path, name):
 
 def test_what_may_be_data_is_reported_with_a_remedy(tmp_path):
     notes = {"job.json": b'{"done": true}', "job.log": b"Started\nWrote each user and item\n"}
+    notes["run.log"] = b"10:00:00,123 INFO Started\n10:00:01,456 INFO Finished\n"
     unread = {
         "b.avro": b"Obj\x01",
         "b.csv.7z": b"7z",

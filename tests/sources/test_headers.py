@@ -25,7 +25,7 @@ def read(tmp_path, text, source=SOURCE):
     [
         "item,User ID,rating\ndesk,bob,5\n",
         '\ufeff"RATING", user_id ,"Item"\n5,bob,"desk"\n',
-        "\nshop,item,userId,rating,q10\nweb,desk,bob,5,1\n",
+        "\nshop,item,userId,rating,utm_2024\nweb,desk,bob,5,1\n",
         "user id,ITEM,rating\nbob,desk,5\n",
     ],
 )
@@ -49,6 +49,12 @@ def test_columns_by_position_follow_the_first_header(tmp_path):
 def test_a_second_header_without_a_column_is_refused(tmp_path, header):
     with pytest.raises(SourceError, match="record 2 is a second header, with no column"):
         read(tmp_path, f"{FIRST}{header}\ndesk,bob\n")
+
+
+def test_a_repeated_header_of_one_name_is_no_item(tmp_path):
+    (tmp_path / "x.csv").write_text("id\na\nid\nb\n")
+    items = read_items(tmp_path / "x.csv", ItemSource(path="x", item="id"))
+    assert items["fault"].to_list() == [None, "malformed_row", None]
 
 
 def test_cells_that_equal_names_are_no_header(tmp_path):

@@ -74,6 +74,12 @@ def test_what_is_no_lone_date(tmp_path, names, cells):
     assert guessed(tmp_path, "\n".join([f"user,item,{names}", *rows]))[0].events.time is None
 
 
+def test_a_date_that_differs_by_user_and_by_item_is_the_time(tmp_path):
+    rows = "u,a,2024-01-01\nu,b,2024-01-02\nv,a,2024-01-03\n"
+    found, _ = guessed(tmp_path, f"user,course,registration_date\n{rows}")
+    assert found.events.time == "registration_date"
+
+
 def test_mostly_zero_ratings_are_asked_about(tmp_path):
     text = '"User-ID";"ISBN";"Book-Rating"\n1;034545104X;0\n2;0155061224;5\n3;0446520802;0.0\n'
     with pytest.raises(SettingsError, match=r"--kind clicks.*--unseen 0.*--kind ratings"):

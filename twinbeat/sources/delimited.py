@@ -41,13 +41,20 @@ class Dialect:
         self.gap = r"[ \t]+" if delimiter == " " else self.escaped
 
     def records(self, lines: pl.Series) -> pl.DataFrame:
-        """One `line` for each row that is not empty, and whether it leaves a quote `unclosed`."""
+        """One `line` for each row that is not empty, and whether it leaves a quote `unclosed`.
+
+        A line is `numbered` if a cell starts with a digit or has five in a row, as few names do.
+        """
         rows = lines.to_frame().with_columns(unclosed=False)
         if self.quoted and len(self.delimiter) == 1:
             rows = self._join_quoted_lines(lines)
+        numbered = _LINE.str.contains(f"^[0-9]|{self.escaped}[0-9]|[0-9]{{5}}")
+        rest = pl.when(~pl.col("numbered")).then(_LINE)
         # A row of backticks is a Markdown fence.
-        filled = _LINE.str.contains(rf'[^\s"`\x1a{self.escaped}]')
-        rows = rows.lazy().filter(filled).collect(engine="streaming")
+        filled = rest.str.contains(rf'[^\s"`\x1a{self.escaped}]').fill_null(True)
+        rows = (
+            rows.lazy().with_columns(numbered=numbered).filter(filled).collect(engine="streaming")
+        )
         return rows.with_columns(_LINE.str.strip_chars()) if self.delimiter == " " else rows
 
     def _join_quoted_lines(self, lines: pl.Series) -> pl.DataFrame:
@@ -129,8 +136,9 @@ def split_lines(
     if delimiter == " " and usual_width == len(names) + 1:  # One name for a date and its clock.
         records = records.with_columns(_LINE.str.replace(_DATE_AND_CLOCK, "${1}T$2"))
 
+    header_line, numbered = records.select("line", "numbered").row(start - 1)
     records = records.slice(start)
-    headers = _later_headers(records, dialect, names, expected) if source.header else {}
+    headers = _later_headers(records, dialect, names, expected, numbered) if source.header else {}
 
     fields, width = pl.col("fields"), max(len(names), usual_width)
     malformed = fields.list.len() > width
@@ -142,6 +150,8 @@ def split_lines(
     if headers:
         places, malformed = _under_headers(headers, names, expected, malformed)
         records = records.with_row_index()
+    if source.header:
+        malformed |= _LINE.eq(header_line)
     cells = {
         str(column): dialect.unquote(fields.list.get(place, null_on_oob=True))
         for column, place in enumerate(places)
@@ -154,11 +164,19 @@ def split_lines(
 
 
 def _later_headers(
-    records: pl.DataFrame, dialect: Dialect, names: list[str], expected: Collection[str]
+    records: pl.DataFrame,
+    dialect: Dialect,
+    names: list[str],
+    expected: Collection[str],
+    numbered: bool,
 ) -> Headers:
+    """`numbered` tells whether the first header has a number, as a grid's may."""
     if (pattern := header_pattern(names, expected, dialect.gap)) is None:
         return {}
-    rows = records.lazy().with_row_index().filter(_LINE.str.contains(pattern))
+    rows = records.lazy().with_row_index()
+    if not numbered:  # The pattern is slow, so it is kept for the few lines without a number.
+        rows = rows.filter(~pl.col("numbered")).collect(engine="streaming").lazy()
+    rows = rows.filter(_LINE.str.contains(pattern))
     cells = dialect.fields().list.eval(dialect.unquote(pl.element()))
     return later_headers(
         rows.select("index", cells=cells).collect(engine="streaming"), names, expected

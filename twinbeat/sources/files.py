@@ -10,7 +10,7 @@ from pathlib import Path
 
 from twinbeat.sources.compression import READ_ERRORS, is_compressed, is_zip, zip_members
 from twinbeat.sources.file_names import FORMATS, is_clutter, live_name, uncompressed_name
-from twinbeat.sources.preview import extension, has_columns, inner_name, may_hold_rows
+from twinbeat.sources.preview import extension, has_columns, inner_name, is_empty, may_hold_rows
 from twinbeat.sources.settings import EventSource, ItemSource, Source
 
 _VAGUE = {".txt", ".dat", ".data", ".log", ".json", ".db"}
@@ -21,8 +21,7 @@ _OTHER_DATA = re.compile(
     re.IGNORECASE,
 )
 _DESCRIPTION = re.compile(
-    r"(?:^|[\W_])(?:meta|metadata|schema|manifest|datapackage|config|info|stats|summary)"
-    r"\.(?:json|txt)$",
+    r"(?:^|[\W_])(?:meta|metadata|schema|manifest|datapackage|config|info|stats|summary)\.json$",
     re.IGNORECASE,
 )
 
@@ -40,8 +39,8 @@ _OTHER_COLUMNS = (
     "the extension of the other files, or match it with a glob as `path`" + _OR_MOVE
 )
 _UNTIMED_COPY = (
-    "It is a rotated copy, and rows without a time would be counted twice. Set `time`; or rename "
-    "it to end in its extension if its rows are new, and move it away if they are not."
+    "It is a rotated or compressed copy, and rows without a time would be counted twice. Set "
+    "`time`; or give it a name of its own if its rows are new, and move it away if they are not."
 )
 _ONLY_COPY = (
     "It is a rotated copy, which may hold old rows, and the file that it was made from is gone. "
@@ -141,7 +140,8 @@ def _add_vague(found: _Found, vague: list[Path], source: Source) -> None:
         found.read = others or vague
         return
     for file in others:
-        if has_columns(file, columns):
+        # An export that failed and left no bytes must not pass for a deleted file.
+        if has_columns(file, columns) or (extension(file) == ".json" and is_empty(file)):
             found.read.append(file)
         elif extension(file) == ".db" or may_hold_rows(file):
             found.skipped[file] = _OTHER_COLUMNS
@@ -156,6 +156,8 @@ def _leave_out_copies(found: _Found, source: Source) -> None:
             plain = file.with_name(uncompressed_name(inner_name(file)))
             if plain == file or plain not in present:
                 found.read.append(file)
+            elif not _is_replaced(source):
+                found.skipped[file] = _UNTIMED_COPY
         elif _is_replaced(source):
             if live not in present:
                 found.skipped[file] = _ONLY_COPY

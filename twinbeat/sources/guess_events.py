@@ -41,9 +41,8 @@ def guess_events(
 ) -> tuple[EventSource, Kind]:
     columns, times = _columns(sample, given, wants_values=kind != "clicks", notes=notes)
     if not (times or ordered):
-        times = lone_date(sample, columns, notes)
-    used = [*columns.values(), *times]
-    if spare := [column for column in _plain_columns(sample) if column not in used]:
+        times = lone_date(sample, _spare(sample, columns), _owners(columns), notes)
+    if spare := [column for column in _spare(sample, columns) if column not in times]:
         notes.append(f"Columns of the events that are not used: {', '.join(map(str, spare[:20]))}.")
     settings: dict[str, Any] = sample.settings() | columns | {"ordered": ordered}
     if times and ordered:
@@ -99,8 +98,8 @@ def _columns(
         raise SettingsError("--user and --item are the same column.")
 
     del columns["time"]
-    spare = [column for column in _plain_columns(sample) if column not in columns.values()]
-    times = guess_times(sample, times, spare)
+    spare = _spare(sample, columns)
+    times = guess_times(sample, times, spare, _owners(columns))
     spare = [column for column in spare if column not in times]
     if (event_id := columns["event_id"]) is not None:
         used = [event_id, *filter(None, columns.values()), *times]
@@ -115,9 +114,13 @@ def _columns(
     return columns, times
 
 
-def _plain_columns(sample: Sample) -> list[Column]:
+def _spare(sample: Sample, columns: Mapping[str, Column | None]) -> list[Column]:
     every = map(sample.column_at, range(len(sample.names)))
-    return [column for column in every if column not in sample.nested]
+    return [one for one in every if one not in sample.nested and one not in columns.values()]
+
+
+def _owners(columns: Mapping[str, Column | None]) -> list[Column]:
+    return [column for role in ("user", "item") if (column := columns[role])]
 
 
 def _named_columns(

@@ -1,7 +1,7 @@
 """Which columns of a log hold its times."""
 
 import re
-from collections.abc import Mapping
+from math import inf
 from time import time
 
 import polars as pl
@@ -34,14 +34,19 @@ def given_times(sample: Sample, given: Column | None) -> list[Column]:
     return [column for part in parts if (column := sample.chosen(part, "--time"))]
 
 
-def guess_times(sample: Sample, given: list[Column], spare: list[Column]) -> list[Column]:
-    """No column, one, or a date's and then those of its time of day."""
+def guess_times(
+    sample: Sample, given: list[Column], spare: list[Column], owners: list[Column]
+) -> list[Column]:
+    """No column, one, or a date's and then those of its time of day.
+
+    `owners` are the columns of the user and the item.
+    """
     if len(given) > 1:
         return given
     named = [column for name in names.TIME if (column := sample.named([name])) in spare]
     found = [*given, *named]
     if all(_holds(sample, column, _CLOCK) for column in found):
-        found += [column for column in spare if _may_hold_times(sample, column)]
+        found += [column for column in spare if _may_hold_times(sample, column, owners)]
     filled = [column for column in found if as_clocks(sample[column]).count()]
     dates = [column for column in filled if not _holds(sample, column, f"{_CLOCK}|{_TOO_SMALL}")]
     dates = [date for date in dates if date == filled[0] or _holds(sample, date, r"\d")]
@@ -65,23 +70,19 @@ def guess_times(sample: Sample, given: list[Column], spare: list[Column]) -> lis
 
 
 def lone_date(
-    sample: Sample, columns: Mapping[str, Column | None], notes: list[str]
+    sample: Sample, spare: list[Column], owners: list[Column], notes: list[str]
 ) -> list[Column]:
-    """The time's columns, if just one column without a role is full of dates, whatever its name."""
-    every = map(sample.column_at, range(len(sample.names)))
-    spare = [c for c in every if c not in columns.values() and c not in sample.nested]
-    owners = [sample[owner] for role in ("user", "item") if (owner := columns[role])]
+    """The time's columns, if just one `spare` column is full of dates, whatever its name."""
     dates = [
         column
         for column in spare
-        if not re.search(names.NOT_EVENT_TIME, fold(str(column)))
-        and _is_full_of_dates(sample[column], str(column))
-        and (column in sample.partitions or not _describes(sample[column], owners))
+        if _is_full_of_dates(sample[column], str(column))
+        and not _describes_owner(sample, column, owners, _ENOUGH_REPEATS)
     ]
     if len(dates) != 1:
         return []
     notes.append(f"Column {dates[0]} is taken for the time; if it is not, remove `time`.")
-    return guess_times(sample, dates, spare)
+    return guess_times(sample, dates, spare, owners)
 
 
 def _is_full_of_dates(cells: pl.Series, name: str) -> bool:
@@ -100,13 +101,20 @@ def _is_full_of_dates(cells: pl.Series, name: str) -> bool:
     return any(as_times(dated, order).count() > most for order in ("day-first", "month-first"))
 
 
-def _describes(dates: pl.Series, owners: list[pl.Series]) -> bool:
-    """Whether each user, or each item, has one date however often it comes."""
-    for ids in owners:
-        rows = pl.DataFrame({"id": as_text(ids), "date": as_text(dates)})
+def _describes_owner(sample: Sample, column: Column, owners: list[Column], repeats: float) -> bool:
+    """Whether each user, or each item, has just one date.
+
+    Unless the column's name suggests so too, it takes so many `repeats` of ids to show it.
+    """
+    is_suspect = bool(re.search(names.NOT_EVENT_TIME, fold(str(column))))
+    dates = as_text(sample[column])
+    if not is_suspect and (column in sample.partitions or dates.n_unique() == 1):
+        return False
+    for owner in owners:
+        rows = pl.DataFrame({"id": as_text(sample[owner]), "date": dates})
         distinct = rows["id"].n_unique()
-        if len(rows) - distinct >= _ENOUGH_REPEATS and rows.n_unique() == distinct:
-            return rows["date"].n_unique() > 1
+        if rows.n_unique() == distinct and (is_suspect or len(rows) - distinct >= repeats):
+            return True
     return False
 
 
@@ -125,12 +133,11 @@ def _holds(sample: Sample, column: Column, pattern: str) -> bool:
     return is_mostly(as_clocks(sample[column]), pattern)
 
 
-def _may_hold_times(sample: Sample, column: Column) -> bool:
-    if isinstance(column, str):  # A birthday or a long id is no event time.
-        is_named = any(name.endswith(names.TIME_ENDINGS) for name in spellings(column))
-        if not is_named or re.search(names.NOT_EVENT_TIME, fold(column)):
-            return False
-    return _holds(sample, column, _TIME)
+def _may_hold_times(sample: Sample, column: Column, owners: list[Column]) -> bool:
+    is_named = any(name.endswith(names.TIME_ENDINGS) for name in spellings(str(column)))
+    if isinstance(column, str) and not is_named:
+        return False  # A birthday or a long id is no event time.
+    return _holds(sample, column, _TIME) and not _describes_owner(sample, column, owners, inf)
 
 
 def _belongs_to(clock: Column, date: Column) -> bool:

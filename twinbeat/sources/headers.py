@@ -17,7 +17,7 @@ def later_headers(rows: pl.DataFrame, names: Sequence[str], expected: Collection
     """Among `rows`, which have an `index` and a list of `cells`. `names` are the first header's."""
     first = set(map(fold, names))
     wanted = first & set(map(fold, expected))
-    known = sorted(first | EVENT_COLUMNS)
+    known = sorted({*filter(_has_letter, first), *EVENT_COLUMNS})
     folded = pl.element().str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\W_]", "")
     rows = rows.filter(pl.col("cells").list.eval(folded.is_in(known)).list.sum() > 1)
     headers: Headers = {}

@@ -15,6 +15,7 @@ from twinbeat.sources.settings import Format, Source
 from twinbeat.sources.table import TOP_ROWS, fold
 
 _BYTES = 16_384
+_LOG_LEVEL = re.compile(r"[ \[](?:DEBUG|INFO|WARN|WARNING|ERROR)[ \]:]")
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 
 
@@ -55,14 +56,21 @@ def has_columns(file: Path, columns: Collection[str], times: int = 1) -> bool:
     )
 
 
+def is_empty(file: Path) -> bool:
+    return _start(file) == ""
+
+
 def may_hold_rows(file: Path, delimiters: Collection[str] = DELIMITERS) -> bool:
-    """False for what is surely something else, such as prose or a JSON object of settings."""
+    """False for what is surely something else, such as prose, a job's log or its settings."""
     text = _start(file)
     if text is None:
         return True
     lines = [line for line in text.splitlines()[:TOP_ROWS] if line.strip()]
     if _JSON.match(text):
-        return text.lstrip().startswith("[") or sum(line.startswith("{") for line in lines) > 1
+        is_long = len(text) > _BYTES / 2  # Its rows may come further down.
+        return is_long or text.lstrip()[0] == "[" or sum(line[0] == "{" for line in lines) > 1
+    if sum(bool(_LOG_LEVEL.search(line)) for line in lines) > len(lines) / 2:
+        return False
     widths = Counter((mark, line.count(mark)) for line in lines for mark in delimiters)
     return any(width and count >= max(2, 0.8 * len(lines)) for (_, width), count in widths.items())
 

@@ -34,7 +34,8 @@ def spellings(name: str) -> list[str]:
     found = [fold(name), fold(untyped(name))]
     for start in range(len(parts)):
         ending = "".join(parts[start:])
-        if ending in _IDS or _OWNERS.isdisjoint(parts[:start]):
+        is_id = ending in _IDS and f"{ending}id" not in _IDS  # Unlike `campaign.content`.
+        if ending and (is_id or _OWNERS.isdisjoint(parts[:start])):
             found.append(ending)
     if len(parts) > 1 and parts[-1] == "id":  # In a list called `items`.
         found.append(parts[-2].removesuffix("s") + "id")
