@@ -109,6 +109,11 @@ def test_a_column_that_only_some_types_fill_has_no_role(tmp_path, column, role):
     assert getattr(guessed(tmp_path, filled)[0].events, role) == column
 
 
+def test_a_stray_row_does_not_cost_the_ratings(tmp_path):
+    (tmp_path / "x.csv").write_text("user,item,event,rating\nid,id,,\nu,a,rate,4\nu,b,rate,2\n")
+    assert guess(tmp_path, "x.csv").events.value == "rating"
+
+
 def test_an_order_id_on_few_rows_is_no_session(tmp_path):
     rows = "u,a,\nu,b,\nu,c,9\n"
     assert guessed(tmp_path, "user,item,order_id\n" + rows)[0].events.session is None

@@ -163,7 +163,7 @@ def _only_some_events_fill(
     filled = known_text(sample[column]).is_not_null().alias("filled")
     if (types := columns["type"]) is not None:
         rows = pl.DataFrame([filled, as_text(sample[types]).alias("type")])
-        unfilled = rows.filter(pl.col("filled").mean().over("type") < _FEW_ROWS)
+        unfilled = rows.drop_nulls().filter(pl.col("filled").mean().over("type") < _FEW_ROWS)
         return len(unfilled) > _FEW_ROWS * len(rows)
     # With no types to go by, only an order's id is doubted: a session may be for visitors alone.
     is_order = is_among(column, names.SESSION) and not re.search("session|visit", fold(str(column)))
