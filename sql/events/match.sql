@@ -1,9 +1,9 @@
--- The stored event that each incoming row repeats. Untimed rows match only within their own file.
+-- The stored event that each incoming row repeats. Untimed rows match only within their lineage.
 WITH candidates AS (
     SELECT * FROM events WHERE time BETWEEN $first AND $last
     UNION ALL
     SELECT * FROM events
-    WHERE time IS NULL AND reading IN (SELECT reading FROM readings WHERE file = $file)
+    WHERE time IS NULL AND reading IN (SELECT reading FROM readings WHERE lineage = $lineage)
 )
 SELECT incoming.record, stored.serial, stored.reading
 FROM incoming JOIN candidates AS stored

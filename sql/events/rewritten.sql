@@ -1,4 +1,4 @@
--- A file's untimed events for the pairs that it names again, from each pair's first changed row on.
+-- The untimed events for the pairs that a file names again, from each pair's first changed row on.
 -- The later rows go too, so that a pair's last row in the file is also its newest event.
 WITH named AS (
     SELECT stored.*, stored.serial NOT IN (SELECT serial FROM matched) AS changed
@@ -7,7 +7,7 @@ WITH named AS (
         ON incoming."user" = stored."user"
         AND incoming.item = stored.item
         AND if(incoming."user" < 0, incoming.session, '') = if(stored."user" < 0, stored.session, '')
-    WHERE stored.time IS NULL AND reading IN (SELECT reading FROM readings WHERE file = $file)
+    WHERE stored.time IS NULL AND reading IN (SELECT reading FROM readings WHERE lineage = $lineage)
 )
 SELECT serial
 FROM named

@@ -1,2 +1,3 @@
+-- The posts that repeat the event id, user and item of an earlier one.
 SELECT record FROM incoming
-WHERE event_id IN (SELECT event_id FROM events WHERE posted_at IS NOT NULL)
+SEMI JOIN (FROM events WHERE posted_at IS NOT NULL) USING (event_id, "user", item)

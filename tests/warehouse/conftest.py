@@ -1,7 +1,7 @@
 import pytest
 
 from twinbeat.gates import Verdict
-from twinbeat.warehouse import intake
+from twinbeat.warehouse import backfill, intake
 
 
 @pytest.fixture
@@ -9,3 +9,9 @@ def open_gate(monkeypatch):
     """For tests of matching, which take in many files. test_screening.py runs the real suites."""
     verdict = Verdict(gate="events", subject="file", checks=[])
     monkeypatch.setattr(intake, "screen", lambda *_: verdict)
+
+
+@pytest.fixture
+def open_gates(open_gate, monkeypatch):
+    """A backfill's too."""
+    monkeypatch.setattr(backfill, "screen", intake.screen)

@@ -2,23 +2,45 @@
 
 import json
 import time
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import tomli_w
 
+from twinbeat.errors import GateError
 from twinbeat.inbox.batches import event_batch, item_batch
 from twinbeat.inbox.segments import Batch, Segments
 from twinbeat.inbox.tail import Tail
 from twinbeat.snapshot import Snapshot
+from twinbeat.warehouse.backfill import Window
+from twinbeat.warehouse.connection import connect
 from twinbeat.warehouse.export import take_snapshot
 from twinbeat.warehouse.intake import pending_files, take_in
 from twinbeat.warehouse.posts import seal_posts, take_in_posts
 from twinbeat.workspace import Workspace
 
 START = int(datetime(2020, 1, 1, tzinfo=UTC).timestamp())
+D = 86_400
 LOG = {"path": "log/*.csv", "user": "u", "item": "i", "time": "t", "time_format": "epoch-s"}
 TOTALS = {"path": "log/*.csv", "user": "u", "item": "i", "value": "v"}
 CATALOGUE = {"path": "items/*.csv", "item": "i", "title": "title"}
+
+
+def day(number):
+    return date(2020, 1, 1) + timedelta(number)
+
+
+def backfill(shop, first=0, last=9, dry_run=False):
+    """(added, removed) for each day that changes, and None for a refused one."""
+    window, changes, refused = Window(shop.workspace, day(first), day(last)), {}, []
+    window.read()
+    for each in window.days:
+        try:
+            report = window.mend(each, refused, dry_run)
+            changes[(each - day(0)).days] = report.added, report.removed
+        except GateError:
+            refused.append(each)
+            changes[(each - day(0)).days] = None
+    return {number: change for number, change in changes.items() if change != (0, 0)}
 
 
 class Shop:
@@ -76,6 +98,10 @@ class Shop:
         third = events.time - START if column == "time" else getattr(events, column)
         rows = zip(events.user, events.item, third.tolist(), strict=True)
         return [(users[user], items[item], value) for user, item, value in rows]
+
+    def removals(self):
+        with connect(self.workspace) as db:
+            return dict(db.sql("SELECT reason, sum(events) FROM removals GROUP BY ALL").fetchall())
 
     def versions(self):
         snapshot = self.snapshot()

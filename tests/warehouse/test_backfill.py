@@ -1,40 +1,18 @@
 import random
-from datetime import date, timedelta
+from datetime import date
 
 import pytest
 
-from tests.warehouse.shop import LOG, TOTALS, Shop
-from twinbeat.errors import GateError, SettingsError
-from twinbeat.warehouse import backfill as backfilling
-from twinbeat.warehouse import intake
+from tests.warehouse.shop import LOG, TOTALS, D, Shop, backfill, day
+from twinbeat.errors import SettingsError
 from twinbeat.warehouse.backfill import Window
 from twinbeat.warehouse.export import check_snapshot
 
-D = 86_400
 WITH_IDS = LOG | {"event_id": "e"}
 
 
-def day(number):
-    return date(2020, 1, 1) + timedelta(number)
-
-
-def backfill(shop, first=0, last=9, dry_run=False):
-    """(added, removed) for each day that changes, and None for a refused one."""
-    window, changes, refused = Window(shop.workspace, day(first), day(last)), {}, []
-    window.read()
-    for each in window.days:
-        try:
-            report = window.mend(each, refused, dry_run)
-            changes[(each - day(0)).days] = report.added, report.removed
-        except GateError:
-            refused.append(each)
-            changes[(each - day(0)).days] = None
-    return {number: change for number, change in changes.items() if change != (0, 0)}
-
-
 @pytest.fixture
-def shop(tmp_path, open_gate, monkeypatch):
-    monkeypatch.setattr(backfilling, "screen", intake.screen)
+def shop(tmp_path, open_gates):
     return Shop(tmp_path, LOG)
 
 

@@ -73,10 +73,11 @@ def test_event_ids_match_within_a_source(tmp_path):
     shop.log(
         "web1", ("x", "p", 1, "e1"), ("x", "p", 2, "e1"), ("x", "p", 1, "e2"), header="u,i,t,e"
     )
-    shop.log("web2", ("z", "stray", 9, "e1"), ("y", "p", 3, ""), header="u,i,t,e")
+    later = [("z", "stray", 9, "e1"), ("x", "p", 600, "e2"), ("y", "p", 3, "")]
+    shop.log("web2", *later, header="u,i,t,e")
     shop.log("app", ("y", "q", 4, "e1"), header="u,i,t,e")
-    assert [(r.stored, r.duplicate) for r in shop.ingest()] == [(2, 1), (1, 1), (1, 0)]
-    assert shop.snapshot().item_ids().to_list() == ["p", "q"]
+    assert [(r.stored, r.duplicate) for r in shop.ingest()] == [(2, 1), (2, 1), (1, 0)]
+    assert shop.snapshot().item_ids().to_list() == ["p", "stray", "q"]
 
 
 def test_a_half_written_last_line_is_replaced_once_the_file_grows(tmp_path):

@@ -21,8 +21,18 @@ from twinbeat.warehouse.connection import (
 from twinbeat.warehouse.corrections import DAY, find_corrections, spans_of
 from twinbeat.warehouse.events import CONTENT, EventWriter, events_of, remove_events
 from twinbeat.warehouse.intake import read_and_screen, read_ledger
-from twinbeat.warehouse.ledger import Entry, Ledger, SourceFile, digest_of, size_in, stat_of
-from twinbeat.warehouse.readings import Reading
+from twinbeat.warehouse.ledger import (
+    Entry,
+    Ledger,
+    Reading,
+    SourceFile,
+    digest_of,
+    size_in,
+    stat_of,
+)
+from twinbeat.warehouse.lineage import trace
+from twinbeat.warehouse.matching import Matcher, locate
+from twinbeat.warehouse.overlaps import Overlaps
 from twinbeat.warehouse.screening import FAULTY, screen
 from twinbeat.workspace import Workspace
 
@@ -66,6 +76,8 @@ class Window:
             )
         self._ledger = ledger = read_ledger(self.workspace)
         self._entries: dict[int, Entry] = {}
+        self._lineages: dict[int, int | None] = {}
+        self._overlaps = Overlaps()
         self._refused: list[str] = []
         timed = [f for f in ledger.present if f.role == "events" and f.source not in untimed]
         tables = [self._read_file(ledger, file) for file in timed]
@@ -74,6 +86,7 @@ class Window:
         offered = held.filter(inside).select("event_id").drop_nulls()
         with connect(self.workspace) as db:
             stored = run(db, "backfill/stored", start=self.start, end=self.end, offered=offered)
+            stored = self._follow_rotation(db, stored)
         self._corrections = find_corrections(stored, held, rows, self.start, self.end)
         self._spans = spans_of(rows)
         self._rows = rows.filter(inside).with_columns(day=DAY).sort("day", maintain_order=True)
@@ -136,18 +149,32 @@ class Window:
             "source": pl.lit(file.source),
             "accepted": pl.lit(not refused),
         }
-        events = events_of(rows)
+        events, timezone = events_of(rows), ledger.source(file).timezone
+        if not file.missing:
+            self._lineages[number] = trace(ledger, self._entries[number], events).number
         with connect(self.workspace) as db:
-            if scalar(db, "inbox/taken"):
-                posted = EventWriter(db, file.source, number, reading=-1).twins(events)
-                events = events.filter(~pl.col("record").is_in(posted.implode()))
-        return rows.with_columns(**origin), events.with_columns(**origin)
+            events = _matched(
+                Matcher(db, file.source, self._lineages.get(number), timezone), events
+            )
+        events = self._overlaps.without_repeats(events.with_columns(**origin), timezone)
+        return rows.with_columns(**origin), events
+
+    def _follow_rotation(self, db: Connection, stored: pl.DataFrame) -> pl.DataFrame:
+        """An event's `file` becomes the one that its log has moved to, if it has."""
+        heirs = run(db, "backfill/heirs", wanted=stored.select("reading").unique())
+        now = pl.col("file").replace_strict(self._lineages, default=None, return_dtype=pl.Int32)
+        heir = pl.when(now.ne_missing(pl.col("lineage"))).then("heir")
+        return stored.join(heirs, on="reading", how="left").with_columns(
+            file=pl.coalesce(heir, "file")
+        )
 
     def _add(self, db: Connection, day: date, events: pl.DataFrame) -> None:
         entry = self._entries[events["file"][0]]
         run(db, "files/save", **entry.model_dump())  # If it is new, ingest still reads it whole.
+        number, lineage = scalar(db, "files/next_reading"), self._lineages[entry.file]
         reading = Reading(
-            reading=scalar(db, "files/next_reading"),
+            reading=number,
+            lineage=number if lineage is None else lineage,
             settings=self._ledger.settings(entry.place),
             day=day,
             size=0,
@@ -161,3 +188,15 @@ class Window:
         writer.add(events.select("record", *CONTENT, "occurrence"))
         run(db, "files/add_reading", **reading.model_dump())
         advance_revision(db, serials_used=events.height)
+
+
+def _matched(matcher: Matcher, events: pl.DataFrame) -> pl.DataFrame:
+    """A file's events, matched as ingest would match them, less those that were posted first."""
+    located = locate(matcher.db, events)
+    matched = matcher.with_resaved(located, matcher.exact(located))
+    resent = matcher.resent(located, matched).select("record", resends="serial")
+    return (
+        events.filter(~pl.col("record").is_in(matcher.twins(located, matched).implode()))
+        .join(matched, on="record", how="left", maintain_order="left")
+        .join(resent, on="record", how="left", maintain_order="left")
+    )

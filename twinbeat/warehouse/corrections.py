@@ -5,11 +5,12 @@ from datetime import date
 
 import polars as pl
 
-from twinbeat.warehouse.events import CONTENT, USABLE
+from twinbeat.warehouse.events import USABLE
+from twinbeat.warehouse.overlaps import UNSTORED
 
 DAY = pl.col("time").dt.date()
-_SAME_EVENT = [*CONTENT, "occurrence"]
-_SAME_ID = ["source", "event_id"]
+_ROW = ["file", "record"]
+_TRAITS = ("user", "item", "time")
 
 
 @dataclass(frozen=True)
@@ -27,48 +28,71 @@ class Corrections:
 def find_corrections(
     stored: pl.DataFrame, held: pl.DataFrame, rows: pl.DataFrame, start: date, end: date
 ) -> Corrections:
-    """`held` are the events in the files, and `rows` all their rows, faulty and filtered too."""
-    inside = DAY.is_between(start, end)
-    held = held.filter(inside | pl.col("event_id").is_in(stored["event_id"].implode()))
-    unheld = stored.join(held, on=_SAME_EVENT, how="anti", nulls_equal=True)
-    unstored = held.filter("accepted").join(
-        stored, on=_SAME_EVENT, how="anti", nulls_equal=True, maintain_order="left"
-    )
-    standing = stored.join(unheld, on="serial", how="anti")
-    offered = (
-        unstored.join(standing, on=_SAME_ID, how="anti", maintain_order="left")
-        .filter(pl.col("event_id").is_null() | pl.struct(_SAME_ID).is_first_distinct())
-        .unique(_SAME_EVENT, keep="first", maintain_order=True)
-    )
+    """`held` are the events in the files, and `rows` all their rows, faulty and filtered too.
+
+    A held event has the `serial` and `reading` of the stored one that it is, or else the serial of
+    the one that it `resends`, or neither.
+    """
+    inside, accepted = DAY.is_between(start, end), held.filter("accepted")
+    unheld = stored.join(held, on="serial", how="anti")
     refused_files = rows.filter(~pl.col("accepted")).select("file").unique()
-    moves = _moves(unheld.join(refused_files, on="file", how="anti"), offered, start, end)
-    late = offered.filter(inside).join(stored, on=_SAME_ID, how="anti", maintain_order="left")
-    dropped = _dropped(unheld.filter(inside), stored, rows.filter("accepted"))
-    on_its_day = {"day": DAY, "other_day": pl.lit(None, pl.Date)}
-    removed = [
-        moves.select("serial", "day", "other_day"),
-        dropped.join(held, on=_SAME_ID, how="anti").select("serial", **on_its_day),
-    ]
-    added = [
-        offered.join(moves.drop("serial").unique(_SAME_ID), on=_SAME_ID, maintain_order="left"),
-        late.with_columns(**on_its_day),
-    ]
-    return Corrections(pl.concat(removed), pl.concat(added).sort("file", "record"))
-
-
-def _moves(unheld: pl.DataFrame, offered: pl.DataFrame, start: date, end: date) -> pl.DataFrame:
-    """The stored events whose id now stands on another row, if either is in the window."""
-    day = pl.when(DAY.is_between(start, end)).then(DAY)
-    return (
-        unheld.select("serial", *_SAME_ID, old=day)
-        .join(offered.select(*_SAME_ID, new=day), on=_SAME_ID)
+    movable = unheld.join(refused_files, on="file", how="anti")
+    successors = pl.concat([_resent(movable, accepted), _corrected(movable, accepted)])
+    successors = successors.unique("serial", keep="first", maintain_order=True)
+    day = pl.when(inside).then(DAY)
+    moves = (
+        successors.join(stored.select("serial", old=day), on="serial")
+        .join(accepted.select("file", "record", new=day), on=_ROW)
         .select(
             "serial",
-            *_SAME_ID,
+            *_ROW,
             day=pl.max_horizontal("old", "new"),
             other_day=pl.min_horizontal("old", "new"),
         )
         .drop_nulls("day")
+    )
+    dropped = (
+        _dropped(unheld.filter(inside), stored, rows.filter("accepted"))
+        .join(moves, on="serial", how="anti")
+        .join(held, left_on="serial", right_on="resends", how="anti")
+    )
+    # A row that resends an event which stays is not new, whatever else it succeeds.
+    is_new = pl.col("resends").is_null() | pl.col("resends").is_in(moves["serial"].implode())
+    moved = accepted.filter(pl.col("serial").is_null() & is_new).join(
+        moves.drop("serial").unique(_ROW), on=_ROW
+    )
+    late = accepted.filter(UNSTORED & inside).join(moves, on=_ROW, how="anti")
+    on_its_day = {"day": DAY, "other_day": pl.lit(None, pl.Date)}
+    removed = [moves.select("serial", "day", "other_day"), dropped.select("serial", **on_its_day)]
+    added = [moved, late.with_columns(**on_its_day)]
+    return Corrections(pl.concat(removed), pl.concat(added).sort(_ROW))
+
+
+def _resent(unheld: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+    """The `serial` of each event that is now in the files only as a row that sends it again."""
+    resending = held.select(*_ROW, serial="resends")
+    return resending.join(unheld, on="serial", how="semi", maintain_order="left")
+
+
+def _corrected(unheld: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+    """The `serial` of each event whose id stands on a corrected row of its own file.
+
+    A new export that counts from 1 again is told by two things: it keeps few of the events that
+    its file had, and its rows have nothing but their ids in common with those.
+    """
+    by_id = ["file", "event_id"]
+    kept = held.group_by("file").agg(kept=pl.count("serial"), oldest=pl.min("reading"))
+    named = held.join(unheld, on=by_id, how="semi").unique(by_id, keep="none")
+    alike = pl.any_horizontal(pl.col(name) == pl.col(f"{name}_now") for name in _TRAITS)
+    return (
+        unheld.unique(by_id, keep="none")
+        .join(named, on=by_id, suffix="_now")
+        .join(kept, on="file")
+        .filter(pl.col("oldest") <= pl.col("reading"))
+        .with_columns(alike=alike.fill_null(False))
+        .filter(pl.len().over("file") <= pl.col("kept"), pl.mean("alike").over("file") >= 0.5)
+        .filter("alike")
+        .select(*_ROW, "serial")
     )
 
 

@@ -4,23 +4,25 @@ import math
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import xor
-from typing import Any
 
 import polars as pl
 
 from twinbeat.warehouse.connection import Connection, advance_revision, run, scalar
-from twinbeat.warehouse.ids import assign_positions, find_positions
+from twinbeat.warehouse.event_ids import VISIT, without_resent
+from twinbeat.warehouse.ids import assign_positions
+from twinbeat.warehouse.matching import POSTS as POSTS
+from twinbeat.warehouse.matching import Matcher, locate
 
 CONTENT = ["user", "item", "session", "type", "event_id", "time", "value"]
 USABLE = ~pl.col("filtered") & pl.col("fault").is_null()
-POSTS = -1
-"""The file of the readings that took in the inbox."""
 
 
 @dataclass(frozen=True)
 class Replaced:
-    """What a reading takes the place of, besides its own file's untimed pairs."""
+    """What a reading takes the place of."""
 
+    untimed_pairs: bool = True
+    """Its lineage's earlier rows for the pairs that it names."""
     whole_file: bool = False
     vanished_files: list[int] = field(default_factory=list)
     last_event: int | None = None
@@ -29,20 +31,21 @@ class Replaced:
     """The source's readings under other settings."""
     outdated_rows: list[pl.DataFrame] = field(default_factory=list)
     """The file's events as those settings would give them."""
+    held_readings: list[int] = field(default_factory=list)
+    """Readings by an older reader, all of whose bytes the file still holds."""
+    older_readings: list[int] = field(default_factory=list)
+    """Its lineage's readings by an older reader, which may have doubled events."""
     posts_before: float = -math.inf
     """When the file changed. Its new untimed rows supersede earlier posts of their pairs."""
 
 
 def events_of(rows: pl.DataFrame) -> pl.DataFrame:
-    """The usable rows, each event id once, with the `occurrence` that tells repeats apart."""
+    """The usable rows, each event once, with the `occurrence` that tells repeats apart."""
     events = rows.lazy().filter(USABLE).select("record", *CONTENT).collect()
-    if events["event_id"].count():
-        events = events.filter(
-            pl.col("event_id").is_null() | pl.col("event_id").is_first_distinct()
-        )
     events = events.with_columns(pl.col("value").fill_null(1.0))
-    visit = pl.when(pl.col("user").is_null()).then("session").alias("visit")
-    key = events.select(CONTENT if events["time"].count() else ["user", "item", visit])
+    if events["event_id"].count():
+        events = without_resent(events)
+    key = events.select(CONTENT if events["time"].count() else ["user", "item", VISIT])
     return events.with_columns(occurrence=_count_earlier_equals(key))
 
 
@@ -59,10 +62,6 @@ def _count_earlier_equals(key: pl.DataFrame) -> pl.Series:
     return counts.scatter(suspects, earlier.to_series())
 
 
-def time_range(events: pl.DataFrame) -> dict[str, Any]:
-    return {"first": events["time"].min(), "last": events["time"].max()}
-
-
 @dataclass(frozen=True)
 class EventWriter:
     """Stores one reading of one file, inside the caller's transaction."""
@@ -71,20 +70,29 @@ class EventWriter:
     source: str
     file: int
     reading: int
+    lineage: int = POSTS
+    timezone: str = "UTC"
+    ordered: bool = True
+    """Whether the order of the rows means something."""
+
+    @property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.db, self.source, self.lineage, self.timezone)
 
     def store(self, events: pl.DataFrame, replaced: Replaced) -> pl.DataFrame:
         """Returns the `record` and `serial` of each event that was added."""
         removed = self._remove(self._serials_of(replaced.vanished_files), "file_vanished")
-        located = self._locate(events)
-        matched = self._match(located)
+        located, matcher = locate(self.db, events), self._matcher
+        matched = matcher.exact(located)
         for reason, doomed in self._displaced(located, matched, replaced).items():
             removed += self._remove(doomed, reason)
             matched = matched.join(doomed, on="serial", how="anti")
+        matched = matcher.with_resaved(located, matched)
         confirmed = matched.filter(pl.col("reading").is_in(replaced.outdated_readings))
         if confirmed.height:
             run(self.db, "events/confirm", reading=self.reading, confirmed=confirmed)
-        repeats = pl.concat([matched["record"], self._match_ids(events)])
-        repeats = pl.concat([repeats, self._twins(located, matched)])
+        resent, twins = matcher.resent(located, matched), matcher.twins(located, matched)
+        repeats = pl.concat([matched["record"], resent["record"], twins])
         is_new = ~events["record"].is_in(repeats.implode())
         removed += self._supersede_posts(located.filter(is_new), replaced.posts_before)
         added = self._add(events.filter(is_new), located.filter(is_new))
@@ -94,68 +102,47 @@ class EventWriter:
 
     def store_posts(self, events: pl.DataFrame) -> int:
         """Posts replace nothing. Returns how many were new; the caller advances the revision."""
-        located = self._locate(events)
-        matched = self._match(located)
-        named = run(self.db, "inbox/match_ids", incoming=events.select("record", "event_id"))
-        repeats = pl.concat([matched["record"], named["record"], self._twins(located, matched)])
+        is_first = pl.struct("event_id", "user", "item").is_first_distinct()
+        events = events.filter(pl.col("event_id").is_null() | is_first)
+        located = locate(self.db, events)
+        matched = self._matcher.exact(located)
+        named = run(self.db, "inbox/match_ids", incoming=located)
+        twins = self._matcher.twins(located, matched)
+        repeats = pl.concat([matched["record"], named["record"], twins])
         is_new = ~events["record"].is_in(repeats.implode())
         return self._add(events.filter(is_new), located.filter(is_new)).height
 
-    def twins(self, events: pl.DataFrame) -> pl.Series:
-        """The records that are not stored as they stand, because they were posted first."""
-        located = self._locate(events)
-        return self._twins(located, self._match(located))
-
     def add(self, events: pl.DataFrame) -> None:
         """Store events that are known to be new. The caller advances the revision."""
-        self._add(events, self._locate(events))
+        self._add(events, locate(self.db, events))
 
     def _displaced(
         self, located: pl.DataFrame, matched: pl.DataFrame, replaced: Replaced
     ) -> dict[str, pl.DataFrame]:
         """The serials to remove, by reason."""
-        suspects = {}
+        suspects, matcher = {}, self._matcher
         if replaced.outdated_rows:
-            given = pl.concat(self._match(self._locate(rows)) for rows in replaced.outdated_rows)
+            tables = (locate(self.db, rows) for rows in replaced.outdated_rows)
+            given = pl.concat(matcher.with_resaved(rows, matcher.exact(rows)) for rows in tables)
             outdated = pl.col("reading").is_in(replaced.outdated_readings)
             suspects["settings_changed"] = given.filter(outdated).select("serial")
         if replaced.last_event is not None:
             suspects["cut_off"] = pl.DataFrame({"serial": [replaced.last_event]})
+        if readings := replaced.held_readings:
+            suspects["misread"] = run(self.db, "events/of_readings", readings=readings)
         if replaced.whole_file:
             suspects["replaced"] = self._serials_of([self.file])
         displaced = {
             reason: serials.join(matched, on="serial", how="anti")
             for reason, serials in suspects.items()
         }
-        if located["time"].has_nulls():
+        if replaced.untimed_pairs and located["time"].has_nulls():
             displaced["rewritten"] = run(
-                self.db, "events/rewritten", file=self.file, incoming=located, matched=matched
+                self.db, "events/rewritten", lineage=self.lineage, incoming=located, matched=matched
             )
+        if replaced.older_readings:
+            displaced["doubled"] = matcher.doubled(located, matched, replaced.older_readings)
         return displaced
-
-    def _locate(self, events: pl.DataFrame) -> pl.DataFrame:
-        return events.with_columns(
-            find_positions(self.db, "user", events["user"]),
-            find_positions(self.db, "item", events["item"]),
-            events["time"].cast(pl.Datetime("us", "UTC")),  # DuckDB's own cast is slow.
-        )
-
-    def _match(self, located: pl.DataFrame) -> pl.DataFrame:
-        known = located.filter(located["user"].is_not_null() & located["item"].is_not_null())
-        return run(self.db, "events/match", file=self.file, incoming=known, **time_range(known))
-
-    def _match_ids(self, events: pl.DataFrame) -> pl.Series:
-        if not events["event_id"].count():
-            return events["record"].clear()
-        named = events.select("record", "event_id", "time").drop_nulls()
-        return run(self.db, "events/match_ids", source=self.source, incoming=named)["record"]
-
-    def _twins(self, located: pl.DataFrame, matched: pl.DataFrame) -> pl.Series:
-        posted = self.file == POSTS
-        if not (posted or scalar(self.db, "inbox/taken")):
-            return located["record"].clear()
-        rest = located.drop_nulls(["user", "item", "time"]).join(matched, on="record", how="anti")
-        return run(self.db, "inbox/twins", incoming=rest, matched=matched, posted=posted)["record"]
 
     def _supersede_posts(self, located: pl.DataFrame, changed_at: float) -> int:
         if not located["time"].has_nulls():
@@ -177,8 +164,8 @@ class EventWriter:
     def _add(self, events: pl.DataFrame, located: pl.DataFrame) -> pl.DataFrame:
         first = scalar(self.db, "warehouse/next_serial")
         added = located.with_columns(
-            assign_positions(self.db, "user", events["user"], located["user"]),
-            assign_positions(self.db, "item", events["item"], located["item"]),
+            assign_positions(self.db, "user", events["user"], located["user"], self.ordered),
+            assign_positions(self.db, "item", events["item"], located["item"], self.ordered),
             serial=pl.int_range(first, first + events.height, dtype=pl.Int64),
         )
         unused = [name for name in ("session", "type", "event_id") if not added[name].count()]

@@ -1,4 +1,4 @@
-"""The append-only id map. Positions are given in order of first appearance."""
+"""The append-only id map."""
 
 from typing import Literal
 
@@ -20,16 +20,19 @@ def find_positions(db: Connection, side: Side, ids: pl.Series) -> pl.Series:
     return _translate(ids, run(db, "ids/find", side=side, wanted=ids.to_frame("id")))
 
 
-def assign_positions(db: Connection, side: Side, ids: pl.Series, found: pl.Series) -> pl.Series:
-    """`found`, as `find_positions` gave it, with a new position for each id that had none."""
+def assign_positions(
+    db: Connection, side: Side, ids: pl.Series, found: pl.Series, ordered: bool = False
+) -> pl.Series:
+    """`found`, as `find_positions` gave it, with a new position for each id that had none.
+
+    New ids follow their text, so that the order of rows leaves no trace, unless it is `ordered`.
+    """
     if not found.has_nulls():
         return found
+    new = ids.filter(found.is_null()).to_frame("id").lazy()
+    new = new.group_by("id", maintain_order=ordered).agg()  # Unlike `unique`, it uses every core.
     arrivals = (
-        ids.filter(found.is_null())
-        .to_frame("id")
-        .lazy()
-        .group_by("id", maintain_order=True)  # Unlike `unique`, it uses every core.
-        .agg()
+        (new if ordered else new.sort("id"))
         .with_row_index("position", offset=scalar(db, "ids/count", side=side))
         .cast({"position": pl.Int32})
         .collect(engine="streaming")

@@ -4,6 +4,7 @@ import hashlib
 import json
 import time
 from contextlib import suppress
+from datetime import date, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -15,10 +16,15 @@ from twinbeat.settings import Settings
 from twinbeat.sources.files import find_files
 from twinbeat.sources.settings import EventSource, ItemSource
 from twinbeat.warehouse.connection import Connection, run
+from twinbeat.warehouse.contents import Content
+from twinbeat.warehouse.matching import POSTS
 from twinbeat.warehouse.tombstones import Tombstones
 from twinbeat.workspace import Workspace
 
 Role = Literal["events", "items"]
+
+READER = 1
+"""Raise it when the same bytes and settings may give other rows. Each file is then read again."""
 
 NO_FILE = "No file matches this path. Put one there, or correct `path` in twinbeat.toml."
 
@@ -46,10 +52,44 @@ class Entry(BaseModel):
     refused: str | None = None
     reopened: bool = False
     dropped: bool = False
+    reader: int = READER
 
     @property
     def place(self) -> SourceFile:
         return SourceFile(role=self.role, source=self.source, path=self.path)
+
+
+class Reading(BaseModel):
+    """A row of the `readings` table."""
+
+    reading: int
+    file: int
+    settings: str
+    size: int
+    digest: str
+    stored: int = 0
+    duplicate: int = 0
+    filtered: int
+    quarantined: int
+    first_time: datetime | None = None
+    last_time: datetime | None = None
+    last_record: int | None = None
+    last_event: int | None = None
+    day: date | None = None
+    reader: int = READER
+    lineage: int = POSTS
+    content_size: int = 0
+    content_digest: str = ""
+    head_digest: str = ""
+
+    @property
+    def content(self) -> Content:
+        return Content(self.content_size, self.content_digest, self.head_digest)
+
+
+def latest_reading(db: Connection, entry: Entry) -> Reading | None:
+    rows = run(db, "files/latest_reading", file=entry.file).to_dicts()
+    return Reading(**rows[0]) if rows else None
 
 
 class Ledger:
@@ -72,7 +112,8 @@ class Ledger:
 
     def settings(self, file: SourceFile) -> str:
         """How the file is read. Defaults are left out, so that a new option changes nothing."""
-        options = self.source(file).model_dump(exclude={"name", "path"}, exclude_defaults=True)
+        unread = {"name", "path", "ordered"}
+        options = self.source(file).model_dump(exclude=unread, exclude_defaults=True)
         kind = self.kind if file.role == "events" else None
         return json.dumps({"kind": kind, "source": options}, sort_keys=True)
 
@@ -88,7 +129,9 @@ class Ledger:
     def stands(self, file: SourceFile) -> Entry | None:
         """The file's entry, if its outcome holds for as long as the content is the same."""
         entry = self.entries.get(file)
-        if not entry or entry.reopened or entry.dropped or entry.settings != self.settings(file):
+        if not entry or entry.reopened or entry.dropped:
+            return None
+        if entry.reader != READER or entry.settings != self.settings(file):
             return None
         return None if entry.refused and entry.suite != self.suites[file.role] else entry
 

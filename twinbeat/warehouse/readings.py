@@ -4,43 +4,23 @@ import json
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
 
 import polars as pl
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from twinbeat.errors import SourceError
 from twinbeat.sources.events import read_events
 from twinbeat.sources.settings import EventSource
 from twinbeat.warehouse.connection import Connection, connect, run, scalar
-from twinbeat.warehouse.events import EventWriter, Replaced, events_of, time_range
+from twinbeat.warehouse.contents import content_of
+from twinbeat.warehouse.events import EventWriter, Replaced, events_of
 from twinbeat.warehouse.items import add_versions, replace_listings
-from twinbeat.warehouse.ledger import Entry, Ledger
+from twinbeat.warehouse.ledger import READER, Entry, Ledger
+from twinbeat.warehouse.ledger import Reading as Reading
+from twinbeat.warehouse.ledger import latest_reading as latest_reading
+from twinbeat.warehouse.lineage import trace
+from twinbeat.warehouse.matching import time_range
 from twinbeat.warehouse.screening import FAULTY
-
-
-class Reading(BaseModel):
-    """A row of the `readings` table."""
-
-    reading: int
-    file: int
-    settings: str
-    size: int
-    digest: str
-    stored: int = 0
-    duplicate: int = 0
-    filtered: int
-    quarantined: int
-    first_time: datetime | None = None
-    last_time: datetime | None = None
-    last_record: int | None = None
-    last_event: int | None = None
-    day: date | None = None
-
-
-def latest_reading(db: Connection, entry: Entry) -> Reading | None:
-    rows = run(db, "files/latest_reading", file=entry.file).to_dicts()
-    return Reading(**rows[0]) if rows else None
 
 
 @dataclass
@@ -63,7 +43,12 @@ class Delivery:
         source = self.ledger.source(self.entry.place)
         if isinstance(source, EventSource):
             self.events = events_of(self.rows)
+            location = self.ledger.location(self.entry.place)
+            self.content = content_of(location, self.size, self.entry.digest)
+            self.lineage = trace(self.ledger, self.entry, self.events, self.continues is not None)
             self.replaced = self._replaced(source)
+            self.timezone = source.timezone
+            self.ordered = source.ordered or (source.time, source.session) != (None, None)
 
     def store(self, db: Connection) -> Reading:
         entry, rows = self.entry, self.rows
@@ -86,15 +71,26 @@ class Delivery:
         return reading
 
     def _store_events(self, db: Connection, reading: Reading) -> None:
-        writer = EventWriter(db, self.entry.source, self.entry.file, reading.reading)
+        entry, number, before = self.entry, self.lineage.number, self.lineage.continues
+        reading.lineage = reading.reading if number is None else number
+        reading.content_size, reading.content_digest, reading.head_digest = self.content
+        writer = EventWriter(
+            db,
+            entry.source,
+            entry.file,
+            reading.reading,
+            reading.lineage,
+            self.timezone,
+            self.ordered,
+        )
         added = writer.store(self.events, self.replaced)
         reading.stored = added.height
         reading.first_time, reading.last_time = time_range(self.events).values()
         reading.last_record = self.rows["record"][-1] if self.rows.height else None
         if added.height and added["record"][-1] == reading.last_record:
             reading.last_event = added["serial"][-1]
-        elif self.continues and self.continues.last_record == reading.last_record:
-            reading.last_event = self.continues.last_event
+        elif before and before.last_record == reading.last_record:
+            reading.last_event = before.last_event
 
     def _store_items(self, db: Connection, reading: Reading) -> None:
         run(db, "catalogue/clear", files=self.vanished)
@@ -103,12 +99,16 @@ class Delivery:
         reading.stored = int(listed.is_in(changed.implode()).sum())
 
     def _replaced(self, source: EventSource) -> Replaced:
-        entry, before = self.entry, self.continues
+        entry, lineage, before = self.entry, self.lineage, self.lineage.continues
         with connect(self.ledger.workspace) as db:
+            last = latest_reading(db, entry)
+            is_upgrade = last is None or last.reader != READER
+            older = run(db, "files/older_readings", lineage=lineage.number, reader=READER)
             outdated = run(
                 db,
                 "files/outdated_readings",
                 file=entry.file,
+                lineage=lineage.number,
                 source=entry.source,
                 settings=entry.settings,
                 **time_range(self.events),
@@ -120,13 +120,19 @@ class Delivery:
                 old = EventSource(name=source.name, path=source.path, **settings["source"])
                 rows = read_events(self.ledger.location(entry.place), old, settings["kind"])
                 outdated_rows.append(events_of(rows))
+        has_grown = before is not None and before.content_size < self.content.content_size
+        # Rows that only a new reader finds are no news, so they supersede no post.
+        is_reread = before is not None and before.reader != READER and not has_grown
         return Replaced(
+            untimed_pairs=not lineage.is_copy,
             whole_file=source.snapshot,
             vanished_files=self.vanished,
-            last_event=before.last_event if before and before.size < self.size else None,
+            last_event=before.last_event if before and has_grown else None,
             outdated_readings=outdated["reading"].to_list(),
             outdated_rows=outdated_rows,
-            posts_before=self.ledger.changed_at(entry.place),
+            held_readings=lineage.held,
+            older_readings=older["reading"].to_list() if is_upgrade else [],
+            posts_before=-math.inf if is_reread else self.ledger.changed_at(entry.place),
         )
 
 
@@ -140,7 +146,7 @@ def settle_catalogue(db: Connection, ledger: Ledger, entry: Entry) -> pl.Series:
 
 def _changed_at(db: Connection, ledger: Ledger, entry: Entry) -> float:
     before = latest_reading(db, entry)
-    if before and before.settings != entry.settings:
+    if before and (before.settings, before.reader) != (entry.settings, READER):
         return -math.inf  # Every row may read differently, and that must undo no post.
     deleted = any(old.file != entry.file for old in ledger.vanished(entry.place))
     return math.inf if deleted else ledger.changed_at(entry.place)

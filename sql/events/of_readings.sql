@@ -1,0 +1,1 @@
+SELECT serial FROM events WHERE reading IN (SELECT unnest($readings::INTEGER[]))

@@ -1,0 +1,1 @@
+SELECT reading, lineage FROM readings
