@@ -1,6 +1,9 @@
 -- The stored event that each incoming row repeats. Untimed rows match only within their lineage.
 WITH candidates AS (
-    SELECT * FROM events WHERE time BETWEEN $first AND $last
+    SELECT * FROM events
+    WHERE time BETWEEN $first AND $last AND (event_id IS NOT NULL OR reading NOT IN (
+        SELECT reading FROM readings WHERE list_contains($adjoining::INTEGER[], lineage)
+    ))
     UNION ALL
     SELECT * FROM events
     WHERE time IS NULL AND reading IN (SELECT reading FROM readings WHERE lineage = $lineage)

@@ -3,7 +3,9 @@
 WITH nearby AS (
     SELECT serial, reading, lineage, "user", item, session, type, event_id, time, value
     FROM events ANTI JOIN matched USING (serial) JOIN readings USING (reading)
-    WHERE time BETWEEN $first::TIMESTAMPTZ - INTERVAL 25 HOUR AND $last::TIMESTAMPTZ + INTERVAL 25 HOUR
+    WHERE time >= $first::TIMESTAMPTZ - INTERVAL 25 HOUR
+        AND time <= $last::TIMESTAMPTZ + INTERVAL 25 HOUR
+        AND NOT list_contains($adjoining::INTEGER[], lineage)
 )
 SELECT * REPLACE (time::TIMESTAMP AS time)
 FROM nearby

@@ -30,7 +30,7 @@ from twinbeat.warehouse.ledger import (
     size_in,
     stat_of,
 )
-from twinbeat.warehouse.lineage import trace
+from twinbeat.warehouse.lineage import Lineage, trace
 from twinbeat.warehouse.matching import Matcher, locate
 from twinbeat.warehouse.overlaps import Overlaps
 from twinbeat.warehouse.screening import FAULTY, screen
@@ -150,12 +150,11 @@ class Window:
             "accepted": pl.lit(not refused),
         }
         events, timezone = events_of(rows), ledger.source(file).timezone
-        if not file.missing:
-            self._lineages[number] = trace(ledger, self._entries[number], events).number
+        lineage = Lineage(None) if file.missing else trace(ledger, self._entries[number], events)
+        self._lineages[number] = lineage.number
         with connect(self.workspace) as db:
-            events = _matched(
-                Matcher(db, file.source, self._lineages.get(number), timezone), events
-            )
+            matcher = Matcher(db, file.source, lineage.number, timezone, lineage.adjoining)
+            events = _matched(matcher, events)
         events = self._overlaps.without_repeats(events.with_columns(**origin), timezone)
         return rows.with_columns(**origin), events
 

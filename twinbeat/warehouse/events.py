@@ -1,6 +1,7 @@
 """Which of a file's events are new, and which stored events it replaces. See docs/data.md."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import xor
@@ -72,12 +73,13 @@ class EventWriter:
     reading: int
     lineage: int = POSTS
     timezone: str = "UTC"
+    adjoining: Sequence[int] = ()
     ordered: bool = True
     """Whether the order of the rows means something."""
 
     @property
     def _matcher(self) -> Matcher:
-        return Matcher(self.db, self.source, self.lineage, self.timezone)
+        return Matcher(self.db, self.source, self.lineage, self.timezone, self.adjoining)
 
     def store(self, events: pl.DataFrame, replaced: Replaced) -> pl.DataFrame:
         """Returns the `record` and `serial` of each event that was added."""
@@ -126,10 +128,10 @@ class EventWriter:
             given = pl.concat(matcher.with_resaved(rows, matcher.exact(rows)) for rows in tables)
             outdated = pl.col("reading").is_in(replaced.outdated_readings)
             suspects["settings_changed"] = given.filter(outdated).select("serial")
-        if replaced.last_event is not None:
-            suspects["cut_off"] = pl.DataFrame({"serial": [replaced.last_event]})
         if readings := replaced.held_readings:
             suspects["misread"] = run(self.db, "events/of_readings", readings=readings)
+        if replaced.last_event is not None:
+            suspects["cut_off"] = pl.DataFrame({"serial": [replaced.last_event]})
         if replaced.whole_file:
             suspects["replaced"] = self._serials_of([self.file])
         displaced = {

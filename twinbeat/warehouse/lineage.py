@@ -5,7 +5,7 @@ name begins another. See docs/data.md.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -30,6 +30,8 @@ class Lineage:
     """The readings by an older reader whose bytes it starts with, until it has been read anew."""
     is_copy: bool = False
     """Its rows agree with the lineage's as far as both go, so it rewrites none of them."""
+    adjoining: list[int] = field(default_factory=list)
+    """The rotated log's other lineages that end at its first time, or begin at its last."""
 
 
 def trace(ledger: Ledger, entry: Entry, events: pl.DataFrame, grown: bool = False) -> Lineage:
@@ -40,11 +42,17 @@ def trace(ledger: Ledger, entry: Entry, events: pl.DataFrame, grown: bool = Fals
     if ledger.replaces(entry.place):  # It holds what its file holds, wherever that came from.
         return Lineage(last.lineage if last else None, last if grown else None)
     history = _History(ledger, entry, readings)
-    is_current = last is not None and last.reader == READER
-    if grown and last and is_current and last == history.own:
-        return Lineage(last.lineage, last, is_copy=history.is_shared(last.lineage))
+    lineage = _find(history, events, last, grown)
+    return replace(lineage, adjoining=history.adjoining(lineage.number, events["time"]))
 
-    digests = prefix_digests(ledger.location(entry.place), readings["content_size"].to_list())
+
+def _find(history: "_History", events: pl.DataFrame, last: Reading | None, grown: bool) -> Lineage:
+    own, readings = history.own, history.readings
+    is_current = last is not None and last.reader == READER
+    if grown and is_current and own and own == last:
+        return Lineage(own.lineage, own, is_copy=history.is_shared(own.lineage))
+    location = history.ledger.location(history.entry.place)
+    digests = prefix_digests(location, readings["content_size"].to_list())
     held = readings.filter(pl.col("content_digest").is_in(digests))
     if continued := history.longest_continued(held):
         older = held.filter(pl.col("reader") < READER, lineage=continued.lineage)["reading"]
@@ -52,10 +60,11 @@ def trace(ledger: Ledger, entry: Entry, events: pl.DataFrame, grown: bool = Fals
         return Lineage(number, continued, older_held, history.is_shared(number))
     if not events["time"].count():
         return history.by_rows(events)
-    own = history.own
-    if own and own.last_time and (events["time"] > own.last_time.replace(tzinfo=None)).all():
-        return Lineage(None)
-    return Lineage(own.lineage if own else None)
+    if own is None or own.first_time is None or own.last_time is None:
+        return Lineage(own.lineage if own else None)
+    times = events["time"].dt.replace_time_zone("UTC")
+    begins_anew = ((times > own.first_time) & (times >= own.last_time)).all()
+    return Lineage(None if begins_anew else own.lineage)
 
 
 class _History:
@@ -67,6 +76,25 @@ class _History:
 
     def is_shared(self, lineage: int) -> bool:
         return bool((self.readings.filter(lineage=lineage)["file"] != self.entry.file).any())
+
+    def adjoining(self, own: int | None, times: pl.Series) -> list[int]:
+        """Rotation splits a log, so equal rows on both sides of the cut are different events."""
+        name = _log_name(self.entry.path)
+        siblings = (file.path for file in self.ledger.present if _is_numbered(file.path))
+        if not times.count() or name not in map(_log_name, siblings):
+            return []
+        paths = [path for path in self.readings["path"].unique() if _log_name(path) == name]
+        times = times.dt.replace_time_zone("UTC")
+        start, end, first, last = pl.col("start"), pl.col("end"), times.min(), times.max()
+        # The earlier part must begin earlier, or the later one could be a copy of it.
+        adjoins = ((start < end) & (end == first)) | ((start == last) & (first != last))
+        return (
+            self.readings.filter(pl.col("path").is_in(paths), pl.col("lineage").ne_missing(own))
+            .group_by("lineage")
+            .agg(start=pl.min("first_time"), end=pl.max("last_time"))
+            .filter(adjoins)["lineage"]
+            .to_list()
+        )
 
     def longest_continued(self, held: pl.DataFrame) -> Reading | None:
         """Of the readings whose bytes the file starts with. Its own last one goes first."""

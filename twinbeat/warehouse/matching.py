@@ -1,5 +1,6 @@
 """Which stored event each row of a file repeats. See docs/data.md."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,11 +44,19 @@ class Matcher:
     source: str
     lineage: int | None
     timezone: str
+    adjoining: Sequence[int]
+    """Lineages whose events the file cannot repeat, unless their ids say so."""
 
     def exact(self, located: pl.DataFrame) -> pl.DataFrame:
         known = located.filter(located["user"].is_not_null() & located["item"].is_not_null())
-        span = time_range(known)
-        return run(self.db, "events/match", lineage=self.lineage, incoming=known, **span)
+        scope = {"lineage": self.lineage, "adjoining": list(self.adjoining), **time_range(known)}
+        matched = run(self.db, "events/match", incoming=known, **scope)
+        if matched["record"].n_unique() == matched.height:
+            return matched
+        # Adjoining lineages have equal events, and the file's own is the one that it means.
+        lineages = matched.join(run(self.db, "files/lineages"), on="reading")
+        own_first = lineages.sort(pl.col("lineage").ne_missing(self.lineage), "serial")
+        return own_first.unique("record", keep="first").drop("lineage")
 
     def with_resaved(self, located: pl.DataFrame, matched: pl.DataFrame) -> pl.DataFrame:
         """`matched`, and the rows whose events were stored with more or less precise times."""
@@ -92,7 +101,8 @@ class Matcher:
         rest = rest.join(matched, on="record", how="anti")
         if rest.is_empty():
             return matched.clear()
-        stored = run(self.db, "events/nearby", incoming=rest, matched=taken, **time_range(located))
+        scope = {"adjoining": list(self.adjoining), **time_range(located)}
+        stored = run(self.db, "events/nearby", incoming=rest, matched=taken, **scope)
         if stored.is_empty():
             return matched.clear()
         rows = _with_matches(located, matched.join(run(self.db, "files/lineages"), on="reading"))

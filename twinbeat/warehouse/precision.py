@@ -99,9 +99,10 @@ def _in_runs(
         "lineage", "serial", "record", known=pl.col("held") | pl.col("record").is_not_null()
     )
     accepted = [pairs.clear()]
+    in_whole = events.filter(pl.all("known").over("lineage"))["record"].count()
     for (lineage,), log in events.group_by("lineage"):
         paired = log.drop_nulls("record").select("record", "serial")
-        is_whole = log["known"].all() and (log.height > 1 or lineage == own)
+        is_whole = log["known"].all() and (log.height > 1 or in_whole > 1 or lineage == own)
         if is_whole or (paired.height >= _RUN and _fills(log, paired) and _fills(rows, paired)):
             accepted.append(paired)
     return pl.concat(accepted)

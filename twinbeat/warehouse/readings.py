@@ -81,6 +81,7 @@ class Delivery:
             reading.reading,
             reading.lineage,
             self.timezone,
+            self.lineage.adjoining,
             self.ordered,
         )
         added = writer.store(self.events, self.replaced)
