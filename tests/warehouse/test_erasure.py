@@ -33,6 +33,19 @@ def test_rows_go_and_stay_away_while_positions_and_lookalikes_stay(tmp_path):
     assert shop.events() == [("17", "7", 0), ("007", "a", 0)]
 
 
+def test_what_a_user_did_before_signing_in_goes_with_them(tmp_path):
+    shop = Shop(tmp_path, LOG | {"session": "s"})
+    theirs = [("", "a", 1, "own"), ("x", "b", 2, "own"), ("x", "c", 3, "shared")]
+    others = [("", "d", 4, "shared"), ("y", "e", 5, "shared"), ("own", "f", 6, "other")]
+    shop.log("a", *theirs, *others, header="u,i,t,s")
+    shop.ingest()
+    bury(shop.workspace, "x")
+    assert erase(shop.workspace).events == 3
+    shop.log("b", *theirs, *others, header="u,i,t,s")
+    assert [report.filtered for report in shop.ingest()] == [3]
+    assert [item for _, item, _ in shop.events()] == ["d", "e", "f"]
+
+
 def test_an_escaped_id_is_found_in_a_broken_line(tmp_path):
     shop, user = Shop(tmp_path, LOG | {"path": "log/*.jsonl"}), 'zoë "z"'
     lines = [json.dumps({"u": name, "i": "a", "t": START}) for name in ("other", user)]

@@ -5,11 +5,11 @@ import io
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from twinbeat.errors import SourceError
 from twinbeat.sources.formats import reading
-from twinbeat.sources.text import _unpacked as unpacked
+from twinbeat.sources.text import _unpacked as decompressed
 
 HEAD_BYTES = 1024
 _BLOCK = 1 << 20
@@ -25,7 +25,7 @@ class Content(NamedTuple):
 
 def content_of(path: Path, size: int, digest: str) -> Content:
     """`size` and `digest` are those of the bytes on disk."""
-    with suppress(SourceError), reading(path), unpacked(path) as stream:
+    with suppress(SourceError), reading(path), decompressed(path) as stream:
         head = stream.read(HEAD_BYTES)
         if not _is_packed(path):
             return Content(size, digest, hashlib.sha256(head[:size]).hexdigest())
@@ -44,7 +44,7 @@ def prefix_digests(path: Path, sizes: Collection[int]) -> set[str]:
         with path.open("rb") as stream:
             digests |= _digests(stream, sizes)
         if _is_packed(path):
-            with unpacked(path) as content:
+            with decompressed(path) as content:
                 digests |= _digests(content, sizes)
     return digests
 
@@ -58,11 +58,11 @@ def starts_with(path: Path, content: Content) -> bool:
 
 
 def _is_packed(path: Path) -> bool:
-    with path.open("rb") as stream, unpacked(path) as content:
+    with path.open("rb") as stream, decompressed(path) as content:
         return stream.read(16) != content.read(16)
 
 
-def _digests(stream: io.BufferedIOBase, sizes: Collection[int]) -> set[str]:
+def _digests(stream: IO[bytes] | io.BufferedIOBase, sizes: Collection[int]) -> set[str]:
     digest, done, found = hashlib.sha256(), 0, set[str]()
     for size in sorted(set(sizes)):
         while done < size:

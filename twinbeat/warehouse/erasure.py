@@ -15,7 +15,7 @@ from twinbeat.warehouse.connection import (
     transaction,
 )
 from twinbeat.warehouse.events import remove_events
-from twinbeat.warehouse.tombstones import Tombstones
+from twinbeat.warehouse.tombstones import Tombstones, bury_sessions
 from twinbeat.workspace import Workspace
 
 
@@ -38,7 +38,10 @@ def erase(workspace: Workspace) -> ErasureReport:
 
 def _delete_rows(db: Connection, stones: Tombstones) -> ErasureReport:
     users = stones.cover(run(db, "ids/all", side="user")["id"]).arg_true().to_list()
-    events = remove_events(db, run(db, "forget/events", users=users), "forgotten", None)
+    sessions = run(db, "forget/sessions", users=users)
+    bury_sessions(db, stones, sessions["session"])
+    doomed = run(db, "forget/events", users=users, sessions=sessions)
+    events = remove_events(db, doomed, "forgotten", None)
     if users:
         run(db, "forget/blank_ids", users=users)
         advance_revision(db)

@@ -85,6 +85,9 @@ def match_by_id(incoming: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
 
 def pair_off(incoming: pl.DataFrame, stored: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     """`record` and `serial`: the nth row with each key, and the nth event with it."""
+    # Ranking is the slow part, and most keys are on one side only.
+    incoming = incoming.join(stored, on=key, how="semi", nulls_equal=True, maintain_order="left")
+    stored = stored.join(incoming, on=key, how="semi", nulls_equal=True, maintain_order="left")
     rank = pl.int_range(pl.len()).over(key).alias("rank")
     rows, events = incoming.select("record", *key, rank), stored.select("serial", *key, rank)
     return rows.join(events, on=[*key, "rank"], nulls_equal=True).select("record", "serial")

@@ -33,9 +33,10 @@ def match_resaved(
     stored, is_new = stored.with_columns(clock), pl.col("serial").is_null()
     # Most files stop at this test, which costs little: it takes any round time for a cut one.
     round_to = {"unit": _coarsest([pl.col("clock") % unit == 0 for unit in _UNITS])}
-    new = incoming.filter(is_new).with_columns(clock).with_columns(**round_to)
-    near = stored.join(new, on=["user", "item"], how="semi", nulls_equal=True)
-    near = near.with_columns(**round_to)
+    new, pair = incoming.filter(is_new), ["user", "item"]
+    near = stored.join(new, on=pair, how="semi", nulls_equal=True).with_columns(**round_to)
+    new = new.join(near, on=pair, how="semi", nulls_equal=True)
+    new = new.with_columns(clock).with_columns(**round_to)
     roundings = [each for each in _ROUNDINGS if _pairs(new, near, each).height]
     if not roundings:
         return best

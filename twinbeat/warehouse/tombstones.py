@@ -11,6 +11,9 @@ from twinbeat.sources.records import MALFORMED_ROW
 from twinbeat.warehouse.connection import Connection, connect, run, scalar
 from twinbeat.workspace import Workspace
 
+_SESSION = "\0"
+"""Put before a session's id, so that its tombstone is not that of a user."""
+
 
 @dataclass(frozen=True)
 class Tombstones:
@@ -51,8 +54,10 @@ class Tombstones:
         """A file's events, with those of forgotten users filtered out and no trace of their ids."""
         if not self.ids:
             return rows
+        visits = rows.select(pl.when(pl.col("user").is_null()).then(_SESSION + pl.col("session")))
         return (
             self.mark(rows)
+            .with_columns(theirs=pl.col("theirs") | self.cover(visits.to_series()))
             .with_columns(
                 pl.when(~pl.col("theirs") & ~pl.col("mentions")).then(pl.col("user", "raw")),
                 filtered=pl.col("filtered") | pl.col("theirs"),
@@ -80,10 +85,15 @@ def bury(workspace: Workspace, user: str) -> bool:
     spellings = {user, user.replace('"', '""'), *quoted}
     with connect(workspace) as db:
         stones = Tombstones.read(db)
-        rows = [(stones.digest(text), len(text), text == user) for text in spellings]
-        run(
-            db,
-            "forget/bury",
-            buried=pl.DataFrame(rows, ["digest", "length", "exact"], orient="row"),
-        )
+        _save(db, [(stones.digest(text), len(text), text == user) for text in spellings])
     return stones.digest(user) not in stones.ids
+
+
+def bury_sessions(db: Connection, stones: Tombstones, sessions: pl.Series) -> None:
+    """Keep out the anonymous rows of these sessions, as from before their user signed in."""
+    if marked := [_SESSION + session for session in sessions]:
+        _save(db, [(stones.digest(text), len(text), True) for text in marked])
+
+
+def _save(db: Connection, rows: list[tuple[str, int, bool]]) -> None:
+    run(db, "forget/bury", buried=pl.DataFrame(rows, ["digest", "length", "exact"], orient="row"))
