@@ -1,15 +1,14 @@
 """Telling by digests whether a file still starts with what was once read, compressed or not."""
 
 import hashlib
-import io
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from twinbeat.errors import SourceError
+from twinbeat.sources.compression import decompressed
 from twinbeat.sources.formats import reading
-from twinbeat.sources.text import _unpacked as decompressed
 
 HEAD_BYTES = 1024
 _BLOCK = 1 << 20
@@ -62,7 +61,7 @@ def _is_packed(path: Path) -> bool:
         return stream.read(16) != content.read(16)
 
 
-def _digests(stream: IO[bytes] | io.BufferedIOBase, sizes: Collection[int]) -> set[str]:
+def _digests(stream: IO[bytes], sizes: Collection[int]) -> set[str]:
     digest, done, found = hashlib.sha256(), 0, set[str]()
     for size in sorted(set(sizes)):
         while done < size:

@@ -4,11 +4,12 @@ A log keeps its lineage when it grows or is renamed, copied or compressed. The f
 name begins another. See docs/data.md.
 """
 
-import re
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 
 import polars as pl
 
+from twinbeat.sources.file_names import live_name, uncompressed_name
 from twinbeat.warehouse.connection import connect, run
 from twinbeat.warehouse.contents import prefix_digests, starts_with
 from twinbeat.warehouse.ledger import READER, Entry, Ledger, Reading, SourceFile, latest_reading
@@ -16,8 +17,6 @@ from twinbeat.warehouse.matching import locate
 
 ENOUGH_ROWS = 5
 """Two files can start with fewer equal rows by chance, so their names must then agree too."""
-
-_ROTATED = re.compile(r"(.*?\.[A-Za-z]\w*?)([-._]\d[-\dT_.]*)?(\.(gz|bz2|xz|zst|zip))?")
 
 
 @dataclass(frozen=True)
@@ -178,10 +177,10 @@ class _History:
 
 def _log_name(path: str) -> str:
     """`clicks.csv` for `clicks.csv.1`, `clicks.csv.2.gz` and `clicks.csv-20240501`."""
-    parts = _ROTATED.fullmatch(path)
-    return parts[1] if parts else path
+    file = PurePath(path)
+    return str(file.parent / uncompressed_name(live_name(file.name)))
 
 
 def _is_numbered(path: str) -> bool:
-    parts = _ROTATED.fullmatch(path)
-    return bool(parts and parts[2])
+    name = PurePath(path).name
+    return live_name(name) != name
