@@ -143,7 +143,7 @@ class Dataset:
     @cached_property
     def _settled(self) -> tuple[Mask, Events]:
         log = self.log
-        if self.kind == "clicks" and (log.value < 0).any():  # As order lines write a return.
+        if self.kind != "ratings" and (log.value < 0).any():  # As order lines write a return.
             log = replace(log, weight=np.where(log.value < 0, np.float32(-1), log.weight))
         return settle(log)
 

@@ -75,6 +75,17 @@ class EventTypes(Section):
                 raise ValueError(f"the `target` {name!r} needs a weight above 0 in `[types]`")
         return self
 
+    @staticmethod
+    def suggested(names: list[str]) -> "EventTypes":
+        """The defaults for a log of these types, written out."""
+        first_spellings = {folded(name): name for name in reversed(names)}
+        names = [name for name in names if first_spellings[folded(name)] == name]
+        plain = EventTypes().seeing(dict.fromkeys(names, 1))
+        return EventTypes(
+            types={name: plain.given_weight(name) for name in names},
+            consumed=[name for name in names if plain.meaning(name).consumed],
+        )
+
     def seeing(self, counts: Mapping[str | None, int]) -> "EventTypes":
         """`counts` has the events of each type, and under None those that have no type."""
         positive = {name: count for name, count in counts.items() if self.given_weight(name) > 0}
@@ -109,7 +120,8 @@ class EventTypes(Section):
     def unmatched(self, names: Iterable[str]) -> Iterator[tuple[str, bool]]:
         """A report on each configured type that the log lacks, and whether it is a mistake.
 
-        It is if it looks misspelt, or if `consumed` or `target` is left with nothing.
+        It is if it looks misspelt, or if `consumed` or `target` is left with nothing. A type like a
+        purchase that has appeared since they were written is reported too.
         """
         seen = {folded(name): name for name in names}
         lists = {"types": list(self.types), "consumed": self.consumed, "target": self.target}
@@ -121,6 +133,15 @@ class EventTypes(Section):
                 hint = f" Did you mean {seen[close[0]]!r}?" if close else ""
                 mistaken = bool(close) or (key != "types" and absent == configured)
                 yield f"No event has the type {name!r}, which `{key}` names.{hint}", mistaken
+        for key, name in seen.items():
+            overlooked = (
+                self.consumed and key not in self._table and not self.meaning(name).consumed
+            )
+            if overlooked and common_weight(name) == CONVERSION:
+                yield (
+                    f"Events of the type {name!r} are not `consumed`, and not in `[types]`.",
+                    False,
+                )
 
     @cached_property
     def _table(self) -> dict[str, float]:

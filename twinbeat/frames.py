@@ -44,6 +44,8 @@ def from_frames(
         _refuse_rows(pl.Series(~np.isfinite(times)), "has no readable time")
         order = np.argsort(times, kind="stable")
         events, times, values = events[order], times[order], values[order]
+    if kind == "counts" and "type" not in events.columns:
+        _refuse_rows(pl.Series(values < 0), "has a negative count")
     sessions, names = (
         events.get_column(name, default=pl.repeat(None, len(events), dtype=pl.String, eager=True))
         for name in ("session", "type")
@@ -98,8 +100,6 @@ def _values(column: pl.Series, kind: Kind) -> Doubles:
     if kind == "clicks":  # Only a negative one, for a return, means anything.
         return np.where(values.to_numpy() < 0, -1.0, 1.0)
     _refuse_rows(~values.is_finite(), "has no finite value")
-    if kind == "counts":
-        _refuse_rows(values < 0, "has a negative count")
     return values.to_numpy(writable=True)
 
 

@@ -41,6 +41,7 @@ TAIL = """
 # new_share = 0.2  # Of the places, for well-matched new arrivals. By default, none.
 # new_days = 7  # An item is new until this long after its first event.
 # repeats = false  # Whether a list may hold what the user has already taken.
+# uncatalogued = false  # Whether a list may hold items that the catalogue lacks.
 
 # [cadence]  # For `twinbeat up` and `twinbeat deploy`.
 # refresh = "15m"

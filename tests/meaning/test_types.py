@@ -153,6 +153,7 @@ def test_a_configured_type_that_the_log_lacks_is_reported():
         ("No event has the type 'refund', which `types` names.", False),
         ("No event has the type 'purchse', which `consumed` names. Did you mean 'Purchase'?", True),
         ("No event has the type 'signup', which `target` names.", True),
+        ("Events of the type 'Purchase' are not `consumed`, and not in `[types]`.", False),
     ]
 
 

@@ -79,11 +79,11 @@ def test_kind_from_values(tmp_path, values, kind):
     assert guessed(tmp_path, "user,item,value\n" + rows)[0].kind == kind
 
 
-def test_sessions_stand_in_for_users_and_returns_are_left_out(tmp_path):
+def test_sessions_stand_in_for_users_and_negative_quantities_are_kept_as_returns(tmp_path):
     events = guessed(tmp_path, "InvoiceNo,StockCode,Quantity\n5,a,2\nC6,a,-2\n")[1]
-    assert events.select("user", "session", "filtered").rows() == [
-        ("5", "5", False),
-        ("C6", "C6", True),
+    assert events.select("user", "session", "value", "filtered", "fault").rows() == [
+        ("5", "5", 2, False, None),
+        ("C6", "C6", -2, False, None),
     ]
 
 

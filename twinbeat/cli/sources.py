@@ -68,6 +68,7 @@ def with_source_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def set_up(workspace: Workspace, sources: SourceOptions) -> None:
+    from twinbeat.event_types import EventTypes
     from twinbeat.initialise import initialise
 
     if sources.events is None:
@@ -75,6 +76,10 @@ def set_up(workspace: Workspace, sources: SourceOptions) -> None:
     guessed = initialise(workspace, **asdict(sources))
     say(f"Wrote {workspace.settings_file}:")
     chosen = {"kind": guessed.kind} | guessed.events.model_dump(exclude_defaults=True)
+    if guessed.types:
+        types = EventTypes.suggested(guessed.types)
+        chosen |= {f"types.{name}": weight for name, weight in types.types.items()}
+        chosen["consumed"] = types.consumed
     if guessed.items:
         catalogue = guessed.items.model_dump(exclude_defaults=True)
         catalogue |= {f"columns.{name}": how for name, how in catalogue.pop("columns", {}).items()}

@@ -87,7 +87,9 @@ def events_in(records: Records, source: EventSource, kind: Kind) -> pl.DataFrame
 def _faults(records: Records, source: EventSource, kind: Kind) -> list[tuple[str, pl.Expr]]:
     time, value = pl.col("time"), pl.col("value")
     nobody = pl.col("user").is_null() & pl.col("session").is_null()
-    low = -LARGEST_VALUE if source.min_value is None else source.min_value
+    low = pl.lit(-LARGEST_VALUE if source.min_value is None else source.min_value)
+    if kind == "counts" and source.min_value is None:  # A negative count is a return, if meant.
+        low = pl.when(pl.col("type").is_null()).then(0).otherwise(low)
     high = LARGEST_VALUE if source.max_value is None else source.max_value
     return [
         (MALFORMED_ROW, overlong(*_IDS) | records.nested(*_IDS)),
@@ -96,5 +98,5 @@ def _faults(records: Records, source: EventSource, kind: Kind) -> list[tuple[str
         (UNREADABLE_TIME, time.is_null() & (source.time is not None)),
         (FUTURE_TIME, time > datetime.now(UTC).replace(tzinfo=None) + _CLOCK_SLACK),
         (UNREADABLE_VALUE, value.is_null()),
-        (VALUE_OUT_OF_RANGE, ~value.is_between(max(low, 0) if kind == "counts" else low, high)),
+        (VALUE_OUT_OF_RANGE, ~value.is_between(low, high)),
     ]

@@ -11,6 +11,8 @@ from twinbeat.sources.sample import Sample
 from twinbeat.sources.settings import Column, Condition
 from twinbeat.sources.spellings import is_among, spellings
 
+MOST_RETURNED = 1_000_000
+
 
 def guess_values(
     sample: Sample, value: Column, kind: Kind | None, unseen: str | None, notes: list[str]
@@ -34,8 +36,8 @@ def guess_values(
             "rated rows only. If 0 is a rating, give --kind ratings."
         )
     if kind == "counts" and (values < 0).any() and is_among(value, ["quantity", "qty"]):
-        keep.append(Condition(column=value, at_least=0))
-        notes.append(f"Rows with a negative {value} look like returns; `keep` leaves them out.")
+        notes.append(f"Rows with a negative {value} are taken for returns, which cancel purchases.")
+        return {"decimal": decimal, "keep": keep, "min_value": -MOST_RETURNED}, kind
     return {"decimal": decimal, "keep": keep}, kind
 
 

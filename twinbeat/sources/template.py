@@ -4,6 +4,7 @@ from typing import Any
 
 import tomli_w
 
+from twinbeat.event_types import CONVERSION, EventTypes, common_weight
 from twinbeat.sources.guess import Guess
 from twinbeat.sources.settings import EventSource, ItemSource
 
@@ -17,6 +18,7 @@ _REMARKS = {
     "unseen": "besides blank and ?",
     "ordered": "the rows have no time, but are in the order of the events",
     "keep": "other rows are left out",
+    "min_value": "a negative quantity is a return",
 }
 _ENCODING = {"encoding": '"cp1252"  # by default, UTF-8 or cp1252 as each file shows'}
 _EVENT_EXAMPLES = {
@@ -41,6 +43,7 @@ def sources_toml(guess: Guess) -> str:
     lines = [
         "# How values are read: clicks (presence), ratings (the newest counts) or counts (summed).",
         _assignment("kind", guess.kind),
+        *_type_lines(guess.types),
         "",
         "[[events]]",
         *_settings(guess.events, examples, timed=guess.events.time is not None),
@@ -56,6 +59,25 @@ def sources_toml(guess: Guess) -> str:
             *(_assignment(name, column_type) for name, column_type in items.columns.items()),
         ]
     return "\n".join(lines) + "\n"
+
+
+def _type_lines(names: list[str]) -> list[str]:
+    """A choice that later types would prove wrong is left to the default, which follows the log."""
+    if not names:
+        return []
+    types = EventTypes.suggested(names)
+    converts = any(common_weight(name) == CONVERSION for name in names)
+    strongest = max(types.types, key=types.types.__getitem__)
+    return [
+        "",
+        "# The types that take an item out of a user's lists, and those that lists should aim at.",
+        ("" if converts else "# ") + _assignment("consumed", types.consumed),
+        "# " + _assignment("target", [strongest]),
+        "",
+        "# How much each type counts. 0 is not learned from; below 0 rejects the item.",
+        "[types]",
+        *(_assignment(name, weight) for name, weight in types.types.items()),
+    ]
 
 
 def _settings(source: EventSource | ItemSource, examples: dict[str, str], timed: bool) -> list[str]:
@@ -74,6 +96,6 @@ def _assignment(key: str, value: Any) -> str:
     if key == "keep" and isinstance(value, list):  # tomli_w might start a table of its own.
         tests = (", ".join(_assignment(*test) for test in condition.items()) for condition in value)
         return "keep = [" + ", ".join(f"{{ {test} }}" for test in tests) + "]"
-    if key == "time" and isinstance(value, list):  # On one line.
-        return f"time = [{', '.join(_assignment('c', part)[4:] for part in value)}]"
+    if isinstance(value, list):  # On one line.
+        return f"{key} = [{', '.join(_assignment('c', part)[4:] for part in value)}]"
     return tomli_w.dumps({key: value}).strip().replace("\t", r"\t")
