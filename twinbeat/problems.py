@@ -21,11 +21,9 @@ class Problem(BaseModel):
         return f"Refused {self.subject}: {self.reason}" if self.gate == "files" else self.reason
 
 
-def recorded_problems(workspace: Workspace) -> dict[str, Problem]:
-    """By gate. Those of files are in the warehouse instead."""
+def standing_problems(workspace: Workspace) -> list[Problem]:
     file = workspace.state / "problems.json"
-    found = map(Problem.model_validate, read_json(file)) if file.exists() else ()
-    return {problem.gate: problem for problem in found}
+    return list(map(Problem.model_validate, read_json(file))) if file.exists() else []
 
 
 def record(workspace: Workspace, verdict: Verdict) -> Verdict:
@@ -48,7 +46,7 @@ def clear(workspace: Workspace, *gates: str) -> None:
 @contextmanager
 def _editing(workspace: Workspace) -> Iterator[dict[str, Problem]]:
     with workspace.lock("problems"):
-        before = recorded_problems(workspace)
+        before = {problem.gate: problem for problem in standing_problems(workspace)}
         yield (problems := dict(before))
         if problems != before:
             listed = [problem.model_dump(mode="json") for problem in problems.values()]

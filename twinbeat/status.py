@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from twinbeat.problems import Problem, recorded_problems
+from twinbeat.problems import Problem, standing_problems
 from twinbeat.releases.live import freshness, live_release
 from twinbeat.training.active import read_active, version_names
 from twinbeat.warehouse.connection import connect, run
@@ -38,7 +38,7 @@ def read_status(workspace: Workspace) -> Status:
     refreshed_at, stale = freshness(workspace, live.manifest) if live else (None, True)
     problems = [
         *(Problem(gate="files", subject=path, reason=reason) for path, reason in stored.refused),
-        *recorded_problems(workspace).values(),
+        *standing_problems(workspace),
     ]
     warnings = list(live.manifest.warnings if live else ())
     for report, mistaken in _unmatched_types(workspace) if stored.events else ():
