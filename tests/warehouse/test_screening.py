@@ -7,7 +7,7 @@ from twinbeat.warehouse.overview import overview, quarantined_rows
 
 
 def rows(good, bad):
-    return [("x", "p", time) for time in range(good)] + [("x", "", 0)] * bad
+    return [("x", "p", time) for time in range(good)] + [("", "p", 0)] * bad
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
 """Taking source files into the warehouse, each row once."""
 
 import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from hashlib import sha256
 from time import time
 
@@ -15,15 +18,20 @@ from twinbeat.sources.items import read_items
 from twinbeat.sources.settings import EventSource
 from twinbeat.sources.settling import wait_until_quiet
 from twinbeat.warehouse.connection import connect, run, transaction
+from twinbeat.warehouse.itemless import record_blanks
 from twinbeat.warehouse.ledger import Entry, Ledger, digest_of, size_in, stat_of
 from twinbeat.warehouse.ledger import SourceFile as SourceFile
+from twinbeat.warehouse.losses import Loss, measure_loss
+from twinbeat.warehouse.placeholders import mark_placeholders, watching_placeholders
 from twinbeat.warehouse.readings import Delivery, Reading, latest_reading, settle_catalogue
-from twinbeat.warehouse.screening import refusal, screen
+from twinbeat.warehouse.retries import LossRefusals, record_loss, source_state
+from twinbeat.warehouse.screening import is_only_loss, refusal, screen, waive_loss
+from twinbeat.warehouse.variants import merge_file
 from twinbeat.workspace import Workspace
 
 EMPTY_FILE = (
     "The file has no bytes, as after a failed export, so its earlier rows are kept. "
-    "To remove them all, leave the header in the file."
+    "To remove them all, leave the header in the file and run `twinbeat ingest --force`."
 )
 
 LIVE_LOG_SECONDS = 60
@@ -42,51 +50,70 @@ class FileReport(BaseModel):
     refused: str | None = None
     postponed: bool = False
     """The file changed or vanished while it was being read, and is left for next time."""
+    forced: bool = False
+    """It was accepted only because of `force`."""
     verdict: Verdict | None = None
 
 
-def pending_files(workspace: Workspace) -> list[SourceFile]:
+def pending_files(workspace: Workspace, force: bool = False) -> list[SourceFile]:
     """What `take_in` has work to do on, catalogues first. A source with no file is listed too."""
     ledger = read_ledger(workspace)
-    pending = {file for file in ledger.present if not _up_to_date(ledger, file)}
-    # Rows of vanished files go when another file is accepted, so one is read for the purpose.
+    losses = LossRefusals.read(ledger)
+    pending = {f for f in ledger.present if losses.is_due(f, force) or not _up_to_date(ledger, f)}
+    # Rows of vanished files go when another file is accepted, so one is read for the purpose,
+    # unless one has been refused for that already.
+    refusing = {(file.role, file.source) for file in losses.states}
     accepted = {
         (file.role, file.source): file
         for file in ledger.present
         if file not in pending and not ledger.entries[file].refused
     }
-    pending |= {file for file in accepted.values() if ledger.vanished(file)}
+    pending |= {f for key, f in accepted.items() if key not in refusing and ledger.vanished(f)}
     return [file for file in ledger.present if file in pending]
 
 
-def take_in(workspace: Workspace, file: SourceFile) -> FileReport:
-    """Read, gate and store one file. The warehouse is locked only for the storing."""
+def take_in(workspace: Workspace, file: SourceFile, force: bool = False) -> FileReport:
+    """Read, gate and store one file. `force` accepts a large loss, and waives nothing else."""
     if file.missing:
         return FileReport(source=file.source, path=file.path, refused=file.missing)
+    with taking_in(workspace) as ledger:
+        return _take_in(ledger, file, force)
+
+
+@contextmanager
+def taking_in(workspace: Workspace) -> Iterator[Ledger]:
+    """Hold the intake lock, and then read again the files that the block has reopened.
+
+    What was removed for one file may be in another too, which then gives it back at once.
+    """
     with workspace.lock("intake"):
         ledger = read_ledger(workspace)
         settled = [other for other in ledger.present if ledger.stands(other)]
-        report = _take_in(ledger, file)
-        # What was removed for this file may be in another too, which then gives it back at once.
+        yield ledger
         for other in _reopened(workspace, settled):
             if ledger.untouched(other):
                 _take_in(read_ledger(workspace), other)
-        return report
 
 
-def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
+def _take_in(ledger: Ledger, file: SourceFile, force: bool = False) -> FileReport:
+    """The warehouse is locked only for the storing."""
     workspace, location = ledger.workspace, ledger.location(file)
     postponed = FileReport(source=file.source, path=file.path, postponed=True)
     if file not in ledger.present:
         return postponed
-    if ledger.untouched(file) and (ledger.entries[file].refused or not ledger.vanished(file)):
+    done = ledger.untouched(file) and (ledger.entries[file].refused or not ledger.vanished(file))
+    if done and not LossRefusals.read(ledger).is_due(file, force):
         return _repeat(workspace, ledger.entries[file])  # Another process came first.
 
+    state = source_state(ledger, file)
     stat = stat_of(location)
     size = size_in(stat)
     with ThreadPoolExecutor(1) as aside:
         digesting = aside.submit(digest_of, location, size)
         rows, verdict, refused = read_and_screen(ledger, file, size)
+    for_loss = verdict is not None and is_only_loss(verdict)
+    if verdict and for_loss and force:
+        verdict, refused = waive_loss(verdict), None
     entry = ledger.entry_for(file, digest := digesting.result())
     with connect(workspace) as db:
         before = latest_reading(db, entry)
@@ -114,10 +141,14 @@ def _take_in(ledger: Ledger, file: SourceFile) -> FileReport:
 
     with connect(workspace) as db, transaction(db):
         run(db, "files/save", **entry.model_dump())
-        reading = delivery.store(db) if delivery else None
+        record_loss(db, entry.file, state if refused and for_loss else None)
+        with watching_placeholders(db) if file.role == "items" else nullcontext():
+            reading = delivery.store(db) if delivery else None
+        if not refused and file.role == "events":
+            record_blanks(db, entry.file, rows)
         if refused and file.role == "items":
             settle_catalogue(db, ledger, entry)
-    return _report(entry, reading, verdict)
+    return _report(entry, reading, verdict).model_copy(update={"forced": for_loss and force})
 
 
 def _is_live_log(ledger: Ledger, file: SourceFile) -> bool:
@@ -133,21 +164,31 @@ def _is_live_log(ledger: Ledger, file: SourceFile) -> bool:
 
 
 def read_and_screen(
-    ledger: Ledger, file: SourceFile, size: int
+    ledger: Ledger, file: SourceFile, size: int, with_loss: bool = True
 ) -> tuple[pl.DataFrame, Verdict | None, str | None]:
     """The rows, the gate's verdict on them, and the reason if the file is refused."""
-    source, location = ledger.source(file), ledger.location(file)
+    workspace, source, location = ledger.workspace, ledger.source(file), ledger.location(file)
     try:
         if isinstance(source, EventSource):
-            rows = ledger.tombstones.hide(read_events(location, source, ledger.kind))
+            rows = mark_placeholders(workspace, read_events(location, source, ledger.kind))
+            rows = ledger.tombstones.hide(rows)
         else:
-            rows = read_items(location, source, ledger.workspace.root)
+            rows = merge_file(read_items(location, source, workspace.root), location, source)
     except SourceError as error:
         return pl.DataFrame(), None, str(error)
     if not size and ledger.replaces(file):
         return rows, None, EMPTY_FILE
-    verdict = screen(ledger.workspace, file.role, file.path, rows)
-    return rows, verdict, None if verdict.passed else refusal(verdict, rows)
+    loss = measure_loss(ledger, file, rows, partial(_sound_rows, ledger)) if with_loss else Loss()
+    verdict = screen(workspace, file.role, file.path, rows, file.source, loss)
+    if verdict.passed:
+        return rows, verdict, None
+    return rows, verdict, refusal(workspace, file.role, verdict, rows, file.source, loss)
+
+
+def _sound_rows(ledger: Ledger, file: SourceFile) -> pl.DataFrame | None:
+    size = size_in(stat_of(ledger.location(file)))
+    rows, _, refused = read_and_screen(ledger, file, size, with_loss=False)
+    return None if refused else rows
 
 
 def read_ledger(workspace: Workspace) -> Ledger:

@@ -6,19 +6,25 @@ from twinbeat.warehouse.connection import Connection, advance_revision, run
 from twinbeat.warehouse.ids import assign_positions, find_positions
 
 
+def listings_of(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of the merged `rows`, those that have a say, with their times in seconds."""
+    spoken = rows.filter(pl.col("listed").is_not_null())
+    return spoken.with_columns(pl.col(pl.Datetime).dt.epoch("us") / 1e6)
+
+
 def replace_listings(db: Connection, file: int, rows: pl.DataFrame) -> pl.Series:
-    """Make `rows` all that the file lists. Returns the items that are not filtered out."""
-    speaks = pl.col("item").is_not_null() & (pl.col("filtered") | pl.col("fault").is_null())
-    spoken = rows.filter(speaks)
+    """Make the merged `rows` all that the file lists. Returns the items that are listed."""
+    spoken = listings_of(rows)
     found = find_positions(db, "item", spoken["item"])
     listings = spoken.select(
         assign_positions(db, "item", spoken["item"], found),
         "title",
-        *(_seconds(spoken[name]) for name in ("created", "expires")),
+        "created",
+        "expires",
         pl.col("attributes").fill_null("{}"),
-        listed=~pl.col("filtered"),
+        "listed",
     ).filter(pl.col("item").is_last_distinct())
-    held = find_positions(db, "item", rows.filter(~speaks)["item"]).to_frame()
+    held = find_positions(db, "item", rows.filter(pl.col("listed").is_null())["item"]).to_frame()
     kept = run(db, "catalogue/held", file=file, held=held).join(listings, on="item", how="anti")
     run(db, "catalogue/clear", files=[file])
     run(db, "catalogue/list", file=file, incoming=listings)
@@ -32,7 +38,3 @@ def add_versions(db: Connection, withdraw: bool) -> pl.Series:
     if len(changed):
         advance_revision(db)
     return changed
-
-
-def _seconds(times: pl.Series) -> pl.Series:
-    return times.dt.epoch("us") / 1e6

@@ -1,0 +1,1 @@
+INSERT INTO blank_items BY NAME SELECT $file AS file, * FROM counts

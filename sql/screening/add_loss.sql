@@ -1,0 +1,1 @@
+INSERT INTO losses VALUES ($file, $source_state)

@@ -1,0 +1,1 @@
+DELETE FROM blank_items WHERE file = $file

@@ -1,0 +1,1 @@
+SELECT file, source_state FROM losses
