@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from twinbeat.inbox.segments import Batch, Event, Segments
+from twinbeat.inbox.segments import Batch, Event, Segments, stored_event_id
 from twinbeat.inbox.tail import Tail
 
 
@@ -68,3 +68,22 @@ def test_a_deleted_inbox_goes_on_from_a_higher_number(segments):
     shutil.rmtree(segments.folder)
     Tail(segments).append(click("b"))
     assert segments.numbers()[0] > sealed
+
+
+def test_an_event_id_marks_a_retry_only_with_the_same_user_and_item(segments):
+    def post(user, item, time):
+        event = Event(user, item, None, None, "1", time, 1.0, 0, True)
+        return Tail(segments).append(Batch(at=0, events=[event]))
+
+    assert [post("u", "a", 0), post("u", "a", 1), post("v", "a", 0), post("u", "b", 0)] == [
+        1,
+        0,
+        1,
+        1,
+    ]
+
+
+def test_the_id_of_an_untimed_post_is_as_earlier_warehouses_hold_it():
+    [event] = click("a").events
+    assert stored_event_id(event) == "7a8aa7db1670d29910010d545992d310"
+    assert stored_event_id(event._replace(event_id="own")) == "own"

@@ -144,3 +144,21 @@ def test_untimed_counts_with_no_catalogue_count_once_and_can_be_forgotten(
     wait_for(client, None)
     assert post(client, "/events", {"user": "secret", "item": "d"}) == 0
     assert not any(b"secret" in file.read_bytes() for file in shop.inbox.iterdir())
+
+
+def test_the_receipt_counts_what_keep_left_out(tmp_path, served):
+    shop = Shop(tmp_path)
+    shop.settings_file.write_text(
+        '[[events]]\npath = "log.csv"\nuser = "u"\nitem = "i"\n'
+        'keep = [{ column = "agent", not_matching = "bot" }]\n'
+        '[[items]]\npath = "items.csv"\nitem = "i"\nkeep = [{ column = "stock", above = 0 }]\n'
+    )
+    client, click = served(shop), {"user": "u", "item": "a"}
+    receipts = [
+        client.post("/events", json=[click, click | {"user": "crawler", "agent": "bot"}]),
+        client.post("/items", json=[{"item": "a", "stock": 0}, {"item": "b", "stock": 1}]),
+        client.post("/items", json=[{"item": "a"}]),
+    ]
+    one_of_two = {"accepted": 1, "filtered": 1}
+    assert [receipt.json() for receipt in receipts] == [one_of_two, one_of_two, {"accepted": 1}]
+    assert not any(b"crawler" in file.read_bytes() for file in shop.inbox.iterdir())

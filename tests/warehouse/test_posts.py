@@ -133,7 +133,7 @@ def test_posts_overrule_a_catalogue_until_their_rows_change(tmp_path):
     assert shown(shop) == {"b": "Posted", "c": "C2", "new": "New"}
     catalogue("a,A,2", "c,C2,1")
     shop.post_items({"item": "unlisted", "title": "Back"})
-    assert shown(shop) == {"a": "A", "c": "C2", "new": "New", "unlisted": "Back"}
+    assert shown(shop) == {"c": "C2", "new": "New", "unlisted": "Back"}
 
 
 def test_the_later_of_a_post_and_a_change_wins_within_one_ingest(tmp_path):
@@ -154,3 +154,46 @@ def test_a_quarantined_row_undoes_no_withdrawal(tmp_path):
         assert shown(shop) == {}
         shop.write("items/a.csv", "i,title,c", f"a,A,{created}")
     assert shown(shop) == {}
+
+
+STOCK = CATALOGUE | {"columns": {"stock": "number"}, "keep": [{"column": "stock", "above": 0}]}
+
+
+def test_a_deleted_item_stays_out_until_it_leaves_the_file_and_returns(tmp_path):
+    shop = Shop(tmp_path, LOG, items=[STOCK])
+
+    def shown_with(*rows):
+        shop.write("items/a.csv", "i,title,stock", "other,O,1", *rows)
+        return set(shown(shop)) - {"other"}
+
+    assert shown_with("a,A,5", "b,B,5") == {"a", "b"}
+    assert shown_with("a,A,5") == {"a"}
+    shop.post_items({"item": "c", "title": "C"})
+    for item in "abc":
+        shop.withdraw(item)
+    # b had left the file and is back. c is in it for the first time.
+    assert shown_with("a,A,4", "b,B,5", "c,C,1") == {"b"}
+    assert shown_with("a,A,0", "c,C,2") == set()
+    assert shown_with("a,Renamed,9") == set()
+    assert shown_with("c,C,2") == {"c"}
+    assert shown_with("a,A,4", "c,C,2") == {"a", "c"}
+
+
+def test_a_filtered_post_withdraws_its_item_until_its_row_changes(tmp_path):
+    shop = Shop(tmp_path, LOG, items=[STOCK])
+    shop.write("items/a.csv", "i,title,stock", "a,A,5")
+    shop.ingest()
+    shop.post_items({"item": "a", "stock": 0}, {"item": "b", "title": "B", "stock": 1})
+    report = shop.ingest()[0]
+    assert (report.rows, report.stored, report.filtered) == (2, 1, 1)
+    assert shown(shop) == {"b": "B"}
+    shop.write("items/a.csv", "i,title,stock", "a,A,6")
+    assert shown(shop) == {"a": "A", "b": "B"}
+
+
+def test_a_keyed_request_is_stored_once_even_after_its_segment_is_gone(tmp_path):
+    shop = Shop(tmp_path, LOG)
+    for key in ("a", "a", "b"):
+        shop.post_events({"user": "u", "item": "x"}, key=key)
+        ingest_and_prune(shop)
+    assert len(shop.events()) == 2

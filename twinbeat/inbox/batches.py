@@ -2,28 +2,38 @@
 
 import hashlib
 import json
+import operator
 import time
 from datetime import UTC, datetime
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from twinbeat.ids import text_of
-from twinbeat.inbox.bodies import EVENT_ROW, ITEM_ROW, EventRow, ItemRow, Row, refuse, rows_of
+from twinbeat.inbox.bodies import (
+    EVENT_FIELDS,
+    EVENT_ROW,
+    ITEM_FIELDS,
+    ITEM_ROW,
+    Row,
+    records_of,
+    refuse,
+    rows_of,
+)
+from twinbeat.inbox.keep import condition_fields, events_kept, item_outcomes
 from twinbeat.inbox.segments import Batch, Event, Item
 from twinbeat.settings import Settings
 from twinbeat.sources.events import LARGEST_VALUE, events_in
 from twinbeat.sources.items import items_in
-from twinbeat.sources.records import MAX_ID_BYTES, Records
-from twinbeat.sources.settings import EventSource, ItemSource, Source
-from twinbeat.sources.table import Table
+from twinbeat.sources.records import MALFORMED_ROW, MAX_ID_BYTES, MISSING_ID, UNREADABLE_VALUE
+from twinbeat.sources.settings import EventSource, ItemSource
 from twinbeat.warehouse.events import events_of
+from twinbeat.warehouse.itemless import NO_ITEM, needs_no_item
+from twinbeat.warehouse.variants import KeepResults, merge_rows, variant_columns
 
 RETRY_SECONDS = 60
 """For so long, the same body without an idempotency key is a retry."""
-
-EVENT_FIELDS, ITEM_FIELDS = list(EventRow.__annotations__), list(ItemRow.__annotations__)
 
 _HINTS = {
     "missing_id": "it needs an item and, if it is an event, a user or session",
@@ -36,17 +46,22 @@ _HINTS = {
 
 
 def event_batch(body: bytes, settings: Settings, idempotency_key: str | None = None) -> Batch:
-    now, posted = time.time(), rows_of(body, EVENT_ROW, EVENT_FIELDS)
+    fields = condition_fields(settings.events, EVENT_FIELDS)
+    now, posted = time.time(), rows_of(body, EVENT_ROW, fields)
     if not posted:
         return Batch(at=now)
     defaults = {
         "time": datetime.fromtimestamp(now, UTC).isoformat(),
         "value": None if settings.kind == "ratings" else 1,
     }
-    source = _event_source(settings)
-    records = _records([defaults | _given(row) for row in posted], EVENT_FIELDS, source)
+    source, given = _event_source(settings), [_given(row) for row in posted]
+    records = records_of([defaults | row for row in given], EVENT_FIELDS, source)
+    rows = events_in(records, source, settings.kind)
+    needs_none = pl.Series([needs_no_item(name) for name in rows["type"]])
+    page_views = rows.select(NO_ITEM & needs_none).to_series()
+    rows = _faultless(_filtered(rows, events_kept(given, settings) & ~page_views))
     consumed = True if settings.consumed is None else pl.col("type").is_in(settings.consumed)
-    events = events_of(_faultless(events_in(records, source, settings.kind))).with_columns(
+    events = events_of(rows).with_columns(
         pl.col("time").dt.epoch("us"), consumed=pl.col("type").is_null() | consumed
     )
     request = json.dumps([idempotency_key, posted], sort_keys=True)
@@ -55,20 +70,34 @@ def event_batch(body: bytes, settings: Settings, idempotency_key: str | None = N
         key=hashlib.sha256(request.encode()).hexdigest()[:32],
         key_expires=None if idempotency_key else now + RETRY_SECONDS,
         events=events.sort("time", maintain_order=True).select(Event._fields).rows(),
+        filtered_events=int(rows["filtered"].sum()),
     )
 
 
 def item_batch(body: bytes, settings: Settings, root: Path) -> Batch:
     fields = list(dict.fromkeys([*ITEM_FIELDS, *settings.column_types]))
+    fields = condition_fields(settings.items, fields)
     now, posted = time.time(), [_given(row) for row in rows_of(body, ITEM_ROW, fields)]
     if not posted:
         return Batch(at=now)
     for field, column in _aliases(settings):
         posted = [{field: row.get(column), column: row.get(field)} | _given(row) for row in posted]
     source = ItemSource(**_like(settings.items, ITEM_FIELDS), columns=settings.column_types)
-    items = _faultless(items_in(_records(posted, fields, source), source, root, root))
+    records, outcomes = records_of(posted, fields, source), item_outcomes(posted, settings)
+    items = items_in(records, source, root, root)
+    if outcomes:
+        kept = reduce(operator.and_, (outcome.passes for outcome in outcomes))
+        # A filtered item is withdrawn, for which it needs its id.
+        no_id = items["fault"].is_in([MISSING_ID, MALFORMED_ROW]).fill_null(False)
+        items = _filtered(items, kept | no_id)
+    items = merge_rows(
+        _faultless(items),
+        settings.column_types,
+        (lambda: KeepResults(outcomes, variant_columns(records))) if outcomes else None,
+    )
     items = items.with_columns(pl.col("created", "expires").dt.epoch("us") / 1e6)
-    return Batch(at=now, items=items.select(Item._fields).rows())
+    withdrawn = items.filter(~pl.col("listed"))["item"].unique(maintain_order=True)
+    return Batch(at=now, items=items.select(Item._fields).rows(), withdrawn=withdrawn.to_list())
 
 
 def _event_source(settings: Settings) -> EventSource:
@@ -100,19 +129,12 @@ def _given(row: Row) -> Row:
     return {name: cell for name, cell in row.items() if cell is not None}
 
 
-def _records(rows: list[Row], fields: list[str], source: Source) -> Records:
-    cells = {name: [_text(row.get(name)) for row in rows] for name in fields}
-    # Polars would take a name like ^a$ for a pattern.
-    table = pl.DataFrame(
-        pl.Series(str(place), column, pl.String) for place, column in enumerate(cells.values())
-    )
-    return Records(Table.of_cells(fields, table.lazy()), source, fields)
-
-
-def _text(cell: object) -> str | None:
-    if isinstance(cell, bool | list | dict):
-        return json.dumps(cell, ensure_ascii=False)
-    return None if cell is None else text_of(cell)
+def _filtered(rows: pl.DataFrame, kept: pl.Series) -> pl.DataFrame:
+    """As in a file, a filtered row has no fault, and a row that cannot be judged has one."""
+    unjudged = pl.when(kept.is_null()).then(pl.lit(UNREADABLE_VALUE))
+    filtered = ~kept.fill_null(True)
+    fault = pl.when(~filtered).then(pl.col("fault").fill_null(unjudged))
+    return rows.with_columns(filtered=filtered, fault=fault)
 
 
 def _faultless(rows: pl.DataFrame) -> pl.DataFrame:

@@ -4,11 +4,16 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any, Required, TypeAlias
 
+import polars as pl
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from pydantic_core import from_json
 from typing_extensions import TypedDict
 
 from twinbeat.errors import SourceError
+from twinbeat.ids import text_of
+from twinbeat.sources.records import Records
+from twinbeat.sources.settings import Source
+from twinbeat.sources.table import Table
 from twinbeat.sources.text import MAX_FIELD_BYTES
 
 MAX_ROWS = 1_000
@@ -18,12 +23,15 @@ Cell: TypeAlias = str | int | float
 Row: TypeAlias = dict[str, Any]
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
+@with_config(ConfigDict(strict=True, extra="allow"))
 class EventRow(TypedDict, total=False):
-    """A user, or an anonymous session, took an item. Without a `time` it has the server's."""
+    """A user, or an anonymous session, took an item. Without a `time` it has the server's.
+
+    Further fields are the columns that `keep` tests.
+    """
 
     user: Cell | None
-    item: Required[Cell]
+    item: Cell | None
     time: Cell | None
     value: Cell | None
     session: Cell | None
@@ -33,7 +41,7 @@ class EventRow(TypedDict, total=False):
 
 @with_config(ConfigDict(strict=True, extra="allow"))
 class ItemRow(TypedDict, total=False):
-    """An item as a whole. Further fields are the catalogue's columns."""
+    """An item as a whole. Further fields are the catalogue's columns, or tested by `keep`."""
 
     item: Required[Cell]
     title: Cell | None
@@ -42,6 +50,7 @@ class ItemRow(TypedDict, total=False):
 
 
 EVENT_ROW, ITEM_ROW = TypeAdapter(EventRow), TypeAdapter(ItemRow)
+EVENT_FIELDS, ITEM_FIELDS = list(EventRow.__annotations__), list(ItemRow.__annotations__)
 
 
 class Fault(TypedDict):
@@ -109,3 +118,18 @@ def _misshapen(row: object, shape: TypeAdapter[Any], fields: list[str]) -> str |
 
 def _has_lost_digits(cell: object) -> bool:
     return isinstance(cell, float) and abs(cell) > 2**53
+
+
+def records_of(rows: list[Row], fields: list[str], source: Source) -> Records:
+    cells = {name: [_text(row.get(name)) for row in rows] for name in fields}
+    # Polars would take a name like ^a$ for a pattern.
+    table = pl.DataFrame(
+        pl.Series(str(place), column, pl.String) for place, column in enumerate(cells.values())
+    )
+    return Records(Table.of_cells(fields, table.lazy()), source, fields)
+
+
+def _text(cell: object) -> str | None:
+    if isinstance(cell, bool | list | dict):
+        return json.dumps(cell, ensure_ascii=False)
+    return None if cell is None else text_of(cell)

@@ -55,7 +55,9 @@ class Tail:
     def append(self, batch: Batch) -> int:
         """Store what is new in the batch, durably. Returns how many rows that is."""
         with self.segments.locked():
-            if not self.segments.numbers():
+            numbers = self.segments.numbers()
+            # Appending to a segment that has lost bytes would hide the loss.
+            if not numbers or self.segments.has_shrunk(numbers[-1]):
                 self.segments.begin()
             last = self._catch_up()[-1]
             new = self._without_repeats(self.forgotten.removed_from(batch))

@@ -5,7 +5,7 @@ from asyncio import get_running_loop
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired
 
 from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import JSONResponse
@@ -38,6 +38,8 @@ _writers = ThreadPoolExecutor(2, "write")
 class Receipt(TypedDict):
     accepted: int
     """Rows that were added. Repeats of recent events, and a forgotten user's, are not."""
+    filtered: NotRequired[int]
+    """Rows that `keep` left out, and page views with no item. Absent if there are none."""
 
 
 class Refusal(Problem, total=False):
@@ -72,8 +74,8 @@ async def post_items(request: Request) -> Response:
 
 @router.delete("/items", response_model=Receipt)
 async def withdraw_item(request: Request, item: Annotated[list[str], Query()]) -> Response:
-    """Take items out of every list, until they are posted again or their rows in a file change."""
-    return await _answer(lambda: request.app.state.live.withdraw(item))
+    """Take items out of every list, until they are posted again, or leave the files and return."""
+    return await _answer(lambda: Receipt(accepted=request.app.state.live.withdraw(item)))
 
 
 async def _post(request: Request, read: Callable[[bytes, Settings], Batch]) -> Response:
@@ -82,12 +84,20 @@ async def _post(request: Request, read: Callable[[bytes, Settings], Batch]) -> R
         body = await request.body()
     except ClientDisconnect:
         return problem(400, "The body was cut off, and nothing was stored.")
-    return await _answer(lambda: state.live.post(read(body, _settings(state.workspace))))
+
+    def write() -> Receipt:
+        batch = read(body, _settings(state.workspace))
+        receipt = Receipt(accepted=state.live.post(batch) - batch.filtered_items)
+        if filtered := batch.filtered_events + batch.filtered_items:
+            receipt["filtered"] = filtered
+        return receipt
+
+    return await _answer(write)
 
 
-async def _answer(write: Callable[[], int]) -> Response:
+async def _answer(write: Callable[[], Receipt]) -> Response:
     try:
-        accepted = await get_running_loop().run_in_executor(_writers, write)
+        receipt = await get_running_loop().run_in_executor(_writers, write)
     except BatchTooLargeError as error:
         return problem(413, str(error))
     except BatchError as error:
@@ -95,7 +105,7 @@ async def _answer(write: Callable[[], int]) -> Response:
     except (OSError, SettingsError) as error:
         logger.error("Cannot store a write: %s", error)
         return problem(503, "The write was not confirmed; retry it. The server's log says why.")
-    return JSONResponse(Receipt(accepted=accepted))
+    return JSONResponse(receipt)
 
 
 def _settings(workspace: Workspace) -> Settings:

@@ -5,9 +5,13 @@ from datetime import datetime
 import polars as pl
 from pydantic import BaseModel
 
+from twinbeat.inbox.damaged import damaged_lines
+from twinbeat.inbox.segments import Segments
 from twinbeat.warehouse.connection import connect, run
 from twinbeat.warehouse.ledger import Ledger
 from twinbeat.workspace import Workspace
+
+DAMAGED_LINE = "damaged_line"
 
 
 class Overview(BaseModel):
@@ -17,7 +21,8 @@ class Overview(BaseModel):
     quarantined: int
     newest_event: datetime | None
     refused: list[tuple[str, str]]
-    """The path and reason of each refused file that is still there, and of each empty source."""
+    """The path and reason of each refused file that is still there, of each empty source, and
+    of each file of damaged inbox lines."""
 
 
 def overview(workspace: Workspace) -> Overview:
@@ -31,10 +36,32 @@ def overview(workspace: Workspace) -> Overview:
         for file in ledger.present
         if (reason := file.missing or reasons.get(file))
     ]
+    for path, lines in _damaged(workspace).items():
+        counts["quarantined"] += len(lines)
+        refused.append((path, _damage_reason(len(lines))))
     return Overview(**counts, refused=refused)
 
 
 def quarantined_rows(workspace: Workspace) -> pl.DataFrame:
-    """`file`, `record`, `reason` and `row`, from each file's latest accepted reading."""
+    """`file`, `record`, `reason` and `row`, from the inbox and each file's latest reading."""
     with connect(workspace) as db:
-        return run(db, "quarantine/all")
+        rows = run(db, "quarantine/all")
+    damaged = [
+        (path, record, DAMAGED_LINE, line)
+        for path, lines in _damaged(workspace).items()
+        for record, line in enumerate(lines, 1)
+    ]
+    return pl.concat([pl.DataFrame(damaged, rows.schema, orient="row"), rows])
+
+
+def _damaged(workspace: Workspace) -> dict[str, list[str]]:
+    found = damaged_lines(Segments(workspace.inbox))
+    return {str(path.relative_to(workspace.root)): lines for path, lines in found.items()}
+
+
+def _damage_reason(lines: int) -> str:
+    count = "1 line of the inbox was" if lines == 1 else f"{lines:,} lines of the inbox were"
+    return (
+        f"{count} damaged on disk, so posts that had been accepted are not stored. "
+        "This file has what is left of them. Post them again if you can, then delete the file."
+    )

@@ -1,1 +1,0 @@
-DELETE FROM posted_items WHERE item IN (SELECT item FROM incoming)
