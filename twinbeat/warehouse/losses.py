@@ -60,9 +60,15 @@ def _loss_of_items(
     going: set[int],
     read: Reader,
 ) -> Loss:
-    with connect(ledger.workspace) as db:
-        stored = run(db, "catalogue/listings", files=list(paths))
     now = time.time()
+    with connect(ledger.workspace) as db:
+        if list(paths.values()) == [file.path] and not rows["listed"].has_nulls():
+            # The usual case, a source of one sound file, needs only counts.
+            count = scalar(db, "catalogue/count_open", file=next(iter(paths)), now=now)
+            left = _count_items({file.path: listings_of(_item_columns(rows))}, now)
+            if count - left <= NOTABLE_SHARE * count:
+                return Loss(count, left)
+        stored = run(db, "catalogue/listings", files=list(paths))
     held = {paths[key[0]]: part for key, part in stored.partition_by("file", as_dict=True).items()}
     own = stored.filter(pl.col("file").is_in(going))
     gone = {paths[number] for number in going if number in paths}
@@ -96,7 +102,9 @@ def _count_items(listings: Mapping[str, pl.DataFrame], now: float) -> int:
     if not listings:
         return 0
     rows = pl.concat(_item_columns(listings[path]) for path in sorted(listings))
-    return int(rows.select((_is_open(now) & pl.col("item").is_last_distinct()).sum()).item())
+    if rows["item"].n_unique() < rows.height:
+        rows = rows.filter(pl.col("item").is_last_distinct())
+    return int(rows.select(_is_open(now).sum()).item())
 
 
 def _is_open(now: float) -> pl.Expr:

@@ -57,6 +57,8 @@ def merge_rows(
     """Give each row its item's whole description, and `listed`: null if the row has no say."""
     sound = pl.col("item").is_not_null() & pl.col("fault").is_null()
     rows = rows.with_columns(listed=pl.when(sound).then(~pl.col("filtered")))
+    if rows["item"].n_unique() == rows.height:
+        return rows
     repeated = rows.select(sound & pl.col("item").is_duplicated()).to_series()
     if not repeated.any():
         return rows

@@ -1,0 +1,1 @@
+SELECT count(*) FROM listings WHERE file = $file AND listed AND coalesce(expires > $now, true)
