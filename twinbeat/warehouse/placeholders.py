@@ -14,7 +14,7 @@ from twinbeat.workspace import Workspace
 
 def unknown_placeholders(db: Connection) -> list[str]:
     """Those that are no item's id."""
-    catalogued = set(run(db, "catalogue/has_ids", ids=MISSING)["id"])
+    catalogued = set(run(db, "catalogue/has_ids", wanted=pl.DataFrame({"id": MISSING}))["id"])
     return [text for text in MISSING if text not in catalogued]
 
 
