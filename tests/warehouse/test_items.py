@@ -31,7 +31,7 @@ def test_moving_quarantine_and_refusal_withdraw_nothing(tmp_path):
     shop.write("items/a.csv", "i,title,at", "p,P,", "q,Q,")
     shop.ingest()
     before = shop.snapshot().name
-    first = shop.write("items/a.csv", "i,title,at", "p,Other,never")
+    first = shop.write("items/a.csv", "i,title,at", "p,Other,31-31-31")
     shop.write("items/b.csv", "i,title,at", "q,Q,")
     assert shop.ingest()[0].quarantined == 1
     shop.write("items/b.csv", "wrong,columns", "q,Q")

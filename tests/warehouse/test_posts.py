@@ -150,7 +150,7 @@ def test_a_quarantined_row_undoes_no_withdrawal(tmp_path):
     shop = Shop(tmp_path, LOG, items=[CATALOGUE | {"created": "c"}])
     shop.write("items/a.csv", "i,title,c", "a,A,2020-01-01")
     shop.withdraw("a")
-    for created in ("2020-01-01", "never", "2020-01-01"):
+    for created in ("2020-01-01", "31-31-31", "2020-01-01"):
         assert shown(shop) == {}
         shop.write("items/a.csv", "i,title,c", f"a,A,{created}")
     assert shown(shop) == {}

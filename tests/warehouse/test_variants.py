@@ -19,8 +19,8 @@ def test_a_blank_cell_erases_nothing(tmp_path):
     shop = Shop(tmp_path, LOG, items=[CATALOGUE | {"columns": columns}])
     rows = ["mug,Stone mug,Kitchen,9,a|b", "lamp,Lamp,Light,30,", "mug,,,11,", "mug,,NULL,,"]
     shop.write("items/a.csv", "i,title,type,^p$,tags", *rows)
-    assert described(shop) == [("Kitchen", 11, ["a", "b"]), ("Light", 30, None)]
-    assert shop.versions() == [("mug", True, "Stone mug"), ("lamp", True, "Lamp")]
+    assert sorted(described(shop)) == [("Kitchen", 11, ["a", "b"]), ("Light", 30, None)]
+    assert sorted(shop.versions()) == [("lamp", True, "Lamp"), ("mug", True, "Stone mug")]
 
 
 def test_a_blank_cell_in_another_source_erases_nothing(tmp_path):
@@ -70,7 +70,7 @@ def test_a_product_is_described_by_a_variant_that_is_kept(tmp_path):
 
 def test_a_product_whose_main_row_is_quarantined_stays_as_it_was(tmp_path):
     shop = Shop(tmp_path, LOG, items=[CATALOGUE | {"created": "at"}])
-    for created in ("2020-01-01", "never"):
+    for created in ("2020-01-01", "31-31-31"):
         shop.write("items/a.csv", "i,title,at", f"mug,Mug,{created}", "mug,,")
         shop.ingest()
     assert shop.versions() == [("mug", True, "Mug")]
