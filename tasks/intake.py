@@ -9,6 +9,7 @@ from twinbeat.gates import Verdict
 from twinbeat.pretrained import columns
 from twinbeat.pretrained.columns import EncodedColumn
 from twinbeat.problems import record
+from twinbeat.releases.changes import accept_changes
 from twinbeat.snapshot import Snapshot
 from twinbeat.storage import pinned
 from twinbeat.summaries import IngestSummary
@@ -21,12 +22,14 @@ from twinbeat.workspace import Workspace
 
 @step("Find new files")
 def find_new_files(workspace: Workspace, force: bool) -> list[SourceFile]:
-    return intake.pending_files(workspace)
+    return intake.pending_files(workspace, force)
 
 
 @step("Take in {file.path}")
-def take_in_file(workspace: Workspace, file: SourceFile) -> FileReport:
-    report = intake.take_in(workspace, file)
+def take_in_file(workspace: Workspace, file: SourceFile, force: bool) -> FileReport:
+    report = intake.take_in(workspace, file, force)
+    if report.forced:
+        accept_changes(workspace)
     if report.refused:
         raise GateError(
             f"{file.path}: {report.refused}" if file.missing else report.refused, report
@@ -46,7 +49,7 @@ def take_in_files(workspace: Workspace, files: list[SourceFile], force: bool) ->
         reports.append(take_in_posts(workspace))
     for file in progress.track(files, "Files"):
         try:
-            reports.append(take_in_file(workspace, file))
+            reports.append(take_in_file(workspace, file, force))
         except GateError as refusal:
             refusals.append(str(refusal))
     if refusals:

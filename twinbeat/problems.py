@@ -18,7 +18,8 @@ class Problem(BaseModel):
     since: datetime | None = None
 
     def __str__(self) -> str:
-        return f"Refused {self.subject}: {self.reason}" if self.gate == "files" else self.reason
+        verb = {"files": "Refused", "sources": "Skipped"}.get(self.gate)
+        return f"{verb} {self.subject}: {self.reason}" if verb else self.reason
 
 
 def standing_problems(workspace: Workspace) -> list[Problem]:

@@ -38,6 +38,7 @@ def read_status(workspace: Workspace) -> Status:
     refreshed_at, stale = freshness(workspace, live.manifest) if live else (None, True)
     problems = [
         *(Problem(gate="files", subject=path, reason=reason) for path, reason in stored.refused),
+        *(Problem(gate="sources", subject=path, reason=reason) for path, reason in stored.skipped),
         *standing_problems(workspace),
     ]
     warnings = list(live.manifest.warnings if live else ())

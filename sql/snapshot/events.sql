@@ -1,4 +1,4 @@
--- An item called NULL or the like is a missing id, unless the catalogue has it.
+-- Posts, and rows from before placeholders were quarantined, may have one for an item.
 SELECT
     "user",
     item,
@@ -11,6 +11,5 @@ SELECT
     reading
 FROM events
 WHERE item NOT IN (
-    SELECT position FROM ids ANTI JOIN item_versions ON item = position
-    WHERE side = 'item' AND list_contains($placeholders::TEXT[], id)
+    SELECT position FROM ids WHERE side = 'item' AND list_contains($placeholders::TEXT[], id)
 )

@@ -13,7 +13,7 @@ def segments(tmp_path):
 
 
 def click(item, **batch):
-    event = Event("u", item, None, None, None, 0, 1.0, 0, True)
+    event = Event("u", item, None, None, None, 0, 1.0, 0)
     return Batch(**{"at": 0} | batch, events=[event])
 
 
@@ -72,7 +72,7 @@ def test_a_deleted_inbox_goes_on_from_a_higher_number(segments):
 
 def test_an_event_id_marks_a_retry_only_with_the_same_user_and_item(segments):
     def post(user, item, time):
-        event = Event(user, item, None, None, "1", time, 1.0, 0, True)
+        event = Event(user, item, None, None, "1", time, 1.0, 0)
         return Tail(segments).append(Batch(at=0, events=[event]))
 
     assert [post("u", "a", 0), post("u", "a", 1), post("v", "a", 0), post("u", "b", 0)] == [

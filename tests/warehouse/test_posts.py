@@ -1,10 +1,12 @@
 from datetime import date
+from itertools import compress
 
 import pytest
 
 from tests.warehouse.shop import CATALOGUE, LOG, TOTALS, Shop
-from twinbeat.eligibility import closing_times
+from twinbeat.eligibility import Availability
 from twinbeat.inbox.segments import Segments
+from twinbeat.ranking.rules import Rules
 from twinbeat.warehouse import backfill, intake, posts
 from twinbeat.warehouse.erasure import erase
 from twinbeat.warehouse.tombstones import bury
@@ -28,7 +30,7 @@ def shown(shop):
     snapshot = shop.snapshot()
     data = snapshot.dataset()
     rows = zip(snapshot.item_ids(), data.catalogue.column("title", data.n_items), strict=True)
-    return dict(row for row, closing in zip(rows, closing_times(data), strict=True) if closing > 0)
+    return dict(compress(rows, Availability.of(data, Rules(uncatalogued=True)).closing > 0))
 
 
 @pytest.mark.parametrize("source", [LOG, TOTALS])

@@ -60,10 +60,7 @@ def event_batch(body: bytes, settings: Settings, idempotency_key: str | None = N
     needs_none = pl.Series([needs_no_item(name) for name in rows["type"]])
     page_views = rows.select(NO_ITEM & needs_none).to_series()
     rows = _faultless(_filtered(rows, events_kept(given, settings) & ~page_views))
-    consumed = True if settings.consumed is None else pl.col("type").is_in(settings.consumed)
-    events = events_of(rows).with_columns(
-        pl.col("time").dt.epoch("us"), consumed=pl.col("type").is_null() | consumed
-    )
+    events = events_of(rows).with_columns(pl.col("time").dt.epoch("us"))
     request = json.dumps([idempotency_key, posted], sort_keys=True)
     return Batch(
         at=now,
@@ -103,11 +100,13 @@ def item_batch(body: bytes, settings: Settings, root: Path) -> Batch:
 def _event_source(settings: Settings) -> EventSource:
     """It allows any value that one of the workspace's own sources does."""
     valued = [source for source in settings.events if source.value or source.rows]
-    lows = (-LARGEST_VALUE if source.min_value is None else source.min_value for source in valued)
+    lows = [source.min_value for source in valued if source.min_value is not None]
+    if len(lows) < len(valued) and not (settings.kind == "counts" and min(lows, default=0) < 0):
+        lows = []  # One source has no bound. On counts, a negative bound allows more than none.
     highs = (LARGEST_VALUE if source.max_value is None else source.max_value for source in valued)
     return EventSource(
         **_like([source for source in settings.events if source.time], EVENT_FIELDS),
-        min_value=min(lows, default=-LARGEST_VALUE),
+        min_value=min(lows, default=None),
         max_value=max(highs, default=LARGEST_VALUE),
     )
 

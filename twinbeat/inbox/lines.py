@@ -4,9 +4,9 @@ import hashlib
 import json
 import re
 import zlib
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 _SUM = b'{"sum":"%08x",'
 _SUM_LENGTH = len(_SUM % 0)
@@ -24,17 +24,21 @@ class Event(NamedTuple):
     """Microseconds since 1970."""
     value: float
     occurrence: int
-    consumed: bool
 
     @property
     def identity(self) -> object:
         """Equal for an event and its retry."""
-        return (self.event_id, self.user, self.item) if self.event_id else self[:-1]
+        return (self.event_id, self.user, self.item) if self.event_id else tuple(self)
 
 
 def stored_event_id(event: Event) -> str:
     """Its id in a warehouse with no times, where one is made from its content if it has none."""
-    return event.event_id or hashlib.sha256(repr(event[:-1]).encode()).hexdigest()[:32]
+    return event.event_id or hashlib.sha256(repr(tuple(event)).encode()).hexdigest()[:32]
+
+
+def _without_ninth_field(event: Any) -> Any:
+    """Format 1 also said whether the event was consumed, which its type decides."""
+    return event[: len(Event._fields)] if isinstance(event, list | tuple) else event
 
 
 class Item(NamedTuple):
@@ -52,7 +56,7 @@ class Batch(BaseModel, frozen=True, extra="forbid"):
     key: str | None = None
     """Until `key_expires`, another batch with this key is a retry."""
     key_expires: float | None = None
-    events: list[Event] = []
+    events: list[Annotated[Event, BeforeValidator(_without_ninth_field)]] = []
     items: list[Item] = []
     withdrawn: list[str] = []
     """By DELETE or, beside `items`, those of them that `keep` filtered out."""

@@ -11,12 +11,12 @@ from twinbeat.releases.release import Release
 from twinbeat.storage import read_json, write_json
 from twinbeat.training.checks import sample
 from twinbeat.warehouse.connection import connect, run
+from twinbeat.warehouse.losses import Loss
 from twinbeat.workspace import Workspace
 
 OF_DATA = ("eligible_items", "eligible_lost", "events_lost")
 OF_LISTS = ("fillers_gained", "variety_lost")
-FEWEST = 20
-"""Shares are taken of at least this many, so that a tiny workspace can be edited freely."""
+FEWEST_LISTS = 20
 SAMPLE, K = 100, 10
 
 
@@ -49,7 +49,7 @@ def measure_changes(draft: Release, live: Release | None, seed: int) -> dict[str
     for (whose, before), after in zip(
         _sample(old, seed).items(), _sample(new, seed).values(), strict=True
     ):
-        if min(before.lists, after.lists) < FEWEST:
+        if min(before.lists, after.lists) < FEWEST_LISTS:
             continue
         fillers = Change(
             after.filled - before.filled,
@@ -78,8 +78,8 @@ def are_accepted(workspace: Workspace, live: Release | None) -> bool:
 
 
 def _loss(before: int, after: int, what: str) -> Change:
-    share = max(before - after, 0) / (max(before, FEWEST) if after else before or 1)
-    return Change(share, f"It would have {after:,} {what}, where the live release has {before:,}")
+    finding = f"It would have {after:,} {what}, where the live release has {before:,}"
+    return Change(Loss(before, after).share, finding)
 
 
 def _sample(recommender: Recommender, seed: int) -> dict[str, Sampled]:

@@ -136,7 +136,7 @@ def _warm(rehearsal: Arrivals) -> None:
     directory = rehearsal.released.directory
     item = directory.items[int(next(iter(directory.shelf.fillers), 0))]
     user = directory.users[0] if len(directory.users) else ""
-    posted = segments.Event(user, item, None, None, None, 0, 1.0, 0, True)
+    posted = segments.Event(user, item, None, None, None, 0, 1.0, 0)
     rehearsal.add(Batch(at=0, items=[Item(item)], events=[posted]))
     for recommender in (rehearsal.released, rehearsal.amended()):
         with suppress(TwinbeatError):

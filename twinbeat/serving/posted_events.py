@@ -10,14 +10,13 @@ import polars as pl
 from twinbeat.directory import Directory
 from twinbeat.event_types import PostRules
 from twinbeat.ids import Id, text_of
-from twinbeat.inbox.segments import Event
+from twinbeat.inbox.segments import Event, stored_event_id
 from twinbeat.query import Histories
 from twinbeat.recommender import Recommender
 from twinbeat.releases.release import Release
 from twinbeat.rows import UNKNOWN, Arrays
 from twinbeat.sources.cells import MISSING
 from twinbeat.user_logs import UserLogs, marks_of
-from twinbeat.warehouse.posts import _untimed
 from twinbeat.workspace import Workspace
 
 
@@ -36,7 +35,7 @@ class PostedEvents:
     def columns(self, events: list[Event], items: list[int]) -> Arrays:
         """As `UserLogs.history_with` takes them."""
         types, timed, ordered = self.rules
-        ids = [event.event_id if timed else _untimed(event)[4] for event in events]
+        ids = [event.event_id if timed else stored_event_id(event) for event in events]
         sessions, names = [event.session for event in events], [event.type for event in events]
         texts = {
             "event_id": ids,

@@ -14,11 +14,11 @@ from twinbeat.events import Events
 from twinbeat.gates import Verdict, judge
 from twinbeat.pretrained.columns import EncodedColumn
 from twinbeat.snapshot import FORMAT, Snapshot, SnapshotInfo
-from twinbeat.sources.cells import MISSING
 from twinbeat.sources.items import attribute_schema
 from twinbeat.storage import building, read_json, write_json
 from twinbeat.user_logs import marks_of
 from twinbeat.warehouse.connection import Connection, connect, run, scalar
+from twinbeat.warehouse.placeholders import unknown_placeholders
 from twinbeat.workspace import Workspace
 
 
@@ -45,7 +45,7 @@ def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -
         folder = workspace.snapshots / f"{revision['revision']:06}-{digest[:12]}"
         if folder.is_dir():
             return folder
-        events = run(db, "snapshot/events", placeholders=MISSING)
+        events = run(db, "snapshot/events", placeholders=unknown_placeholders(db))
         readings, stored = (
             run(db, "snapshot/readings", ordered=ordered),
             scalar(db, "snapshot/stored"),

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from twinbeat.inbox.damaged import damaged_lines
 from twinbeat.inbox.segments import Segments
+from twinbeat.sources.files import skipped_files
 from twinbeat.warehouse.connection import connect, run
 from twinbeat.warehouse.ledger import Ledger
 from twinbeat.workspace import Workspace
@@ -23,6 +24,8 @@ class Overview(BaseModel):
     refused: list[tuple[str, str]]
     """The path and reason of each refused file that is still there, of each empty source, and
     of each file of damaged inbox lines."""
+    skipped: list[tuple[str, str]]
+    """The same for each file that may hold a source's rows, and is not read."""
 
 
 def overview(workspace: Workspace) -> Overview:
@@ -39,7 +42,17 @@ def overview(workspace: Workspace) -> Overview:
     for path, lines in _damaged(workspace).items():
         counts["quarantined"] += len(lines)
         refused.append((path, _damage_reason(len(lines))))
-    return Overview(**counts, refused=refused)
+    read = set(map(ledger.location, ledger.present))  # Perhaps by another source.
+    skipped = [
+        (
+            str(path.relative_to(workspace.root) if path.is_relative_to(workspace.root) else path),
+            why,
+        )
+        for source in (*settings.items, *settings.events)
+        for path, why in skipped_files(workspace.root, source)
+        if path not in read
+    ]
+    return Overview(**counts, refused=refused, skipped=skipped)
 
 
 def quarantined_rows(workspace: Workspace) -> pl.DataFrame:

@@ -49,7 +49,7 @@ def seal_posts(workspace: Workspace) -> list[int]:
 def take_in_posts(workspace: Workspace) -> FileReport:
     """The rows, and how far they reach in the inbox, are stored in one transaction."""
     report = FileReport(source="inbox", path=str(workspace.inbox.relative_to(workspace.root)))
-    timed = any(source.time for source in workspace.settings().events)
+    timed = workspace.settings().posts().timed
     with taking_in(workspace) as ledger:
         if not (numbers := seal_posts(workspace)):
             return report  # Another process came first.
@@ -62,7 +62,7 @@ def take_in_posts(workspace: Workspace) -> FileReport:
         report.rows = sum(map(len, batches)) + report.quarantined
         with connect(workspace) as db, transaction(db):
             events = _events(_without_retries(db, batches), timed)
-            forgotten = Tombstones.read(db).cover(events["user"])
+            forgotten = Tombstones.read(db).cover_events(events)
             report.filtered = int(forgotten.sum()) + sum(b.filtered_items for b in batches)
             reading = scalar(db, "files/next_reading")
             added = EventWriter(db, "", POSTS, reading).store_posts(events.filter(~forgotten))
@@ -88,7 +88,7 @@ def _without_retries(db: Connection, batches: list[Batch]) -> list[Batch]:
 
 def _events(batches: list[Batch], timed: bool) -> pl.DataFrame:
     rows = [
-        (*(event if timed else _untimed(event))[:-1], batch.at)
+        (*(event if timed else _untimed(event)), batch.at)
         for batch in batches
         for event in batch.events
     ]

@@ -50,14 +50,21 @@ class Tombstones:
         theirs = (mentions & ownerless) | self.cover(rows["user"])
         return rows.with_columns(mentions=mentions, theirs=theirs)
 
+    def cover_events(self, events: pl.DataFrame) -> pl.Series:
+        """Which are a forgotten user's, or anonymous in one of their sessions."""
+        return self.cover(events["user"]) | self._cover_visits(events)
+
+    def _cover_visits(self, rows: pl.DataFrame) -> pl.Series:
+        visits = pl.when(pl.col("user").is_null()).then(_SESSION + pl.col("session"))
+        return self.cover(rows.select(visits).to_series())
+
     def hide(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A file's events, with those of forgotten users filtered out and no trace of their ids."""
         if not self.ids:
             return rows
-        visits = rows.select(pl.when(pl.col("user").is_null()).then(_SESSION + pl.col("session")))
         return (
             self.mark(rows)
-            .with_columns(theirs=pl.col("theirs") | self.cover(visits.to_series()))
+            .with_columns(theirs=pl.col("theirs") | self._cover_visits(rows))
             .with_columns(
                 pl.when(~pl.col("theirs") & ~pl.col("mentions")).then(pl.col("user", "raw")),
                 filtered=pl.col("filtered") | pl.col("theirs"),
