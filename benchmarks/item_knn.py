@@ -13,10 +13,10 @@ from scipy import sparse
 
 from benchmarks.common import best_of, generated_ratings, report
 from twinbeat.frames import from_frames
-from twinbeat.kernels import thread_count
 from twinbeat.models.item_knn import ItemKnn, ItemKnnSettings
 from twinbeat.models.linked import LINKS
 from twinbeat.rows import Rows
+from twinbeat.threads import thread_count
 
 CELLS = 1_000_000
 SHAPES = {"small": (6_000, 4_000), "large": (50_000, 100_000)}

@@ -14,13 +14,14 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import report
 from twinbeat.features.featuriser import Featuriser
-from twinbeat.kernels import spans, thread_count
+from twinbeat.kernels import spans
 from twinbeat.models.siamese import SiameseSettings
 from twinbeat.rows import Floats, Positions, Rows
 from twinbeat.siamese.descent import BATCH, FIRST_SQUARE, Descent
 from twinbeat.siamese.loss import SHARPNESS
 from twinbeat.siamese.network import Network
 from twinbeat.siamese.pairs import Pairs
+from twinbeat.threads import thread_count
 
 PAIRS = 200 * BATCH
 TOPICS = 100

@@ -15,9 +15,10 @@ from gensim.models import Word2Vec
 from benchmarks.common import best_of, report
 from twinbeat.demo.marketplace import generate
 from twinbeat.frames import from_frames
-from twinbeat.kernels import spans, thread_count
+from twinbeat.kernels import spans
 from twinbeat.models.word2vec import Word2vecSettings, learn_vectors
 from twinbeat.rows import Floats, Rows
+from twinbeat.threads import thread_count
 from twinbeat.visits import Steps, steps_of, visits_of
 
 K = 20

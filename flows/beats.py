@@ -1,13 +1,15 @@
 """The two beats, and undoing a retrain."""
 
+from contextlib import ExitStack
 from typing import Annotated
 
+from prefect.client.schemas.objects import FlowRun
 from pydantic import Field
 
-from twinbeat.flows.flow import Folder, flow
+from twinbeat.flows.flow import Folder, beat
 from twinbeat.flows.intake import AcceptLoss, ingest_what_passes
 from twinbeat.gates import Verdict
-from twinbeat.releases.draft import is_up_to_date
+from twinbeat.releases.draft import is_up_to_date, undo_promotion
 from twinbeat.storage import pinned
 from twinbeat.summaries import ReleaseSummary, RetrainSummary, Training
 from twinbeat.tasks.cluster import cluster
@@ -21,13 +23,14 @@ from twinbeat.tasks.releasing import (
     publish,
     rebuild_neighbours,
     start_draft,
+    tidy,
 )
 from twinbeat.tasks.training import (
-    activate_models,
-    on_probation,
+    promotion_of,
     return_to_earlier_models,
     train_models,
 )
+from twinbeat.training.active import Promotion
 from twinbeat.training.trials import Trials
 from twinbeat.workspace import Workspace
 
@@ -35,55 +38,77 @@ Models = Annotated[list[str] | None, Field(description="The models to fit. Empty
 Force = Annotated[bool, Field(description="Use the new models even if the promotion gate refuses.")]
 
 
-@flow
+@beat
 def retrain(workspace: Folder, models: Models = None, force: Force = False) -> RetrainSummary:
     """Take in new data, fit the models again, and publish with them."""
     place = Workspace.at(workspace)
     names = place.settings().chosen_models(models)
     ingest_what_passes(place)
-    training, verdict = _train(place, names, force)
-    Trials.let_go()
-    with on_probation(place, training):
-        return RetrainSummary.of(training, verdict, refresh(place.root))
+    with ExitStack() as pins:
+        training, verdict, promotion = _train(place, names, force, pins)
+        Trials.let_go()
+        ingest_what_passes(place)
+        while not (release := _bring_up_to_date(place, promotion=promotion)).published:
+            pass  # A rollback came between the draft and its publishing.
+    tidy(place)
+    return RetrainSummary.of(training, verdict, release)
 
 
-@flow
+@retrain.on_cancellation
+def _undo_cancelled_retrain(flow: object, flow_run: FlowRun, state: object) -> None:
+    """Its runner calls this. The request may have come just after the models went live."""
+    undo_promotion(Workspace.at(flow_run.parameters["workspace"]), str(flow_run.id))
+
+
+@beat
 def refresh(workspace: Folder, force: AcceptLoss = False) -> ReleaseSummary:
     """Take in new data and publish it with the models already trained."""
     place = Workspace.at(workspace)
     ingest_what_passes(place, force)
-    return _bring_up_to_date(place, force)
+    release = _bring_up_to_date(place, force)
+    if release.published:
+        tidy(place)
+    return release
 
 
-@flow
+@beat
 def rollback(workspace: Folder) -> ReleaseSummary:
     """Publish today's data with the models from before the last retrain, until the next one."""
     place = Workspace.at(workspace)
     return_to_earlier_models(place)
-    return _bring_up_to_date(place)
+    release = _bring_up_to_date(place)
+    tidy(place)
+    return release
 
 
-def _train(workspace: Workspace, names: list[str], force: bool) -> tuple[Training, Verdict]:
-    with held_snapshot(workspace) as snapshot, pinned(workspace.models):
+def _train(
+    workspace: Workspace, names: list[str], force: bool, pins: ExitStack
+) -> tuple[Training, Verdict, Promotion]:
+    """`pins` keep the new versions from being pruned, and make `forget` wait for them."""
+    with held_snapshot(workspace) as snapshot:
+        pins.enter_context(pinned(snapshot.folder))
+        pins.enter_context(pinned(workspace.models))
         check_snapshot(workspace, snapshot)
         with cluster(workspace):
             training = train_models(workspace, snapshot, names)
         evaluation = evaluate_new_models(workspace, snapshot, training)
         verdict = check_promotion(workspace, snapshot, training, evaluation, force)
-        activate_models(workspace, training, evaluation.scorecard, force)
-    return training, verdict
+    return training, verdict, promotion_of(training, evaluation.scorecard, force)
 
 
-def _bring_up_to_date(workspace: Workspace, force: bool = False) -> ReleaseSummary:
+def _bring_up_to_date(
+    workspace: Workspace, force: bool = False, promotion: Promotion | None = None
+) -> ReleaseSummary:
     with workspace.lock("refresh"), held_snapshot(workspace) as snapshot:
-        if is_up_to_date(workspace, snapshot):
+        if not promotion and is_up_to_date(workspace, snapshot):
             return keep_live_release(workspace)
         check_snapshot(workspace, snapshot)
-        draft = start_draft(workspace, snapshot)
+        draft = start_draft(workspace, snapshot, promotion)
         for name in draft.manifest.models:
             place_new_arrivals(workspace, snapshot, draft, name)
-        rebuild_neighbours(workspace, snapshot, draft)
-        check_release(workspace, snapshot, draft, force)
-        summary = publish(workspace, draft)
+        # Only a retrain waits for every row. A rollback, above all, must be quick.
+        rebuild_neighbours(workspace, snapshot, draft, thorough=promotion is not None)
+        check_release(workspace, snapshot, draft, force, promotion)
+        summary = publish(workspace, draft, promotion)
         ask_for_early_retrain(workspace, snapshot)
         return summary

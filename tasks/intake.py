@@ -8,15 +8,17 @@ from twinbeat.errors import GateError
 from twinbeat.gates import Verdict
 from twinbeat.pretrained import columns
 from twinbeat.pretrained.columns import EncodedColumn
-from twinbeat.problems import record
+from twinbeat.problems import record, update_input
 from twinbeat.releases.changes import accept_changes
 from twinbeat.snapshot import Snapshot
+from twinbeat.status import inspect_input
 from twinbeat.storage import pinned
 from twinbeat.summaries import IngestSummary
 from twinbeat.tasks.journal import note
 from twinbeat.tasks.step import step
 from twinbeat.warehouse import export, intake, posts
 from twinbeat.warehouse.intake import FileReport, SourceFile
+from twinbeat.warehouse.overview import overview
 from twinbeat.workspace import Workspace
 
 
@@ -52,6 +54,7 @@ def take_in_files(workspace: Workspace, files: list[SourceFile], force: bool) ->
             reports.append(take_in_file(workspace, file, force))
         except GateError as refusal:
             refusals.append(str(refusal))
+    update_input(workspace, inspect_input(workspace, overview(workspace))[0])
     if refusals:
         raise GateError(" ".join(refusals))
     return IngestSummary(files=reports)

@@ -1,7 +1,7 @@
 """From a snapshot and the active models to the live release."""
 
 from twinbeat.gates import Verdict
-from twinbeat.problems import clear, record
+from twinbeat.problems import clear, record, resolve_models
 from twinbeat.releases import draft as drafts
 from twinbeat.releases.checks import judge_release
 from twinbeat.releases.live import confirm_live, live_release, published
@@ -12,13 +12,13 @@ from twinbeat.snapshot import Snapshot
 from twinbeat.summaries import Placement, ReleaseSummary
 from twinbeat.tasks.step import step
 from twinbeat.tasks.training import keep_verdict
-from twinbeat.training.active import read_active, version_names
+from twinbeat.training.active import Promotion, activate, version_names
 from twinbeat.workspace import Workspace
 
 
 @step("Index users and items")
-def start_draft(workspace: Workspace, snapshot: Snapshot) -> Release:
-    return drafts.start_draft(workspace, snapshot)
+def start_draft(workspace: Workspace, snapshot: Snapshot, promotion: Promotion | None) -> Release:
+    return drafts.start_draft(workspace, snapshot, promotion)
 
 
 @step("Place new arrivals with {name}")
@@ -36,28 +36,48 @@ def place_new_arrivals(
 
 
 @step("Work out neighbours")
-def rebuild_neighbours(workspace: Workspace, snapshot: Snapshot, draft: Release) -> int:
-    thorough = not read_active(workspace).rolled_back  # A rollback must not wait for them.
+def rebuild_neighbours(
+    workspace: Workspace, snapshot: Snapshot, draft: Release, thorough: bool
+) -> int:
     return store_neighbours(snapshot.dataset(), draft, live_release(workspace), thorough)
 
 
 @step("Release gate")
-def check_release(workspace: Workspace, snapshot: Snapshot, draft: Release, force: bool) -> Verdict:
-    verdict = record(workspace, judge_release(workspace, snapshot, draft, force))
+def check_release(
+    workspace: Workspace,
+    snapshot: Snapshot,
+    draft: Release,
+    force: bool,
+    promotion: Promotion | None,
+) -> Verdict:
+    verdict = judge_release(workspace, snapshot, draft, force, promotion)
+    fitted = [version.model for version in promotion.versions] if promotion else []
+    record(workspace, verdict, fitted)
+    if promotion and not verdict.passed:
+        activate(workspace, [], promotion.left_out | dict.fromkeys(fitted, verdict.reason))
     return keep_verdict(verdict.enforce(), draft.folder)
 
 
 @step("Publish release {draft.manifest.name}")
-def publish(workspace: Workspace, draft: Release) -> ReleaseSummary:
-    is_live = drafts.publish(workspace, draft)
-    prune(workspace, draft.manifest.snapshot, workspace.settings().keep.releases)
+def publish(workspace: Workspace, draft: Release, promotion: Promotion | None) -> ReleaseSummary:
+    is_live = drafts.publish(workspace, draft, promotion)
+    if is_live and promotion:
+        resolve_models(workspace, [version.model for version in promotion.versions])
     return _summary(workspace, is_live)
+
+
+@step("Delete what is no longer needed")
+def tidy(workspace: Workspace) -> None:
+    with workspace.lock("refresh"):
+        if live := live_release(workspace):
+            prune(workspace, live.manifest.snapshot, workspace.settings().keep.releases)
 
 
 @step("Keep the live release")
 def keep_live_release(workspace: Workspace) -> ReleaseSummary:
     confirm_live(workspace)
-    clear(workspace, "release", "snapshot")
+    clear(workspace, "release")
+    clear(workspace, "snapshot")
     return _summary(workspace, is_new=False)
 
 

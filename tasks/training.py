@@ -1,22 +1,24 @@
 """Fitting, judging and activating model versions."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from socket import gethostname
 
-from twinbeat.errors import GateError, SettingsError
+from prefect.runtime import flow_run
+
+from twinbeat.errors import GateError, TwinbeatError, UnreachableError
 from twinbeat.evaluation.results import Scorecard
 from twinbeat.fitting import place, unmet_need
 from twinbeat.gates import Verdict, judge
 from twinbeat.models import BLEND
+from twinbeat.problems import Problem, report
 from twinbeat.snapshot import Snapshot
 from twinbeat.storage import write_json
 from twinbeat.summaries import Trained, Training
 from twinbeat.tasks.cluster import cluster, submit
+from twinbeat.tasks.journal import note
 from twinbeat.tasks.step import step
 from twinbeat.training import active
-from twinbeat.training.active import Lineup
+from twinbeat.training.active import Lineup, Promotion
 from twinbeat.training.checks import measure_model
 from twinbeat.training.fit import fit_version
 from twinbeat.training.versions import ModelVersion
@@ -26,7 +28,7 @@ from twinbeat.workspace import Workspace
 @step("Fit {name}")
 def fit_model(workspace: Workspace, snapshot: Snapshot, name: str, peers: Lineup) -> Path:
     if not snapshot.folder.is_dir():
-        raise SettingsError(
+        raise UnreachableError(
             f"{gethostname()} cannot see {snapshot.folder}. "
             "Every worker needs the workspace on shared storage, at the same path."
         )
@@ -55,7 +57,7 @@ def keep_verdict(verdict: Verdict, *folders: Path) -> Verdict:
 
 
 def train_models(workspace: Workspace, snapshot: Snapshot, names: list[str]) -> Training:
-    """A model that lacks what it needs, or fails its gate, is left out and the others go on."""
+    """A model that lacks what it needs, fails, or is refused is left out and the others go on."""
     training = Training()
     if names == [BLEND] and not candidates(workspace, snapshot, training):
         names = [BLEND, *(name for name in workspace.settings().use if name != BLEND)]
@@ -87,11 +89,36 @@ def _train(
             training.left_out[name] = f"It cannot be fitted: {lacks[name]}."
             training.unsuited.append(name)
             continue
-        folder = fits[name]()
         try:
-            training.versions.append(check_model(workspace, snapshot, folder, peers).version)
-        except GateError as refusal:
-            training.left_out[name] = str(refusal)
+            training.versions.append(check_model(workspace, snapshot, fits[name](), peers).version)
+        except Exception as error:
+            if _stops_every_model(error):
+                raise
+            training.left_out[name] = reason = _reason(name, error)
+            if not _has_nothing_to_score(workspace, name, error):
+                report(workspace, Problem(gate="model", subject=name, reason=reason, models=[name]))
+
+
+def _stops_every_model(error: Exception) -> bool:
+    """Trouble with the disk, the workspace or the cluster is no fault of one model."""
+    of_cluster = type(error).__module__.startswith(("distributed", "concurrent"))
+    of_system = isinstance(error, OSError) and error.errno is not None
+    return of_cluster or of_system or isinstance(error, UnreachableError)
+
+
+def _reason(name: str, error: Exception) -> str:
+    if isinstance(error, GateError):
+        return str(error)
+    cause = error if isinstance(error, TwinbeatError) else f"{type(error).__name__}: {error}"
+    return f"Fitting {name} failed, so it has no new version. {cause}"
+
+
+def _has_nothing_to_score(workspace: Workspace, name: str, error: Exception) -> bool:
+    """As on a log of a few rows. For a model that once had, that is a fault."""
+    verdict = error.report if isinstance(error, GateError) else None
+    if not isinstance(verdict, Verdict) or name in active.read_active(workspace).models:
+        return False
+    return [check.measure for check in verdict.failures] == ["distinct_scores"]
 
 
 def candidates(workspace: Workspace, snapshot: Snapshot, training: Training) -> Lineup:
@@ -103,14 +130,11 @@ def candidates(workspace: Workspace, snapshot: Snapshot, training: Training) -> 
     return {name: version for name, version in lineup.items() if version.suits(info)}
 
 
-@step("Activate the new models")
-def activate_models(
-    workspace: Workspace, training: Training, scorecard: Scorecard, force: bool
-) -> Training:
-    active.activate(
-        workspace, training.versions, training.left_out, scorecard, force, training.unsuited
+def promotion_of(training: Training, scorecard: Scorecard, force: bool) -> Promotion:
+    note(training)
+    return Promotion(
+        training.versions, training.left_out, training.unsuited, scorecard, force, flow_run.id
     )
-    return training
 
 
 @step("Record why no model was trained")
@@ -118,16 +142,6 @@ def give_up(workspace: Workspace, training: Training) -> None:
     active.activate(workspace, [], training.left_out)
     reasons = " ".join(f"{name}: {reason}" for name, reason in training.left_out.items())
     raise GateError(f"No model was trained. {reasons}")
-
-
-@contextmanager
-def on_probation(workspace: Workspace, training: Training) -> Iterator[None]:
-    """If new models cannot make a release, the old ones return, so that refreshes go on."""
-    try:
-        yield
-    except GateError as refusal:
-        active.withdraw(workspace, training.versions, str(refusal))
-        raise
 
 
 @step("Return to the earlier models")

@@ -34,7 +34,7 @@ class Classifieds:
         rng, today = self.rng, self.start + timedelta(days=day)
         ended, kept = np.split(rng.permutation(self.open), [ADS // 5])
         self.open = np.append(kept, self.open.max() + 1 + np.arange(len(ended)))
-        ends = {ad: None for ad in self.open} | {ad: today for ad in ended[::2]}
+        ends = dict.fromkeys(self.open) | dict.fromkeys(ended[::2], today)
         ads = [(f"ad-{ad}", f"Used {_kind(ad)} for sale", _kind(ad), ends[ad]) for ad in ends]
         schema = {"item": str, "title": str, "category": str, "expires": pl.Datetime}
         self.shop.write("items.csv", pl.DataFrame(ads, schema, orient="row"))

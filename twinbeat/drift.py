@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from twinbeat.dataset import Dataset
 from twinbeat.rows import Mask, Positions
 from twinbeat.snapshot import Snapshot
-from twinbeat.storage import read_json, write_json
+from twinbeat.storage import read_expendable, write_json
 from twinbeat.training.active import read_active
 from twinbeat.workspace import Workspace
 
@@ -83,7 +83,8 @@ def _start_cool_down(workspace: Workspace, length: timedelta) -> bool:
     """False while the last one lasts."""
     file, now = workspace.state / "early-retrain.json", datetime.now(UTC)
     with workspace.lock("early-retrain"):
-        if file.exists() and now < datetime.fromisoformat(read_json(file)["asked_at"]) + length:
+        last = read_expendable(file, None)
+        if last and now < datetime.fromisoformat(last["asked_at"]) + length:
             return False
         write_json(file, {"asked_at": now.isoformat()})
     return True

@@ -9,6 +9,10 @@ class SettingsError(TwinbeatError):
     """`twinbeat.toml`, an option or an argument is wrong."""
 
 
+class UnreachableError(SettingsError):
+    """A worker of the cluster cannot reach what it needs."""
+
+
 class SourceError(TwinbeatError):
     """A file cannot be read as its source describes it."""
 

@@ -38,9 +38,12 @@ class Check(BaseModel):
     cause: str = ""
     """What was found, in plain words."""
 
+    @property
+    def finding(self) -> str:
+        return f'"{self.description}" ({self.expectation}) observed {self.observed}'
+
     def __str__(self) -> str:
-        finding = f'"{self.description}" ({self.expectation}) observed {self.observed}'
-        return ". ".join(filter(None, (self.cause, finding, self.remedy)))
+        return ". ".join(filter(None, (self.cause, self.finding, self.remedy)))
 
 
 class Verdict(BaseModel):
@@ -58,15 +61,23 @@ class Verdict(BaseModel):
 
     @property
     def reason(self) -> str:
-        failures = "; ".join(map(str, self.failures))
-        return f"The {self.gate} gate refused {self.subject}: {failures}." if failures else ""
+        """The plain causes first, then what the gate observed, then the remedies."""
+        if self.passed:
+            return ""
+        findings = "; ".join(check.finding for check in self.failures)
+        sentences = (
+            *(check.cause for check in self.failures),
+            f"The {self.gate} gate refused {self.subject}: {findings}",
+            *(check.remedy for check in self.failures),
+        )
+        return ". ".join(dict.fromkeys(filter(None, sentences))) + "."
 
     def explained(self, causes: Mapping[str, str]) -> Verdict:
         """`causes` says what each measure means, should it fail."""
         checks = [
             check
             if check.passed
-            else check.model_copy(update={"cause": causes.get(check.measure or "", "")})
+            else check.model_copy(update={"cause": causes.get(check.measure or "", check.cause)})
             for check in self.checks
         ]
         return self.model_copy(update={"checks": checks})
@@ -191,4 +202,5 @@ def _check(entry: Expectation, passed: bool, observed: object) -> Check:
         critical=entry.get("severity", "critical") == "critical",
         remedy=entry.get("meta", {}).get("remedy"),
         measure=_column(entry),
+        cause="" if passed else entry.get("meta", {}).get("cause", ""),
     )

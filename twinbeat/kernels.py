@@ -4,20 +4,18 @@ Kernels release the GIL and run on plain threads, each on a fixed shard of the w
 `parallel=True` is not used: it aborts when two Prefect tasks enter it at once.
 """
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
-from functools import cache
+from contextlib import suppress
 from itertools import pairwise
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
+from twinbeat.kernel_cache import KernelCache
 from twinbeat.rows import Offsets
+from twinbeat.threads import one_blas_thread, thread_count
 
 Function = TypeVar("Function", bound=Callable[..., object])
 Job = TypeVar("Job")
@@ -34,25 +32,11 @@ def vector_kernel(function: Function) -> Function:
     return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
 
 
-class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loads machine code without setting up the compiler, which is half of a query's start-up."""
-
-    def load_overload(self, signature: object, context: object) -> object:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
     with suppress(RuntimeError):  # A read-only install and home leave nowhere to cache.
-        compiled._cache = _QuickCache(function)
+        compiled._cache = KernelCache(function)
     return cast(Function, compiled)
-
-
-def thread_count() -> int:
-    """The cores this process may use, or `NUMBA_NUM_THREADS`."""
-    return int(os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_DEFAULT_NUM_THREADS))
 
 
 def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
@@ -62,19 +46,6 @@ def in_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Resul
         return [work(job) for job in jobs]
     with one_blas_thread(), ThreadPoolExecutor(thread_count()) as pool:
         return list(pool.map(work, jobs))
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Its rounding depends on its number of threads, and they crawl when a core is busy."""
-    limit: AbstractContextManager[object] = _native_pools().limit(limits=1, user_api="blas")
-    return limit
-
-
-@cache
-def _native_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 def spans(length: int, size: int) -> list[slice]:

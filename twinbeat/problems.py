@@ -1,54 +1,105 @@
-"""The refusals that still stand, until their gate next passes."""
+"""The one record of standing problems. Reading it needs neither the warehouse nor a lock."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from twinbeat.gates import Verdict
-from twinbeat.storage import read_json, write_json
+from twinbeat.storage import read_expendable, write_json
 from twinbeat.workspace import Workspace
+
+OF_INPUT = ("events", "items", "sources", "inbox", "op3", "settings")
+"""The gates whose problems are found by looking at the files, rather than met by a run."""
+PROBLEMS_TOLD = 3
+_SUBJECTS = {"snapshot": "the stored data", "release": "the next release"}
+_VERBS = {"events": "Refused", "items": "Refused", "sources": "Skipped", "inbox": "Damaged"}
 
 
 class Problem(BaseModel):
     gate: str
     subject: str
     reason: str
-    since: datetime | None = None
+    since: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    models: list[str] = []
+    """If any, it stands until each of these has gone live anew or is no longer in use."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.gate, self.subject
 
     def __str__(self) -> str:
-        verb = {"files": "Refused", "sources": "Skipped"}.get(self.gate)
+        verb = _VERBS.get(self.gate)
         return f"{verb} {self.subject}: {self.reason}" if verb else self.reason
 
 
 def standing_problems(workspace: Workspace) -> list[Problem]:
-    file = workspace.state / "problems.json"
-    return list(map(Problem.model_validate, read_json(file))) if file.exists() else []
+    """Oldest first."""
+    return list(map(Problem.model_validate, read_expendable(workspace.state / "problems.json", [])))
 
 
-def record(workspace: Workspace, verdict: Verdict) -> Verdict:
-    with _editing(workspace) as problems:
-        earlier = problems.pop(verdict.gate, None)
-        if not verdict.passed:
-            since = earlier.since if earlier else datetime.now(UTC)
-            problems[verdict.gate] = Problem(
-                gate=verdict.gate, subject=verdict.subject, reason=verdict.reason, since=since
-            )
+def trouble(problems: list[Problem]) -> str:
+    count = "1 problem needs" if len(problems) == 1 else f"{len(problems)} problems need"
+    told = (
+        f"[{p.gate}, since {p.since:%Y-%m-%d %H:%M:%S} UTC] {p}" for p in problems[:PROBLEMS_TOLD]
+    )
+    rest = ["`twinbeat status` lists the others."] * (len(problems) > PROBLEMS_TOLD)
+    return " ".join([f"{count} attention.", *told, *rest])
+
+
+def record(workspace: Workspace, verdict: Verdict, models: Collection[str] = ()) -> Verdict:
+    """A refusal of `models` stands for as long as they are not live; any other, until a pass."""
+    subject = ", ".join(models) or _SUBJECTS.get(verdict.gate, verdict.subject)
+    if verdict.passed:
+        clear(workspace, verdict.gate, _SUBJECTS.get(verdict.gate, subject))
+    else:
+        report(
+            workspace,
+            Problem(gate=verdict.gate, subject=subject, reason=verdict.reason, models=list(models)),
+        )
     return verdict
 
 
-def clear(workspace: Workspace, *gates: str) -> None:
-    with _editing(workspace) as problems:
-        for gate in gates:
-            problems.pop(gate, None)
+def report(workspace: Workspace, problem: Problem) -> None:
+    _edit(workspace, lambda known: replaced(known, [problem], gates=()))
 
 
-@contextmanager
-def _editing(workspace: Workspace) -> Iterator[dict[str, Problem]]:
+def clear(workspace: Workspace, gate: str, subject: str | None = None) -> None:
+    key = gate, subject or _SUBJECTS[gate]
+    _edit(workspace, lambda known: [problem for problem in known if problem.key != key])
+
+
+def resolve_models(workspace: Workspace, live: Collection[str]) -> None:
+    """These models have new versions live."""
+    waiting = set(workspace.settings().use) - set(live)
+
+    def remaining(known: list[Problem]) -> Iterable[Problem]:
+        for problem in known:
+            models = [name for name in problem.models if name in waiting]
+            if models or not problem.models:
+                yield problem.model_copy(update={"models": models})
+
+    _edit(workspace, remaining)
+
+
+def update_input(workspace: Workspace, found: list[Problem]) -> None:
+    _edit(workspace, lambda known: replaced(known, found, OF_INPUT))
+
+
+def replaced(known: list[Problem], found: list[Problem], gates: Collection[str]) -> list[Problem]:
+    """`found` takes the place of all that is known of these gates. Each keeps its first time."""
+    firsts = {problem.key: problem.since for problem in known}
+    problems = {problem.key: problem for problem in known if problem.gate not in gates}
+    for problem in found:
+        problems[problem.key] = problem.model_copy(
+            update={"since": firsts.get(problem.key, problem.since)}
+        )
+    return sorted(problems.values(), key=lambda problem: problem.since)
+
+
+def _edit(workspace: Workspace, change: Callable[[list[Problem]], Iterable[Problem]]) -> None:
     with workspace.lock("problems"):
-        before = {problem.gate: problem for problem in standing_problems(workspace)}
-        yield (problems := dict(before))
-        if problems != before:
-            listed = [problem.model_dump(mode="json") for problem in problems.values()]
+        known = standing_problems(workspace)
+        if (problems := list(change(known))) != known:
+            listed = [problem.model_dump(mode="json") for problem in problems]
             write_json(workspace.state / "problems.json", listed)

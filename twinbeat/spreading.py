@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from twinbeat.kernels import Job, Result, in_threads, thread_count
+from twinbeat.kernels import Job, Result, in_threads
+from twinbeat.threads import thread_count
 
 JOBS_A_THREAD = 8
 JOBS_A_WORKER = 64

@@ -4,11 +4,12 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from twinbeat.problems import Problem, standing_problems
+from twinbeat.op3.store import Store
+from twinbeat.problems import OF_INPUT, Problem, replaced, standing_problems
 from twinbeat.releases.live import freshness, live_release
 from twinbeat.training.active import read_active, version_names
 from twinbeat.warehouse.connection import connect, run
-from twinbeat.warehouse.overview import overview
+from twinbeat.warehouse.overview import Overview, overview
 from twinbeat.workspace import Workspace
 
 
@@ -36,17 +37,9 @@ class Status(BaseModel):
 def read_status(workspace: Workspace) -> Status:
     stored, live, active = overview(workspace), live_release(workspace), read_active(workspace)
     refreshed_at, stale = freshness(workspace, live.manifest) if live else (None, True)
-    problems = [
-        *(Problem(gate="files", subject=path, reason=reason) for path, reason in stored.refused),
-        *(Problem(gate="sources", subject=path, reason=reason) for path, reason in stored.skipped),
-        *standing_problems(workspace),
-    ]
-    warnings = list(live.manifest.warnings if live else ())
-    for report, mistaken in _unmatched_types(workspace) if stored.events else ():
-        if mistaken:
-            problems.append(Problem(gate="settings", subject="twinbeat.toml", reason=report))
-        else:
-            warnings.append(report)
+    found, warnings = inspect_input(workspace, stored)
+    problems = replaced(standing_problems(workspace), found, OF_INPUT)
+    warnings += live.manifest.warnings if live else ()
     return Status(
         eligible=len(live.open().directory.shelf.fillers) if live else 0,
         problems=problems,
@@ -63,7 +56,13 @@ def read_status(workspace: Workspace) -> Status:
     )
 
 
-def _unmatched_types(workspace: Workspace) -> list[tuple[str, bool]]:
+def inspect_input(workspace: Workspace, stored: Overview) -> tuple[list[Problem], list[str]]:
+    """The problems and warnings that the sources and their event types give now."""
     with connect(workspace) as db:
         names = run(db, "warehouse/types")["type"]
-    return list(workspace.settings().event_types().unmatched(names))
+    unmatched = list(workspace.settings().event_types().unmatched(names)) if stored.events else []
+    mistakes = " ".join(report for report, mistaken in unmatched if mistaken)
+    problems = [Problem(gate="settings", subject="event types", reason=mistakes)] * bool(mistakes)
+    if workspace.settings().op3 and (setback := Store(workspace).setback()):
+        problems.append(Problem(gate="op3", subject="the last poll", reason=setback.reason))
+    return stored.problems + problems, [report for report, mistaken in unmatched if not mistaken]

@@ -23,8 +23,18 @@ def read_json(path: Path) -> Any:
         raise DamagedError(f"{path} is not valid JSON: {error}.") from error
 
 
+def read_expendable(path: Path, default: Any) -> Any:
+    """For a file that the next run writes anew, so that damage to it need stop nothing."""
+    try:
+        return read_json(path)
+    except (FileNotFoundError, DamagedError):
+        return default
+
+
 def read_record(path: Path) -> Any:
     record = read_json(path)
+    if not isinstance(record, dict) or "format" not in record:
+        raise DamagedError(f"{path} does not hold what Twinbeat wrote there.")
     if record["format"] > FORMAT:
         raise TwinbeatError(f"{path} was written by a newer Twinbeat. Upgrade to read it.")
     return record
@@ -62,6 +72,13 @@ def building(folder: Path) -> Iterator[Path]:
                     raise
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def link_or_copy(file: str, destination: str) -> None:
+    try:
+        os.link(file, destination)
+    except OSError:  # Not every file system has hard links.
+        shutil.copy(file, destination)
 
 
 def move_folder(folder: Path, destination: Path) -> None:

@@ -50,7 +50,7 @@ def test_force_accepts_one_loss_and_not_the_next(trained):
     refresh(trained.root, force=True)  # With nothing to accept, it saves nothing for later.
     trained.write("items.csv", ITEMS.head(20))
     refresh(trained.root)
-    assert (trained.status().eligible, gates(trained)) == (80, ["files"])
+    assert (trained.status().eligible, gates(trained)) == (80, ["items"])
     command("refresh", "--force", "-w", trained.root)
     assert (trained.status().eligible, gates(trained)) == (20, [])
 

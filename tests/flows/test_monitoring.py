@@ -61,7 +61,7 @@ def test_a_refused_gate_is_a_failed_run_with_its_reason_and_an_event(trained, pr
 def test_only_passing_trouble_is_retried(trained, monkeypatch, code, attempts):
     calls = []
 
-    def find_files(workspace):
+    def find_files(workspace, force):
         calls.append(workspace)
         if len(calls) == 1:
             raise OSError(code, "trouble")
@@ -96,9 +96,9 @@ def test_a_draft_is_dropped_if_other_models_became_active(trained, monkeypatch):
     retrain(trained.root, ["popular"])
     before, publish = trained.status().release, draft.publish
 
-    def overtaken(workspace, release):
+    def overtaken(workspace, *arguments):
         active.roll_back(workspace)
-        return publish(workspace, release)
+        return publish(workspace, *arguments)
 
     monkeypatch.setattr(draft, "publish", overtaken)
     trained.add_events("today", [("user-1", "ad-2")])

@@ -14,7 +14,7 @@ from twinbeat.models import REGISTRY
 
 NAMES = {
     -1: "return Returned refund ORDER_REFUNDED order-cancelled dislike thumbs_down NotInterested",
-    0: "impression Impressions view_item_list remove_from_cart RemoveFromCart unlike cart_abandoned",
+    0: "impression Shown view_item_list remove_from_cart RemoveFromCart unlike cart_abandoned",
     0.2: "view VIEWS pv PageView view_item clicks detail-page-view return_policy_view",
     0.5: "cart carts addtocart AddToCart add_to_wishlist fav begin_checkout add_to_watch_list",
     1: "purchase buy transaction orders OrderCompleted checkout_completed like download listen",

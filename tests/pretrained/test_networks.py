@@ -1,5 +1,6 @@
 """With real weights, which are downloaded from Hugging Face."""
 
+import json
 import shutil
 
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image
 from tests.support import MARKET, Shop
 from twinbeat.errors import SettingsError
 from twinbeat.pretrained.encoders import find_encoder
+from twinbeat.pretrained.pooling import MODES
 from twinbeat.snapshot import Snapshot
 from twinbeat.storage import finished_folders
 from twinbeat.workspace import Workspace
@@ -94,3 +96,30 @@ def test_the_beats_put_vectors_in_the_snapshot(tmp_path, prefect):
     assert vector_counts() == [200, 2]
     stories = [artifact.data for artifact in prefect.read_artifacts()]
     assert any("Pretrained encoders" in story and "| 2 | 1 | 198 |" in story for story in stories)
+
+
+@pytest.mark.parametrize("mode", ["cls", "max", "lasttoken", "weightedmean"])
+def test_either_format_of_pooling_is_followed(encode, tmp_path, mode):
+    from transformers import AutoModel, AutoTokenizer
+
+    name, texts = copied(tmp_path, MINILM), ["leather sofa", "a much longer text, which pads it"]
+    encode("title", name, texts)
+    tokens = AutoTokenizer.from_pretrained(tmp_path / name)(texts[0], return_tensors="pt")
+    states = (
+        AutoModel.from_pretrained(tmp_path / name)(**tokens).last_hidden_state[0].detach().numpy()
+    )
+    weighted = np.arange(1, len(states) + 1) @ states
+    expected = {"cls": states[0], "max": states.max(axis=0), "lasttoken": states[-1]}.get(
+        mode, weighted
+    )
+    for config in ({"pooling_mode": mode}, {f"pooling_mode_{MODES[mode]}": True}):
+        (tmp_path / name / "1_Pooling/config.json").write_text(json.dumps(config))
+        vectors, _ = encode("title", name, texts)
+        np.testing.assert_allclose(vectors[0], expected / np.linalg.norm(expected), atol=1e-5)
+
+
+def test_a_model_cannot_lift_the_cap_on_tokens(encode, tmp_path):
+    name = copied(tmp_path, MINILM)
+    (tmp_path / name / "sentence_bert_config.json").write_text('{"max_seq_length": 8192}')
+    vectors, _ = encode("title", name, ["sofa " * 600, "sofa " * 600 + "bicycle " * 600])
+    np.testing.assert_allclose(vectors[0], vectors[1], atol=1e-6)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import lightgbm
 import numpy as np
 
 from twinbeat.blending.forest import DEPTH
+from twinbeat.errors import TwinbeatError
 from twinbeat.kernels import kernel
 from twinbeat.rows import Doubles, Floats, Offsets, Rows
+
+if TYPE_CHECKING:
+    import lightgbm
 
 Objective = Callable[[Doubles], tuple[Floats, Floats]]
 """From the scores so far to each row's gradient and curvature."""
@@ -20,6 +23,13 @@ def grow(
     table: Floats, objective: Objective, trees: int, seed: int, **options: Any
 ) -> lightgbm.Booster:
     """On one thread: these tables are small, and OpenMP crawls when a core is busy elsewhere."""
+    try:
+        import lightgbm
+    except OSError as error:
+        raise TwinbeatError(
+            "LightGBM cannot load. It needs the system's OpenMP library: install libgomp1, or "
+            f"libgomp. The loader said: {error}"
+        ) from error
     parameters = {
         "objective": lambda scores, _: objective(scores),
         "max_depth": DEPTH,

@@ -23,6 +23,7 @@ def status(
     folder: Folder = HERE,
 ) -> None:
     """Show what is stored, what is live, and how fresh it is."""
+    from twinbeat.problems import trouble
     from twinbeat.status import read_status
 
     found = read_status(Workspace.at(folder))
@@ -37,7 +38,10 @@ def status(
                 *((name.replace("_", " "), show(fact)) for name, fact in facts.items()),
                 *((f"model {name}", version) for name, version in found.models.items()),
                 *((f"left out {name}", reason) for name, reason in found.left_out.items()),
-                *(("problem", str(problem)) for problem in found.problems),
+                *(
+                    (f"problem, {problem.gate}", f"since {show(problem.since)} UTC: {problem}")
+                    for problem in found.problems
+                ),
                 *(("warning", warning) for warning in found.warnings),
             ]
         )
@@ -45,7 +49,7 @@ def status(
         since = f"since {show(found.refreshed_at)} UTC" if found.refreshed_at else "yet"
         raise TwinbeatError(f"The release is stale: no refresh has succeeded {since}.")
     if check and found.problems:
-        raise TwinbeatError(" ".join(map(str, found.problems)))
+        raise TwinbeatError(trouble(found.problems))
 
 
 @commands.command()

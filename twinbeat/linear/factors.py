@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twinbeat.grouping import transpose
-from twinbeat.kernels import in_threads, one_blas_thread, spans, vector_kernel
+from twinbeat.kernels import in_threads, spans, vector_kernel
 from twinbeat.rows import Doubles, Floats, Rows
+from twinbeat.threads import one_blas_thread
 
 SHARD = 2048
 TRAINING_STEPS = 2

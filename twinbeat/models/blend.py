@@ -13,13 +13,13 @@ from twinbeat.blending.facts import item_facts
 from twinbeat.blending.features import feature_table
 from twinbeat.blending.ranker import Ranker
 from twinbeat.blending.values import learn_values, predict_values, value_advisers
-from twinbeat.kernels import one_blas_thread
 from twinbeat.models.base import Arrivals, Model, Predictions
 from twinbeat.query import Anchors, Histories, Query
 from twinbeat.ranking.pool import pool
 from twinbeat.ranking.shelf import Shelf
 from twinbeat.rows import Arrays, Floats, Positions, Rows
 from twinbeat.schema import Section
+from twinbeat.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from twinbeat.dataset import Dataset

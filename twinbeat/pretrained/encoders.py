@@ -11,6 +11,7 @@ from pathlib import Path
 from twinbeat.errors import SettingsError
 from twinbeat.pretrained.cache import cache_home
 from twinbeat.pretrained.digests import digest_of, file_digests
+from twinbeat.pretrained.pooling import reading_mark
 from twinbeat.storage import read_json, write_json
 from twinbeat.workspace import Workspace
 
@@ -47,7 +48,8 @@ def find_encoder(workspace: Workspace, name: str) -> Encoder:
         paths = sorted(file.relative_to(folder).as_posix() for file in files)
         visible = (path for path in paths if not path.startswith("."))
         digests = file_digests(folder, visible, record.with_suffix(".parquet"))
-        return Encoder(name, digest_of(json.dumps(digests).encode())[:12], folder=folder)
+        identity = json.dumps(digests) + reading_mark(folder)
+        return Encoder(name, digest_of(identity.encode())[:12], folder=folder)
     on_hub = HUB_NAME.fullmatch(name)
     if not on_hub or (workspace.root / on_hub[1]).is_dir():
         raise SettingsError(
@@ -55,13 +57,15 @@ def find_encoder(workspace: Workspace, name: str) -> Encoder:
             "Hugging Face hub such as 'sentence-transformers/all-MiniLM-L6-v2'."
         )
     pin = record.with_suffix(".json")
-    if not pin.exists():
+    pinned = read_json(pin) if pin.exists() else {}
+    if "reading" not in pinned:
         require_extra()
-        downloaded = _download(name, None)
+        downloaded = _download(name, pinned.get("revision"))
         _require_weights(downloaded, name)
-        write_json(pin, {"name": name, "revision": downloaded.name})
-    revision = read_json(pin)["revision"]
-    return Encoder(name, digest_of(f"{name}@{revision}".encode())[:12], revision=revision)
+        pinned = {"name": name, "revision": downloaded.name, "reading": reading_mark(downloaded)}
+        write_json(pin, pinned)
+    identity = f"{name}@{pinned['revision']}{pinned['reading']}"
+    return Encoder(name, digest_of(identity.encode())[:12], revision=pinned["revision"])
 
 
 def require_extra() -> None:

@@ -8,9 +8,9 @@ import torch
 
 from twinbeat.errors import SettingsError
 from twinbeat.pretrained.pictures import decode
+from twinbeat.pretrained.pooling import MAX_TOKENS, MODES, own_token_limit, pooling_modes
 from twinbeat.storage import read_json
 
-MAX_TOKENS = 512
 MAX_CHARACTERS = 20_000
 
 Outcome: TypeAlias = list[float] | str
@@ -18,7 +18,7 @@ Outcome: TypeAlias = list[float] | str
 
 
 class TextNetwork:
-    """A transformer's mean token, or its first if the model's own settings say so."""
+    """A transformer's tokens, pooled as the model's own settings say."""
 
     def __init__(self, folder: Path) -> None:
         from transformers import AutoModel, AutoTokenizer
@@ -31,9 +31,12 @@ class TextNetwork:
         self.model = AutoModel.from_pretrained(
             folder, use_safetensors=True, attn_implementation="eager", dtype=torch.float32, **safely
         ).eval()
-        limit = min(self.tokenizer.model_max_length, MAX_TOKENS)
-        self.max_tokens = _setting(folder / "sentence_bert_config.json", "max_seq_length") or limit
-        self.takes_first = _setting(folder / "1_Pooling/config.json", "pooling_mode_cls_token")
+        self.max_tokens = min(
+            own_token_limit(folder) or self.tokenizer.model_max_length, MAX_TOKENS
+        )
+        self.modes = pooling_modes(folder)
+        if unknown := set(self.modes) - set(MODES):
+            raise ValueError(f"its pooling, {', '.join(sorted(unknown))}, is not known")
 
     def encode(self, contents: Iterable[bytes]) -> list[Outcome]:
         texts = [content.decode()[:MAX_CHARACTERS] for content in contents]
@@ -42,9 +45,8 @@ class TextNetwork:
         )
         with torch.inference_mode():
             states = self.model(**tokens).last_hidden_state
-        if self.takes_first:
-            return _unit(states[:, 0])
-        return _unit((states * tokens["attention_mask"][:, :, None]).sum(dim=1))
+        pooled = [_pool(states, tokens["attention_mask"], mode) for mode in self.modes]
+        return _unit(torch.cat(pooled, dim=1))
 
 
 class ImageNetwork:
@@ -92,8 +94,19 @@ def load_network(folder: Path, name: str, column_type: str) -> TextNetwork | Ima
         ) from error
 
 
-def _setting(file: Path, key: str) -> Any:
-    return read_json(file).get(key) if file.exists() else None
+def _pool(states: Any, mask: Any, mode: str) -> Any:
+    """`mask` is 1 at the real tokens, which may have padding on either side."""
+    places, rows = mask.cumsum(dim=1) * mask, torch.arange(len(states))
+    match mode:
+        case "cls":
+            return states[rows, mask.argmax(dim=1)]
+        case "lasttoken":
+            return states[rows, places.argmax(dim=1)]
+        case "max":
+            return states.masked_fill(mask[:, :, None] == 0, -torch.inf).amax(dim=1)
+    weights = (places if mode == "weightedmean" else mask)[:, :, None]
+    totals = weights.sum(dim=1)
+    return (states * weights).sum(dim=1) / (totals.sqrt() if "sqrt" in mode else totals)
 
 
 def _unit(vectors: Any) -> list[Outcome]:

@@ -8,7 +8,7 @@ from twinbeat.query import Anchors
 from twinbeat.ranking.lists import rank
 from twinbeat.recommender import Recommender
 from twinbeat.releases.release import Release
-from twinbeat.storage import read_json, write_json
+from twinbeat.storage import read_expendable, write_json
 from twinbeat.training.checks import sample
 from twinbeat.warehouse.connection import connect, run
 from twinbeat.warehouse.losses import Loss
@@ -73,8 +73,8 @@ def accept_changes(workspace: Workspace) -> None:
 
 
 def are_accepted(workspace: Workspace, live: Release | None) -> bool:
-    file = workspace.releases / "accepted.json"
-    return live is not None and file.exists() and read_json(file) > live.manifest.revision
+    accepted: int = read_expendable(workspace.releases / "accepted.json", 0)
+    return live is not None and accepted > live.manifest.revision
 
 
 def _loss(before: int, after: int, what: str) -> Change:

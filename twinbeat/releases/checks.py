@@ -17,7 +17,7 @@ from twinbeat.releases.live import live_release
 from twinbeat.releases.release import Release
 from twinbeat.rows import UNKNOWN, Offsets, Positions
 from twinbeat.snapshot import Snapshot
-from twinbeat.training.active import read_active
+from twinbeat.training.active import Promotion, read_active
 from twinbeat.training.checks import sample
 from twinbeat.workspace import Workspace
 
@@ -25,7 +25,13 @@ SAMPLE = 16
 K = 10
 
 
-def judge_release(workspace: Workspace, snapshot: Snapshot, draft: Release, force: bool) -> Verdict:
+def judge_release(
+    workspace: Workspace,
+    snapshot: Snapshot,
+    draft: Release,
+    force: bool,
+    promotion: Promotion | None,
+) -> Verdict:
     """`force` accepts a large change from the live release, and never a broken promise."""
     live, seed = live_release(workspace), workspace.settings().seed
     changes = measure_changes(draft, live, seed)
@@ -39,7 +45,7 @@ def judge_release(workspace: Workspace, snapshot: Snapshot, draft: Release, forc
         read_active(workspace),
         live and live.manifest.models != draft.manifest.models,
     )
-    chosen_by_hand = new_models and (active.rolled_back or active.forced)
+    chosen_by_hand = new_models and (promotion.forced if promotion else active.rolled_back)
     return verdict.waiving(OF_LISTS) if chosen_by_hand else verdict
 
 

@@ -15,14 +15,14 @@ from twinbeat.eligibility import Availability
 from twinbeat.errors import DamagedError, NotFoundError, SettingsError
 from twinbeat.fitting import place
 from twinbeat.models.popular import PopularSettings, popularity
-from twinbeat.releases.live import live_name, live_release, point_to
+from twinbeat.releases.live import live_name, live_release, point_to, published
 from twinbeat.releases.release import Manifest, Release
 from twinbeat.rows import Arrays
 from twinbeat.schema import validate
 from twinbeat.settings import Settings
 from twinbeat.snapshot import Snapshot
-from twinbeat.storage import finished_folders, move_folder, write_json
-from twinbeat.training.active import Lineup, read_active
+from twinbeat.storage import finished_folders, link_or_copy, move_folder, write_json
+from twinbeat.training.active import Lineup, Promotion, editing_active, read_active
 from twinbeat.training.versions import ModelVersion
 from twinbeat.user_logs import UserLogs
 from twinbeat.workspace import Workspace
@@ -43,10 +43,12 @@ def is_up_to_date(workspace: Workspace, snapshot: Snapshot) -> bool:
     )
 
 
-def start_draft(workspace: Workspace, snapshot: Snapshot) -> Release:
+def start_draft(
+    workspace: Workspace, snapshot: Snapshot, promotion: Promotion | None = None
+) -> Release:
     """A draft with its manifest and directory, and no models yet."""
     settings, data, live = workspace.settings(), snapshot.dataset(), live_release(workspace)
-    lineup, now = _lineup(workspace, snapshot), wall_clock()
+    lineup, now = _lineup(workspace, snapshot, promotion), wall_clock()
     scores = popularity(data, validate(PopularSettings, settings.models.get("popular", {})))
     ids = snapshot.user_ids(), snapshot.item_ids()
     directory = Directory.of(data, *ids, scores, settings.lists, now)
@@ -65,8 +67,7 @@ def start_draft(workspace: Workspace, snapshot: Snapshot) -> Release:
         warnings=list(_warnings(data, directory)),
         **snapshot.info.model_dump(include={"kind", "last_serial", "events", "users", "items"}),
     )
-    draft = Release(workspace.releases / ".draft")
-    shutil.rmtree(draft.folder, ignore_errors=True)
+    draft = _empty_draft(workspace)
     arrays = directory.pack() | UserLogs.of(data, snapshot.marks()).pack()
     write_bundle(draft.directory, arrays, live.directory if live else None)
     write_json(draft.folder / "manifest.json", manifest.model_dump(mode="json"))
@@ -92,18 +93,49 @@ def place_arrivals(
     return model.summary()
 
 
-def publish(workspace: Workspace, draft: Release) -> bool:
-    """Make the draft live, unless other models became active while it was being built."""
-    name = draft.manifest.name
-    with workspace.lock("models"):
-        if read_active(workspace).models != draft.manifest.models:
+def publish(workspace: Workspace, draft: Release, promotion: Promotion | None = None) -> bool:
+    """Make the draft live, unless other models became active while it was being built.
+
+    The record of active models changes last, so a run that is killed before promotes nothing.
+    """
+    with editing_active(workspace) as active:
+        if _would_be_active(workspace, promotion) != draft.manifest.models:
             return False
-        for folder in finished_folders(workspace.releases):
-            if folder.name > (live_name(workspace) or ""):  # Its publisher was killed.
-                shutil.rmtree(folder)
-        move_folder(draft.folder, workspace.releases / name)
-        point_to(workspace, name)
+        _make_live(workspace, draft)
+        if promotion:
+            promotion.apply(active, workspace.settings())
     return True
+
+
+def undo_promotion(workspace: Workspace, run: str) -> bool:
+    """If this run's models are the live ones, publish again the last release from before them."""
+    with workspace.lock("refresh"), editing_active(workspace) as active:
+        if active.promoted_by != run or not active.earlier:
+            return False
+        active.models, active.promoted_by = active.earlier.pop(), None
+        whole = filter(Release.is_whole, published(workspace))
+        if before := next((old for old in whole if old.manifest.models == active.models), None):
+            draft = _empty_draft(workspace)
+            shutil.copytree(before.folder, draft.folder, copy_function=link_or_copy)
+            manifest = before.manifest.model_copy(update={"name": _next_name(workspace)})
+            write_json(draft.folder / "manifest.json", manifest.model_dump(mode="json"))
+            _make_live(workspace, draft)
+    return True
+
+
+def _empty_draft(workspace: Workspace) -> Release:
+    draft = Release(workspace.releases / ".draft")
+    shutil.rmtree(draft.folder, ignore_errors=True)
+    return draft
+
+
+def _make_live(workspace: Workspace, draft: Release) -> None:
+    name = draft.manifest.name
+    for folder in finished_folders(workspace.releases):
+        if folder.name > (live_name(workspace) or ""):  # Its publisher was killed.
+            shutil.rmtree(folder)
+    move_folder(draft.folder, workspace.releases / name)
+    point_to(workspace, name)
 
 
 def _fitted(workspace: Workspace, version: ModelVersion, live: Release) -> Arrays:
@@ -114,8 +146,8 @@ def _fitted(workspace: Workspace, version: ModelVersion, live: Release) -> Array
         return version.fitted(workspace)
 
 
-def _lineup(workspace: Workspace, snapshot: Snapshot) -> Lineup:
-    lineup = read_active(workspace).models
+def _lineup(workspace: Workspace, snapshot: Snapshot, promotion: Promotion | None) -> Lineup:
+    lineup = _would_be_active(workspace, promotion)
     if not lineup:
         raise NotFoundError("No model has been trained yet. Run `twinbeat retrain`.")
     for version in lineup.values():
@@ -125,6 +157,11 @@ def _lineup(workspace: Workspace, snapshot: Snapshot) -> Lineup:
                 f"{snapshot.info.kind!r}. Run `twinbeat retrain`."
             )
     return lineup
+
+
+def _would_be_active(workspace: Workspace, promotion: Promotion | None) -> Lineup:
+    active = read_active(workspace)
+    return (promotion.apply(active, workspace.settings()) if promotion else active).models
 
 
 def _warnings(data: Dataset, directory: Directory) -> Iterator[str]:

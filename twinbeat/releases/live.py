@@ -10,7 +10,7 @@ from twinbeat.errors import DamagedError, NotFoundError
 from twinbeat.ids import Id
 from twinbeat.recommender import ListAnswer, Recommender, ValueAnswer
 from twinbeat.releases.release import Manifest, Release
-from twinbeat.storage import finished_folders, read_json, replacing, write_json
+from twinbeat.storage import finished_folders, read_expendable, replacing, write_json
 from twinbeat.workspace import Workspace
 
 logger = logging.getLogger(__name__)
@@ -40,10 +40,10 @@ class Freshness(NamedTuple):
 
 
 def last_refreshed(workspace: Workspace, manifest: Manifest) -> datetime:
-    file = workspace.releases / "confirmed.json"
-    if manifest.name != live_name(workspace) or not file.exists():
+    confirmed = read_expendable(workspace.releases / "confirmed.json", None)
+    if manifest.name != live_name(workspace) or not confirmed:
         return manifest.drafted_at
-    return max(manifest.drafted_at, datetime.fromisoformat(read_json(file)))
+    return max(manifest.drafted_at, datetime.fromisoformat(confirmed))
 
 
 def freshness(workspace: Workspace, manifest: Manifest) -> Freshness:

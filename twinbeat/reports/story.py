@@ -9,17 +9,30 @@ from pydantic import BaseModel
 from twinbeat.analysis.results import Analysis, Comparison
 from twinbeat.evaluation.results import Evaluation, Replay
 from twinbeat.gates import Verdict
+from twinbeat.problems import Problem
+from twinbeat.reports import backfill
 from twinbeat.reports.blocks import Block, Heading, Paragraph, Table
+from twinbeat.reports.outcome import of_kind
 from twinbeat.summaries import Placement, ReleaseSummary, Trained, Training
+from twinbeat.warehouse.backfill import DayReport, WindowReport
 from twinbeat.warehouse.intake import FileReport
 
 
-def tell(reports: Sequence[BaseModel], failure: str | None) -> Iterator[Block]:
-    """One chapter for each kind of report, in the order of their steps; then the gates."""
-    if failure:
-        yield from (Heading("Failed"), Paragraph(failure))
-    elif not reports:
-        yield Paragraph("There was nothing to do.")
+def tell(reports: Sequence[BaseModel], outcome: str, problems: list[Problem]) -> Iterator[Block]:
+    """The outcome and what needs attention; then a chapter for each kind of report; then gates."""
+    yield Paragraph(outcome)
+    if problems:
+        yield Heading("Needs attention")
+        yield Table.of(
+            {"gate": p.gate, "about": p.subject, "since (UTC)": p.since, "reason": p.reason}
+            for p in problems
+        )
+    if evaluations := of_kind(reports, Evaluation):
+        from twinbeat.reports.quality import comparison
+
+        yield from comparison(evaluations[-1])
+    if windows := of_kind(reports, WindowReport):
+        yield from backfill.describe(windows[-1], of_kind(reports, DayReport))
     by_kind = defaultdict(list)
     for report in reports:
         by_kind[type(report)].append(report)
@@ -130,6 +143,8 @@ CHAPTERS: dict[type[BaseModel], Callable[[Any], Iterator[Block]]] = {
     Replay: lambda _: iter(()),  # It is told with its evaluation.
     Analysis: _analysis,
     Comparison: lambda _: iter(()),  # It is told with its analysis.
+    WindowReport: lambda _: iter(()),
+    DayReport: lambda _: iter(()),  # Both are told first.
     Training: _left_out,
     Placement: _arrivals,
     ReleaseSummary: _release,

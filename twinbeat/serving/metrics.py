@@ -1,4 +1,4 @@
-"""Prometheus metrics. Labels come from the routes, never from a request, so they are bounded."""
+"""Prometheus metrics. No label comes from a request, so they are bounded."""
 
 from collections.abc import Awaitable, Iterator
 from contextlib import suppress
@@ -21,10 +21,12 @@ from starlette.datastructures import State
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from twinbeat.errors import TwinbeatError
+from twinbeat.problems import standing_problems
 from twinbeat.releases.live import last_refreshed
 from twinbeat.releases.release import Release
 
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
+MOST_PROBLEMS, REASON_LENGTH = 50, 200
 
 router = APIRouter(tags=["read"])
 
@@ -71,6 +73,17 @@ class Freshness(Collector):
     def collect(self) -> Iterator[Metric]:
         for name, meaning, value in self._figures():
             yield GaugeMetricFamily(f"twinbeat_{name}", meaning, value)
+        problems = standing_problems(self.state.workspace)
+        yield GaugeMetricFamily("twinbeat_problems", "How many problems stand.", len(problems))
+        each = GaugeMetricFamily(
+            "twinbeat_problem_since_seconds",
+            "When a standing problem began, since 1970.",
+            labels=("gate", "subject", "reason"),
+        )
+        for problem in problems[:MOST_PROBLEMS]:
+            labels = problem.gate, problem.subject, problem.reason[:REASON_LENGTH]
+            each.add_metric(labels, problem.since.timestamp())
+        yield each
 
     def _figures(self) -> Iterator[tuple[str, str, float]]:
         workspace, now = self.state.workspace, datetime.now(UTC)

@@ -6,13 +6,14 @@ The routes parse and serialise for themselves, because FastAPI's way costs more 
 from asyncio import get_running_loop
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
+from twinbeat.problems import standing_problems
 from twinbeat.ranking.options import Options
 from twinbeat.recommender import ListAnswer, Recommender, ValueAnswer
 from twinbeat.schema import validate
@@ -36,8 +37,9 @@ _long = ThreadPoolExecutor(1, "long-answer")
 
 
 class Health(TypedDict):
-    status: Literal["ok"]
+    status: Literal["ok", "needs attention"]
     release: str
+    problems: NotRequired[list[str]]
 
 
 @router.get("/similar", response_model=ListAnswer, openapi_extra=SIMILAR.description())
@@ -67,8 +69,11 @@ async def predict(request: Request) -> Response:
 @router.head("/health", include_in_schema=False)  # As uptime monitors ask.
 @router.get("/health", response_model=Health)
 async def health(request: Request) -> Response:
-    """Succeeds when there is a release to answer from."""
-    return _json(Health(status="ok", release=_current(request).release))
+    """Succeeds when there is a release to answer from, and says whether any problem stands."""
+    health = Health(status="ok", release=_current(request).release)
+    if problems := standing_problems(request.app.state.workspace):
+        health |= {"status": "needs attention", "problems": list(map(str, problems))}
+    return _json(health)
 
 
 def _current(request: Request) -> Recommender:

@@ -13,10 +13,10 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from twinbeat.errors import SettingsError, TwinbeatError
+from twinbeat.threads import POOL_VARIABLES
 from twinbeat.workspace import Workspace
 
 TOKEN_VARIABLE = "TWINBEAT_TOKEN"
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 SWITCH_SECONDS = 0.0005
 
 
@@ -47,7 +47,7 @@ def address_of(listener: socket.socket) -> str:
 
 def load_app(workspace: Workspace) -> ASGIApp:
     """Call it before NumPy is imported, which is when the size of its thread pool is fixed."""
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    os.environ.update(dict.fromkeys(POOL_VARIABLES, "1"))
     # By default a busy thread makes a quick request wait 5 ms each time that it needs the GIL.
     sys.setswitchinterval(SWITCH_SECONDS)
     from twinbeat.serving.app import create_app

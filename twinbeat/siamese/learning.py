@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from twinbeat.features.featuriser import Featuriser
-from twinbeat.kernels import one_blas_thread
 from twinbeat.models.siamese import SiameseSettings
 from twinbeat.rows import Mask, Rows
 from twinbeat.siamese.descent import Descent
@@ -15,6 +14,7 @@ from twinbeat.siamese.embedding import Embedder
 from twinbeat.siamese.network import Network
 from twinbeat.siamese.pairs import lessons_of
 from twinbeat.siamese.training import Trainer
+from twinbeat.threads import one_blas_thread
 
 
 class Learnt(NamedTuple):

@@ -1,15 +1,20 @@
-"""The record of the model versions in use. Retrain and rollback change it; refresh publishes."""
+"""The record of the model versions in use. Retrain and rollback change it."""
 
+import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from twinbeat.errors import NotFoundError
+from twinbeat.errors import DamagedError, NotFoundError
 from twinbeat.evaluation.results import Scorecard
+from twinbeat.settings import Settings
 from twinbeat.storage import FORMAT, read_record, write_json
 from twinbeat.training.versions import ModelVersion
 from twinbeat.workspace import Workspace
+
+logger = logging.getLogger(__name__)
 
 Lineup = dict[str, ModelVersion]
 
@@ -22,8 +27,8 @@ class ActiveModels(BaseModel):
     left_out: dict[str, str] = {}
     """Why the last attempt at a model gave no new version."""
     rolled_back: bool = False
-    forced: bool = False
-    """The last retrain was told to publish whatever the gates thought of its lists."""
+    promoted_by: str | None = None
+    """The flow run that replaced the last of the earlier line-ups with this one."""
     scorecards: dict[str, Scorecard] = {}
     """By line-up, so that the scores follow a rollback."""
 
@@ -41,8 +46,21 @@ def version_names(lineup: Lineup) -> dict[str, str]:
 
 
 def read_active(workspace: Workspace) -> ActiveModels:
-    file = workspace.models / "active.json"
-    return ActiveModels.model_validate(read_record(file)) if file.exists() else ActiveModels()
+    """If the record is damaged, the live release still says which models are in use."""
+    try:
+        return ActiveModels.model_validate(read_record(workspace.models / "active.json"))
+    except FileNotFoundError:
+        return ActiveModels()
+    except (DamagedError, ValidationError):
+        from twinbeat.releases.live import live_release
+
+        logger.warning(
+            "%s is damaged. The live release's models stay in use, and earlier ones are lost to "
+            "rollback. The next retrain mends it.",
+            workspace.models / "active.json",
+        )
+        live = live_release(workspace)
+        return ActiveModels(models=live.manifest.models if live else {})
 
 
 @contextmanager
@@ -55,31 +73,40 @@ def editing_active(workspace: Workspace) -> Iterator[ActiveModels]:
         write_json(workspace.models / "active.json", active.model_dump(mode="json"))
 
 
-def activate(
-    workspace: Workspace,
-    versions: list[ModelVersion],
-    left_out: dict[str, str],
-    scorecard: Scorecard | None = None,
-    force: bool = False,
-    unsuited: Collection[str] = (),
-) -> None:
-    """A model with no new version keeps its last, if it is in use and not `unsuited`."""
-    settings = workspace.settings()
-    fitted = {version.model for version in versions}
-    wanted = {*settings.use, *fitted, *left_out}
-    with editing_active(workspace) as active:
-        reasons = (active.left_out | left_out).items()
+@dataclass(frozen=True)
+class Promotion:
+    """New versions. They become active only as their release goes live."""
+
+    versions: list[ModelVersion]
+    left_out: dict[str, str] = field(default_factory=dict)
+    unsuited: Collection[str] = ()
+    scorecard: Scorecard | None = None
+    forced: bool = False
+    run: str | None = None
+
+    def apply(self, active: ActiveModels, settings: Settings) -> ActiveModels:
+        """A model with no new version keeps its last, if it is in use and not `unsuited`."""
+        fitted = {version.model for version in self.versions}
+        wanted = {*settings.use, *fitted, *self.left_out}
+        reasons = (active.left_out | self.left_out).items()
         active.left_out = {name: why for name, why in reasons if name in wanted - fitted}
-        if not versions:
-            return
-        lineup = joined(active.models, versions, wanted - {*unsuited})
+        if not self.versions:
+            return active
+        lineup = joined(active.models, self.versions, wanted - {*self.unsuited})
         if active.models and lineup != active.models:
             earlier = (*active.earlier, active.models)
-            usable = [old for old in earlier if all(map(versions[0].suits, old.values()))]
-            active.earlier = usable[-settings.keep.retrains :]
-        active.models, active.rolled_back, active.forced = lineup, False, force
-        if scorecard:
-            active.scorecards[_key(lineup)] = scorecard
+            usable = [old for old in earlier if all(map(self.versions[0].suits, old.values()))]
+            active.earlier, active.promoted_by = usable[-settings.keep.retrains :], self.run
+        active.models, active.rolled_back = lineup, False
+        if self.scorecard:
+            active.scorecards[_key(lineup)] = self.scorecard
+        return active
+
+
+def activate(workspace: Workspace, versions: list[ModelVersion], left_out: dict[str, str]) -> None:
+    """At once, for the next refresh to publish. With no versions, only the reasons are recorded."""
+    with editing_active(workspace) as active:
+        Promotion(versions, left_out).apply(active, workspace.settings())
 
 
 def joined(lineup: Lineup, versions: list[ModelVersion], wanted: Collection[str]) -> Lineup:
@@ -96,14 +123,6 @@ def joined(lineup: Lineup, versions: list[ModelVersion], wanted: Collection[str]
     return lineup
 
 
-def withdraw(workspace: Workspace, versions: list[ModelVersion], reason: str) -> None:
-    """Undo the activation of versions that turned out to be unfit for a release."""
-    with editing_active(workspace) as active:
-        if any(version in active.models.values() for version in versions):
-            active.models = active.earlier.pop() if active.earlier else {}
-            active.left_out |= {version.model: reason for version in versions}
-
-
 def roll_back(workspace: Workspace) -> None:
     with editing_active(workspace) as active:
         if not active.earlier:
@@ -112,4 +131,4 @@ def roll_back(workspace: Workspace) -> None:
         for name, version in lineup.items():
             if version != active.models.get(name):
                 version.fitted(workspace)  # Damaged files must stop this before anything changes.
-        active.models, active.rolled_back = lineup, True
+        active.models, active.rolled_back, active.promoted_by = lineup, True, None

@@ -12,13 +12,19 @@ from twinbeat.warehouse.statements import SQL_FOLDER, statement
 from twinbeat.workspace import Workspace
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
+_OF_THE_FILE = (
+    duckdb.IOException,
+    duckdb.SerializationException,
+    duckdb.FatalException,
+    duckdb.InternalException,
+)
 
 
 @contextmanager
 def connect(workspace: Workspace) -> Iterator[Connection]:
     """DuckDB admits one process at a time, so others wait here. Do slow work outside."""
     workspace.state.mkdir(parents=True, exist_ok=True)
-    with workspace.lock("warehouse"), opened(workspace) as db:
+    with workspace.lock("warehouse"), _naming_damage(workspace), opened(workspace) as db:
         run(db, "warehouse/use_utc")
         _migrate(db, workspace)
         yield db
@@ -59,12 +65,21 @@ def advance_revision(db: Connection, serials_used: int = 0) -> None:
 
 def opened(workspace: Workspace) -> Connection:
     """The caller holds the warehouse lock."""
-    try:
+    with _naming_damage(workspace):
         return duckdb.connect(workspace.warehouse, config={"autoinstall_known_extensions": False})
-    except (duckdb.IOException, duckdb.SerializationException) as error:
+
+
+@contextmanager
+def _naming_damage(workspace: Workspace) -> Iterator[None]:
+    """A damaged block is noticed only when a statement reads it."""
+    try:
+        yield
+    except _OF_THE_FILE as error:
         raise DamagedError(
-            f"Cannot open {workspace.warehouse}. Close any program that has it open, "
-            f"or restore it from a backup. DuckDB says: {error}"
+            f"Cannot use {workspace.warehouse}. Close any program that has it open, and check that "
+            "the disk has room. If it is damaged, restore .twinbeat from a backup; with none, move "
+            ".twinbeat aside and run `twinbeat run`, which loses what was posted and whom you "
+            f"forgot. DuckDB says: {error}"
         ) from error
 
 

@@ -15,7 +15,7 @@ from twinbeat.gates import Verdict, judge
 from twinbeat.pretrained.columns import EncodedColumn
 from twinbeat.snapshot import FORMAT, Snapshot, SnapshotInfo
 from twinbeat.sources.items import attribute_schema
-from twinbeat.storage import building, read_json, write_json
+from twinbeat.storage import building, read_expendable, write_json
 from twinbeat.user_logs import marks_of
 from twinbeat.warehouse.connection import Connection, connect, run, scalar
 from twinbeat.warehouse.placeholders import unknown_placeholders
@@ -107,7 +107,7 @@ def check_snapshot(workspace: Workspace, folder: Path) -> Verdict:
     snapshot, memory = Snapshot(folder), workspace.state / "last-snapshot.json"
     info = snapshot.info
     with workspace.lock("snapshot-gate"):
-        last = SnapshotInfo.model_validate(read_json(memory)) if memory.exists() else info
+        last = SnapshotInfo.model_validate(read_expendable(memory, info))
         with connect(workspace) as db:
             related = all(scalar(db, "warehouse/has_stamp", stamp=s.stamp) for s in (info, last))
         # A retrain may bring its snapshot after a refresh has passed a later one.

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from twinbeat.inbox.damaged import damaged_lines
 from twinbeat.inbox.segments import Segments
+from twinbeat.problems import Problem
 from twinbeat.sources.files import skipped_files
 from twinbeat.warehouse.connection import connect, run
 from twinbeat.warehouse.ledger import Ledger
@@ -21,11 +22,13 @@ class Overview(BaseModel):
     items: int
     quarantined: int
     newest_event: datetime | None
-    refused: list[tuple[str, str]]
-    """The path and reason of each refused file that is still there, of each empty source, and
-    of each file of damaged inbox lines."""
-    skipped: list[tuple[str, str]]
-    """The same for each file that may hold a source's rows, and is not read."""
+    problems: list[Problem]
+    """Each refused file that is still there, each empty source, each file that may hold a source's
+    rows and is not read, and each file of damaged inbox lines."""
+
+    @property
+    def refused(self) -> list[tuple[str, str]]:
+        return [(each.subject, each.reason) for each in self.problems if each.gate != "sources"]
 
 
 def overview(workspace: Workspace) -> Overview:
@@ -34,25 +37,22 @@ def overview(workspace: Workspace) -> Overview:
         counts = run(db, "warehouse/overview").row(0, named=True)
         ledger = Ledger(workspace, settings, db)
     reasons = {place: entry.refused for place, entry in ledger.entries.items()}
-    refused = [
-        (file.path, reason)
+    problems = [
+        Problem(gate=file.role, subject=file.path, reason=reason)
         for file in ledger.present
         if (reason := file.missing or reasons.get(file))
     ]
     for path, lines in _damaged(workspace).items():
         counts["quarantined"] += len(lines)
-        refused.append((path, _damage_reason(len(lines))))
+        problems.append(Problem(gate="inbox", subject=path, reason=_damage_reason(len(lines))))
     read = set(map(ledger.location, ledger.present))  # Perhaps by another source.
-    skipped = [
-        (
-            str(path.relative_to(workspace.root) if path.is_relative_to(workspace.root) else path),
-            why,
-        )
+    problems += [
+        Problem(gate="sources", subject=str(file).removeprefix(f"{workspace.root}/"), reason=why)
         for source in (*settings.items, *settings.events)
-        for path, why in skipped_files(workspace.root, source)
-        if path not in read
+        for file, why in skipped_files(workspace.root, source)
+        if file not in read
     ]
-    return Overview(**counts, refused=refused, skipped=skipped)
+    return Overview(**counts, problems=problems)
 
 
 def quarantined_rows(workspace: Workspace) -> pl.DataFrame:

@@ -1,10 +1,8 @@
 """The events and items gates: whether a file has too many faults, or would lose too much."""
 
-import re
-
 import polars as pl
 
-from twinbeat.gates import Check, Verdict, judge
+from twinbeat.gates import Verdict, judge
 from twinbeat.sources.events import FAULTS
 from twinbeat.warehouse.itemless import NO_ITEM, ordinary_rows
 from twinbeat.warehouse.ledger import Role
@@ -61,7 +59,7 @@ def refusal(
             "If the loss is meant, accept it with `twinbeat ingest --force`."
         )
     faulty, judged = _counted_faults(workspace, role, source, rows)
-    of_faults = _FAULT_SHARES.intersection(map(_measure, verdict.failures))
+    of_faults = _FAULT_SHARES.intersection(check.measure for check in verdict.failures)
     cause = _cause(faulty, judged) if of_faults and faulty.height else ""
     faults = faulty.group_by("fault", maintain_order=True).agg(pl.len(), pl.first("record"))
     examples = [
@@ -74,16 +72,12 @@ def refusal(
 
 def is_only_loss(verdict: Verdict) -> bool:
     """Whether the gate refused for the source's loss, and for nothing else."""
-    return set(map(_measure, verdict.failures)) == {_LOST_SHARE}
+    return {check.measure for check in verdict.failures} == {_LOST_SHARE}
 
 
 def waive_loss(verdict: Verdict) -> Verdict:
     """The failed check stays in the verdict, as a warning."""
-    checks = [
-        check.model_copy(update={"critical": False}) if _measure(check) == _LOST_SHARE else check
-        for check in verdict.checks
-    ]
-    return verdict.model_copy(update={"checks": checks})
+    return verdict.waiving([_LOST_SHARE])
 
 
 def _counted_faults(
@@ -107,8 +101,3 @@ def _cause(faulty: pl.DataFrame, judged: int) -> str:
         for text, count in causes.iter_rows()
     )
     return f"{'; '.join(parts)}. "
-
-
-def _measure(check: Check) -> str | None:
-    found = re.search(r"\bcolumn=(\w+)", check.expectation)
-    return found[1] if found else None

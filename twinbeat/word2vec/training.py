@@ -9,9 +9,10 @@ import numpy as np
 
 from twinbeat import progress
 from twinbeat.grouping import group
-from twinbeat.kernels import kernel, thread_count
+from twinbeat.kernels import kernel
 from twinbeat.lanes import LANES
 from twinbeat.rows import Floats, Mask, Offsets, Positions, Rows
+from twinbeat.threads import thread_count
 from twinbeat.word2vec.steps import Batch, Rule, Table, train_inputs, train_outputs
 
 FIRST_ENERGY = 0.1

@@ -1,0 +1,68 @@
+"""What a run came to, in a sentence or two. It opens the artifact, and is the state's message."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from twinbeat.analysis.results import Analysis
+from twinbeat.evaluation.results import Evaluation
+from twinbeat.forgetting import PurgeReport
+from twinbeat.summaries import ExportSummary, ReleaseSummary, Trained
+from twinbeat.warehouse.backfill import DayReport, WindowReport
+from twinbeat.warehouse.erasure import ErasureReport
+from twinbeat.warehouse.intake import FileReport
+
+Report = TypeVar("Report", bound=BaseModel)
+
+
+def outcome(reports: Sequence[BaseModel]) -> str:
+    return " ".join(_sentences(reports)) or "There was nothing to do."
+
+
+def of_kind(reports: Sequence[BaseModel], kind: type[Report]) -> list[Report]:
+    return [report for report in reports if isinstance(report, kind)]
+
+
+def _sentences(reports: Sequence[BaseModel]) -> Iterator[str]:
+    files, releases = of_kind(reports, FileReport), of_kind(reports, ReleaseSummary)
+    if (erasures := of_kind(reports, ErasureReport)) and of_kind(reports, PurgeReport):
+        users, events = _count(erasures[0].users, "user"), _count(erasures[0].events, "event")
+        yield f"Erased {users} and {events}, and deleted all that was made from them."
+    elif windows := of_kind(reports, WindowReport):
+        from twinbeat.reports import backfill
+
+        yield backfill.verdict(windows[-1], of_kind(reports, DayReport))
+    elif analyses := of_kind(reports, Analysis):
+        from twinbeat.reports import clusters
+
+        yield clusters.verdict(analyses[-1])
+    elif evaluations := of_kind(reports, Evaluation):
+        from twinbeat.reports import quality
+
+        yield quality.verdict(evaluations[-1])
+    elif files:
+        stored, aside = (
+            sum(getattr(f, count) for f in files) for count in ("stored", "quarantined")
+        )
+        yield f"Stored {_count(stored, 'new row')}" + (
+            f", and quarantined {aside:,}." if aside else "."
+        )
+    for export in of_kind(reports, ExportSummary):
+        yield f"Wrote {_count(export.rows, 'row')} from release {export.release}."
+    if releases:
+        yield _release(releases[-1], of_kind(reports, Trained))
+
+
+def _release(summary: ReleaseSummary, trained: list[Trained]) -> str:
+    if not summary.published:
+        return f"Release {summary.release} stays live."
+    new = {r.version.model for r in trained if r.version.version in summary.models.values()}
+    fitted = f", with new versions of {', '.join(n for n in summary.models if n in new)}" * bool(
+        new
+    )
+    return f"Release {summary.release} is live{fitted}."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
