@@ -42,7 +42,7 @@ def backfill(workspace: Folder, start: Start, end: End, dry_run: DryRun = False)
     place = Workspace.at(workspace)
     window = Window(place, start, end)
     with place.lock("intake"):
-        reading = read_window(place, window)
+        reading = read_window(place, window, dry_run)
         summary = BackfillSummary(window=reading, days=backfill_days(place, window, dry_run))
     if not dry_run and read_active(place).models:
         summary.release = refresh(place.root)

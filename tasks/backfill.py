@@ -10,8 +10,8 @@ from twinbeat.workspace import Workspace
 
 
 @step("Read {window.start} to {window.end}")
-def read_window(workspace: Workspace, window: Window) -> WindowReport:
-    return window.read()
+def read_window(workspace: Workspace, window: Window, dry_run: bool) -> WindowReport:
+    return window.read().model_copy(update={"dry_run": dry_run})
 
 
 @step("Backfill {day}")
@@ -30,5 +30,6 @@ def backfill_days(workspace: Workspace, window: Window, dry_run: bool) -> list[D
             reports.append(backfill_day(workspace, window, day, refused_days, dry_run))
         except GateError as refusal:
             refused_days.append(day)
-            reports.append(DayReport(day=day, refused=str(refusal)))
+            assert isinstance(refusal.report, DayReport)
+            reports.append(refusal.report)
     return reports

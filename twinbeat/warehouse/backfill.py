@@ -38,6 +38,9 @@ from twinbeat.workspace import Workspace
 
 
 class WindowReport(BaseModel, title="Window"):
+    start: date
+    end: date
+    dry_run: bool = False
     files: int
     days: int
     untimed_sources: list[str]
@@ -93,6 +96,8 @@ class Window:
         days = pl.concat([self._rows["day"], stored.filter(inside).select(DAY).to_series()])
         self.days = days.unique().sort().to_list()
         return WindowReport(
+            start=self.start,
+            end=self.end,
             files=len(timed),
             days=len(self.days),
             untimed_sources=untimed,
