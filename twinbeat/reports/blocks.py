@@ -60,3 +60,12 @@ def show(value: object) -> str:
         case dict():
             return ", ".join(f"{key} {show(entry)}" for key, entry in value.items())
     return str(value)
+
+
+def listing(parts: Sequence[str]) -> str:
+    """Such as "a, b and c"."""
+    return " and ".join(filter(None, (", ".join(parts[:-1]), *parts[-1:])))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
