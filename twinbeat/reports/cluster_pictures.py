@@ -3,13 +3,17 @@
 from itertools import pairwise
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axis import Axis
+from matplotlib.colors import ListedColormap
 
 from twinbeat.analysis.results import Comparison, HeatMap
 from twinbeat.reports.blocks import Picture
-from twinbeat.reports.pictures import WARM, finish, new_axes
+from twinbeat.reports.pictures import HEAT, WARM, finish, new_axes
 
-NARROWEST_LABELLED = 0.02
+NARROWEST_LABELLED = 0.045
+PALE = ListedColormap(colormaps["Blues_r"](np.linspace(0.45, 0.95, 256)))
+"""Light enough for black figures on every cell."""
 
 
 def sweep_map(sweep: Comparison) -> Picture:
@@ -25,14 +29,12 @@ def sweep_map(sweep: Comparison) -> Picture:
         row, column = up.index(cell["user_clusters"]), across.index(cell["item_clusters"])
         errors[row, column] = cell["mae"]
         weight = "bold" if cell["mae"] == sweep.best_mae else "normal"
-        size = min(9, 60 / len(across))
+        size = min(9, 48 / len(across))
         axes.text(
             column, row, f"{cell['mae']:.4g}", ha="center", va="center", weight=weight, size=size
         )
     scores = [sweep.best_mae, sweep.worst_mae, *sweep.yardsticks.values()]
-    image = axes.imshow(
-        errors, cmap="Blues_r", vmin=min(scores), vmax=max(scores), alpha=0.55, aspect="auto"
-    )
+    image = axes.imshow(errors, cmap=PALE, vmin=min(scores), vmax=max(scores), aspect="auto")
     bar = axes.figure.colorbar(image)
     bar.set_ticks(list(sweep.yardsticks.values()), labels=list(sweep.yardsticks))
     axes.set_xticks(range(len(across)), map(str, across))
@@ -41,14 +43,19 @@ def sweep_map(sweep: Comparison) -> Picture:
 
 
 def matrix_map(matrix: HeatMap, unit: str) -> Picture:
-    axes = new_axes("items, by cluster", "users, by cluster")
-    axes.figure.set_size_inches(9.6, 5.4)  # type: ignore[union-attr]
+    axes = new_axes("items, by cluster", "users, by cluster", height=4.2)
     low, high = np.nanquantile(matrix.values, [0.01, 0.99])
     extent = 0, matrix.item_edges[-1], matrix.user_edges[-1], 0
     image = axes.imshow(
-        matrix.values, vmin=low, vmax=high, extent=extent, aspect="auto", interpolation="nearest"
+        matrix.values,
+        HEAT,
+        vmin=low,
+        vmax=high,
+        extent=extent,
+        aspect="auto",
+        interpolation="nearest",
     )
-    axes.figure.colorbar(image, label=unit)
+    axes.figure.colorbar(image, label=unit, location="bottom", aspect=40)
     axes.vlines(matrix.item_edges[1:-1], 0, matrix.user_edges[-1], WARM, linewidth=0.8)
     axes.hlines(matrix.user_edges[1:-1], 0, matrix.item_edges[-1], WARM, linewidth=0.8)
     _number_clusters(axes.xaxis, matrix.item_edges)

@@ -1,17 +1,27 @@
-"""Plots as PNG. Figures are made without pyplot, whose global state is not safe in threads."""
+"""Plots as PNG. Figures are made without pyplot, whose global state is not safe in threads.
+
+A Prefect artifact cannot choose a picture by theme, so each has no background, and colours that
+show on white and on near-black alike. They are narrow, so that their text can be read on a phone.
+"""
 
 from collections.abc import Mapping, Sequence
 from io import BytesIO
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from twinbeat.evaluation.results import Decay, Estimate
 from twinbeat.reports.blocks import Picture
 
-INK, FAINT, WARM = "#1f5fbf", "#b4bcc8", "#c2570c"
+INK, FAINT, WARM, TEXT = "#3b7ddd", "#8b95a566", "#d4661a", "#757d8a"
+WIDTH = 5.0
+"""Inches."""
+HEAT = ListedColormap(colormaps["viridis"](np.linspace(0.2, 0.95, 256)))
+"""Without the ends, which would pass for blank on a dark or a light page."""
 
 
 def convergence(model: str, runs: Sequence[Sequence[float]]) -> Picture:
@@ -30,22 +40,22 @@ def block_map(model: str, means: Sequence[Sequence[float | None]]) -> Picture:
     table = np.array(means, float)
     filled = np.isfinite(table) if np.isfinite(table).any() else np.ones(table.shape, bool)
     rows, columns = np.flatnonzero(filled.any(axis=1)), np.flatnonzero(filled.any(axis=0))
-    image = axes.imshow(table[np.ix_(rows, columns)], aspect="auto")
+    image = axes.imshow(table[np.ix_(rows, columns)], cmap=HEAT, aspect="auto")
     axes.figure.colorbar(image, label="mean")
     for axis, numbers in ((axes.xaxis, columns), (axes.yaxis, rows)):
-        places = np.arange(0, len(numbers), len(numbers) // 17 + 1)
+        places = np.arange(0, len(numbers), len(numbers) // 13 + 1)
         axis.set_ticks(places, numbers[places].astype(str))
     return finish(axes, f"{model}: block means")
 
 
 def model_scores(
-    title: str, metric: str, scores: Mapping[str, Estimate], default: str | None
+    title: str, metric: str, scores: Mapping[str, Estimate], best: str | None
 ) -> Picture:
-    """A bar and an interval for each model, with the default in colour."""
-    axes = new_axes(metric, "", height=1.1 + 0.3 * len(scores))
+    """A bar and an interval for each model, with the best in colour."""
+    axes = new_axes(metric, "", height=1.0 + 0.25 * len(scores))
     for name, score in scores.items():
-        axes.barh(name, score.value, height=0.6, color=INK if name == default else FAINT)
-        axes.plot([score.low, score.high], [name, name], color="black", linewidth=1)
+        axes.barh(name, score.value, height=0.6, color=INK if name == best else FAINT)
+        axes.plot([score.low, score.high], [name, name], color=TEXT, linewidth=1)
     axes.invert_yaxis()
     return finish(axes, f"{title}: {metric} by model")
 
@@ -62,20 +72,26 @@ def decay(title: str, decays: Sequence[Decay]) -> Picture:
         axes.fill_between(days, low, high, color=colour, alpha=0.15, linewidth=0)
     axes.set_ylim(bottom=0)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.legend(frameon=False, loc="lower left")
+    axes.legend(frameon=False, loc="lower left", labelcolor=TEXT)
     return finish(axes, f"{title}: quality between retrains")
 
 
-def new_axes(across: str, up: str, height: float = 3.4) -> Axes:
-    axes: Axes = Figure(figsize=(6.4, height), dpi=100, layout="constrained").subplots()
+def new_axes(across: str, up: str, height: float = 3.0) -> Axes:
+    axes: Axes = Figure(figsize=(WIDTH, height), dpi=128, layout="constrained").subplots()
     axes.set(xlabel=across, ylabel=up)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
 
 def finish(axes: Axes, title: str) -> Picture:
-    axes.set_title(title, loc="left", parse_math=False)
     figure, png = axes.get_figure(root=True), BytesIO()
     assert figure is not None
-    figure.savefig(png, format="png")
+    figure.suptitle(title, x=0.01, ha="left", color=TEXT, parse_math=False)
+    for each in figure.axes:  # A colour bar has axes of its own.
+        each.tick_params(colors=TEXT)
+        each.spines[:].set_color(TEXT)
+        for axis in (each.xaxis, each.yaxis):
+            axis.label.set_color(TEXT)
+            axis.get_offset_text().set_color(TEXT)
+    figure.savefig(png, format="png", transparent=True)
     return Picture(title, png.getvalue())
