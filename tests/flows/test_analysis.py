@@ -45,6 +45,11 @@ def test_planted_structure_is_found_and_only_the_files_name_users(podcasts, pref
     shares = sorted(row["share_of_volume"] for row in found.item_clusters)
     assert shares == pytest.approx(sorted(COUNTS[n::3].sum() / COUNTS.sum() for n in range(3)))
 
+    labels = {side: {(t.label, t.share) for t in each} for side, each in found.traits.items()}
+    assert labels["items"] >= {("genre a", 1), ("genre b", 1), ("genre c", 1)}
+    assert labels["users"] >= {("platform phone", 1), ("platform web", 1)}
+    assert len(table(podcasts, "item-traits")) == len(found.traits["items"])
+
     cohort = found.cohort
     assert {day["id"] for day in cohort.week} <= set(SHOWS[::3])
     assert [DAYS[SHOWS.index(day["id"]) % 7] for day in cohort.week] == DAYS
@@ -59,6 +64,7 @@ def test_planted_structure_is_found_and_only_the_files_name_users(podcasts, pref
 
     page = podcasts.analysis_report.read_text()
     assert ("=app-" in page, "<b>" in page, page.count("<img")) == (True, False, 3)
+    assert "</h1>\n<p>Of the 3 item clusters, 3 are each mostly one genre" in page
     key = f"analyse-{workspace_key(podcasts)}"
     (artifact,) = (each.data for each in prefect.read_artifacts() if each.key == key)
     assert "share a topic" in artifact
@@ -78,6 +84,7 @@ def test_retrain_uses_the_choice_and_the_next_report_describes_it(podcasts, tmp_
     retrain(podcasts.root)
     found = analyse(podcasts.root, **SWEEP)
     assert found.version == read_active(podcasts).models["c5"].version
+    assert f"c5 version {found.version}" in podcasts.analysis_report.read_text()
     assert found.counts == found.sweep.best
     with pytest.raises(NotFoundError, match="show-99"):
         analyse(podcasts.root, "show-99")

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from twinbeat.analysis.clustered import Role
+from twinbeat.analysis.clustered import VOLUME_NAMES, Role
 from twinbeat.analysis.results import Records
 from twinbeat.rows import Positions
 
@@ -56,7 +56,7 @@ def tracks(
 ) -> Records:
     """The clusters against volume and against each attribute, the closest first."""
     clustered = everyone["cluster"].is_not_null()
-    volume = everyone["volume"].alias("popularity" if role == "item" else "activity")
+    volume = everyone["volume"].alias(VOLUME_NAMES[role])
     columns = [(volume, "number"), *((column, types[column.name]) for column in attributes)]
     records: Records = []
     for column, column_type in columns:

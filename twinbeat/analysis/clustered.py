@@ -16,6 +16,7 @@ from twinbeat.rows import Floats
 
 Role: TypeAlias = Literal["user", "item"]
 OTHER: dict[Role, Role] = {"item": "user", "user": "item"}
+VOLUME_NAMES: dict[Role, str] = {"item": "popularity", "user": "activity"}
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,20 @@
 import polars as pl
 
 from twinbeat import exports
+from twinbeat.analysis.clustered import OTHER
 from twinbeat.analysis.results import Analysis, Findings
-from twinbeat.reports.clusters import describe
+from twinbeat.reports.clusters import report
 from twinbeat.reports.html import to_html
 from twinbeat.storage import replacing
 from twinbeat.workspace import Workspace
 
 OPTIONAL = {"sweep", "tracks", "release-days", "cohort", "mix", "mix-by-user", "week", "crowding"}
+OPTIONAL |= {"item-traits", "user-traits"}
 
 
 def write_findings(workspace: Workspace, findings: Findings) -> None:
     """They replace the last analysis, so that no table of another item is left beside them."""
-    page = to_html(f"Clusters of {workspace.root.name}", describe(findings.analysis, findings))
+    page = to_html(f"Clusters of {workspace.root.name}", report(findings.analysis, findings))
     tables = _tables(findings.analysis) | findings.tables
     folder = workspace.analysis_report.parent
     with workspace.lock("analysis"):
@@ -38,6 +40,9 @@ def _tables(analysis: Analysis) -> dict[str, pl.DataFrame]:
         "tracks": analysis.tracks,
         "release-days": analysis.release_days,
     }
+    for role in OTHER:
+        traits = analysis.traits.get(f"{role}s", [])
+        records[f"{role}-traits"] = [trait.model_dump(exclude={"form"}) for trait in traits]
     if sweep := analysis.sweep:
         records["sweep"] = [
             *({"model": "c5"} | cell for cell in sweep.cells),

@@ -1,7 +1,8 @@
 """What an analysis finds. `Analysis` may go anywhere; the rest of `Findings` names users."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import polars as pl
 from pydantic import BaseModel
@@ -11,6 +12,7 @@ from twinbeat.rows import Doubles
 from twinbeat.schema import Kind
 
 Records: TypeAlias = list[dict[str, Any]]
+Form = Literal["value", "word", "range", "place", "taste"]
 BIASES = "biases alone"
 
 
@@ -39,9 +41,30 @@ class Cohort(BaseModel):
     crowding: Records = []
 
 
+class Trait(BaseModel):
+    """Something that holds for a cluster's members more often than chance would have it."""
+
+    cluster: int
+    column: str
+    form: Form
+    label: str
+    share: float
+    share_overall: float
+
+    @property
+    def strength(self) -> float:
+        """0 if it is as common in the cluster as anywhere, and 1 if it holds for every member."""
+        return (self.share - self.share_overall) / (1 - self.share_overall)
+
+    @property
+    def defining(self) -> bool:
+        return self.strength >= 0.5
+
+
 class Analysis(BaseModel):
     """It holds no user ids."""
 
+    analysed_at: datetime
     kind: Kind
     version: str | None
     """Of the c5 that is described; None for one fitted in memory."""
@@ -55,6 +78,8 @@ class Analysis(BaseModel):
     user_clusters: Records
     stability: dict[str, float | None]
     """By side, the mean adjusted Rand index between fits from different seeds."""
+    traits: dict[str, list[Trait]]
+    """By side. Empty if there is too little data."""
     tracks: Records
     release_days: Records
     cohort: Cohort | None

@@ -1,5 +1,7 @@
 """From a snapshot to the findings on its clusters."""
 
+from datetime import UTC, datetime
+
 import polars as pl
 
 from twinbeat.analysis import agreement, portraits, weekdays
@@ -8,6 +10,7 @@ from twinbeat.analysis.cohort import cohort_of, find_item, mix_by_user
 from twinbeat.analysis.matrix import reordered
 from twinbeat.analysis.results import BIASES, Analysis, Comparison, Findings
 from twinbeat.analysis.settings import AnalysisSettings, Counts
+from twinbeat.analysis.traits import traits_of
 from twinbeat.analysis.user_table import Attributes, read_user_table
 from twinbeat.coclustering.sweep import clusterings, sweep
 from twinbeat.dataset import Dataset
@@ -37,8 +40,9 @@ def study(
         attributes["user"] = read_user_table(workspace.root, plan.users, clustered.user_ids)
 
     clusters = {role: portraits.sizes(clustered, role) for role in OTHER}
-    stability, tracks = {}, []
+    stability, traits, tracks = {}, {}, []
     if len(clustered.cells) >= LEAST_CELLS:
+        traits = traits_of(clustered, attributes)
         other_seed = workspace.settings().seed + 1  # The model's own would agree with itself.
         fits = clusterings(data, model.settings, plan.seeds, other_seed)
         for role in OTHER:
@@ -55,6 +59,7 @@ def study(
         tables["mix-by-user"] = mix_by_user(clustered, position)
     users, items = (tables[f"{role}-members"] for role in ("user", "item"))
     analysis = Analysis(
+        analysed_at=datetime.now(UTC),
         kind=data.kind,
         version=version,
         counts=Counts(item_clusters=clustered.count("item"), user_clusters=clustered.count("user")),
@@ -66,6 +71,7 @@ def study(
         item_clusters=clusters["item"].to_dicts(),
         user_clusters=clusters["user"].to_dicts(),
         stability=stability,
+        traits=traits,
         tracks=tracks,
         release_days=weekdays.release_days(
             clustered.everyone["item"].with_columns(weekday=days).drop_nulls("cluster")

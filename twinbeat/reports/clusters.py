@@ -9,6 +9,7 @@ from twinbeat.analysis.clustered import OTHER, Role
 from twinbeat.analysis.results import BIASES, Analysis, Findings
 from twinbeat.reports.blocks import Block, Heading, Paragraph
 from twinbeat.reports.cohort import describe_cohort, figures
+from twinbeat.reports.traits import VOLUMES, describe_traits, summary
 
 TOO_LITTLE = "There is too little data to measure this."
 UNSTABLE = 0.2
@@ -21,8 +22,27 @@ SCALES = {
     "ratings": "on the scale of the ratings",
     "counts": "on the scale of log(1 + count)",
 }
-VOLUMES = {"clicks": "user-item pairs", "ratings": "ratings", "counts": "the counts"}
-TRACKING = ((0.5, "largely follow"), (0.2, "partly follow"), (0.05, "only faintly follow"))
+
+
+def report(
+    analysis: Analysis, findings: Findings | None = None, plots: bool = True
+) -> Iterator[Block]:
+    """The whole, for a page or a terminal."""
+    yield Paragraph(verdict(analysis))
+    yield from describe(analysis, findings, plots)
+
+
+def verdict(analysis: Analysis) -> str:
+    """What the item clusters are, and whether to rely on them."""
+    if not analysis.traits:
+        return "There are too few events to say what the clusters are."
+    found, index = summary(analysis, "item"), analysis.stability.get("items")
+    if index is not None and index < UNSTABLE:
+        return f"{found} {_unstable('items', True)}" if found else _unstable("items", False)
+    return found or (
+        "The item clusters group items with like audiences, and nothing in the catalogue tells "
+        "them apart."
+    )
 
 
 def describe(
@@ -32,6 +52,8 @@ def describe(
     if analysis.cohort:
         by_user = findings.tables.get("mix-by-user") if findings else None
         yield from describe_cohort(analysis.cohort, analysis.kind, by_user)
+    for role in OTHER:
+        yield from describe_traits(analysis, role)
     yield from _sweep(analysis, plots)
     if plots:
         yield from _heat_maps(analysis, findings)
@@ -52,20 +74,32 @@ def _overview(analysis: Analysis) -> Iterator[Block]:
         else "a c5 fitted for this report, since none is in use"
     )
     yield Paragraph(
+        f"Analysed on {analysis.analysed_at:%Y-%m-%d %H:%M} UTC. This describes {model}: "
+        f"{counts.item_clusters} item clusters by {counts.user_clusters} user clusters, of "
         f"{analysis.items:,} items by {analysis.users:,} users, with {analysis.cells:,} filled "
-        f"cells of {analysis.kind}. This describes {model}: {counts.item_clusters} item clusters "
-        f"by {counts.user_clusters} user clusters."
+        f"cells of {analysis.kind}."
     )
     for side, count in analysis.unclustered.items():
         if count:
             yield Paragraph(f"New {side} with too few cells for a cluster, left out: {count:,}.")
-    for side, index in analysis.stability.items():
-        if index is not None and index < UNSTABLE:
-            yield Paragraph(
-                f"The clusters of {side} are mostly chance: another seed gives quite different "
-                "ones. Do not read them as real groups."
-            )
+    if of_users := summary(analysis, "user"):
+        yield Paragraph(of_users)
+    index = analysis.stability.get("users")
+    if index is not None and index < UNSTABLE:
+        yield Paragraph(_unstable("users", bool(of_users)))
     yield from map(Paragraph, analysis.notes)
+
+
+def _unstable(side: str, has_traits: bool) -> str:
+    if has_traits:
+        return (
+            f"Beyond that, the clusters of {side} are mostly chance: another seed gives quite "
+            "different ones."
+        )
+    return (
+        f"The clusters of {side} are mostly chance: another seed gives quite different ones. "
+        "Do not read them as real groups."
+    )
 
 
 def _sweep(analysis: Analysis, plots: bool) -> Iterator[Block]:
@@ -106,7 +140,7 @@ def _heat_maps(analysis: Analysis, findings: Findings | None) -> Iterator[Block]
     yield Heading("Blocks")
     yield Paragraph(
         f"A block is where a user cluster meets an item cluster. Colour is the mean "
-        f"{UNITS[analysis.kind]}, and white is empty."
+        f"{UNITS[analysis.kind]}, and an empty one is blank."
     )
     if findings and np.isfinite(findings.matrix.values).any():
         yield matrix_map(findings.matrix, UNITS[analysis.kind])
@@ -163,12 +197,9 @@ def _tracks(analysis: Analysis) -> Iterator[Block]:
     if not analysis.tracks:
         yield Paragraph(TOO_LITTLE)
         return
-    sentences = ["The adjusted Rand index is 1 for the same grouping, and near 0 for chance."]
-    for role in OTHER:
-        closest = next((r for r in analysis.tracks if r["clusters_of"] == f"{role}s"), None)
-        if closest:
-            how = next((how for least, how in TRACKING if closest["adjusted_rand"] >= least), None)
-            claim = f"{how} {closest['against']}" if how else "follow nothing that was compared"
-            sentences.append(f"The {role} clusters {claim}.")
-    yield Paragraph(" ".join(sentences))
+    yield Paragraph(
+        "The adjusted Rand index compares two whole groupings: 1 is the same, and near 0 is "
+        "chance. It is low when several clusters share one value, or one large cluster is mixed, "
+        "even if the others each hold a single value."
+    )
     yield figures(analysis.tracks)
