@@ -9,13 +9,13 @@ from twinbeat.evaluation.rule_costs import rule_variants
 from twinbeat.gates import Verdict
 from twinbeat.problems import record
 from twinbeat.reports.html import to_html
-from twinbeat.reports.quality import describe
+from twinbeat.reports.quality import report
 from twinbeat.snapshot import Snapshot
 from twinbeat.storage import replacing
 from twinbeat.summaries import Training
 from twinbeat.tasks.step import step
 from twinbeat.tasks.training import candidates, keep_verdict
-from twinbeat.training.active import activate, read_active
+from twinbeat.training.active import Lineup, activate, read_active
 from twinbeat.training.trials import Trials
 from twinbeat.workspace import Workspace
 
@@ -28,7 +28,7 @@ OVERRIDE = (
 
 @step("Replay history")
 def replay_history(workspace: Workspace, snapshot: Snapshot) -> Replay:
-    trials, live = Trials.of(workspace, snapshot), candidates(workspace, snapshot, Training())
+    trials, live = Trials.of(workspace, snapshot), _live(workspace, snapshot)
     return replay(trials.split, trials.settings, list(live) or trials.settings.use)
 
 
@@ -36,16 +36,17 @@ def replay_history(workspace: Workspace, snapshot: Snapshot) -> Replay:
 def evaluate_live_models(
     workspace: Workspace, snapshot: Snapshot, replayed: Replay | None
 ) -> Evaluation:
-    trials, live = Trials.of(workspace, snapshot), candidates(workspace, snapshot, Training())
+    trials, live = Trials.of(workspace, snapshot), _live(workspace, snapshot)
     evaluation = compare(trials, live, rule_variants(trials.split, snapshot.item_ids()))
     evaluation.replay = replayed
-    return _reported(workspace, evaluation)
+    _write_report(workspace, evaluation)
+    return evaluation
 
 
 @step("Evaluate the new models")
 def evaluate_new_models(workspace: Workspace, snapshot: Snapshot, training: Training) -> Evaluation:
     lineup = candidates(workspace, snapshot, training)
-    return _reported(workspace, compare(Trials.of(workspace, snapshot), lineup))
+    return compare(Trials.of(workspace, snapshot), lineup, live=_live(workspace, snapshot))
 
 
 @step("Promotion gate")
@@ -56,13 +57,16 @@ def check_promotion(
     evaluation: Evaluation,
     force: bool,
 ) -> Verdict:
-    """Live models that cannot serve this snapshot, or none, leave nothing to protect."""
-    active = read_active(workspace)
-    protects = any(version.suits(snapshot.info) for version in active.models.values())
-    verdict = judge_promotion(workspace, evaluation.scorecard, active.scorecard)
-    if force or not protects:
-        verdict = verdict.waiving(MEASURES)
-    record(workspace, verdict)
+    """Also notes its outcome in the evaluation, and writes the report."""
+    recorded = read_active(workspace).scorecard
+    judged = judge_promotion(workspace, evaluation.scorecard, recorded, evaluation.against_live)
+    protects = bool(_live(workspace, snapshot))
+    verdict = record(workspace, judged if protects and not force else judged.waiving(MEASURES))
+    overridden = protects and not judged.passed
+    evaluation.subject = "refused" if not verdict.passed else "forced" if overridden else "accepted"
+    unmet = sorted((c for c in judged.checks if not c.passed), key=lambda c: not c.critical)
+    evaluation.findings = [check.cause or str(check) for check in unmet]
+    _write_report(workspace, evaluation)
     if not verdict.passed:
         refused = {version.model: REFUSED for version in training.versions}
         activate(workspace, [], training.left_out | refused)  # So that the status says why.
@@ -70,8 +74,13 @@ def check_promotion(
     return keep_verdict(verdict, *(version.folder(workspace) for version in training.versions))
 
 
-def _reported(workspace: Workspace, evaluation: Evaluation) -> Evaluation:
-    page = to_html(f"Quality of {workspace.root.name}", describe(evaluation))
+def _live(workspace: Workspace, snapshot: Snapshot) -> Lineup:
+    """The active models that can serve this snapshot. They are served even if `use` has changed."""
+    models = read_active(workspace).models
+    return {name: version for name, version in models.items() if version.suits(snapshot.info)}
+
+
+def _write_report(workspace: Workspace, evaluation: Evaluation) -> None:
+    page = to_html(f"Quality of {workspace.root.name}", report(evaluation))
     with replacing(workspace.evaluation_report) as scratch:
         scratch.write_text(page, encoding="utf-8")
-    return evaluation

@@ -6,7 +6,7 @@ from twinbeat.errors import SettingsError
 from twinbeat.evaluation.replay import replay
 from twinbeat.evaluation.split import choose_split
 from twinbeat.frames import from_frames
-from twinbeat.reports.quality import advice
+from twinbeat.reports.replay import advice
 
 
 def daily_visits(turnover):

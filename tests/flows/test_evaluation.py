@@ -1,9 +1,12 @@
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 
-from tests.support import MARKET, Shop, command
+from tests.support import END, MARKET, Shop, command
+from twinbeat.cadence import workspace_key
+from twinbeat.demo.marketplace import generate
 from twinbeat.errors import GateError
 from twinbeat.flows import evaluate, forget, refresh, retrain, rollback
 from twinbeat.initialise import initialise
@@ -19,7 +22,7 @@ def test_shuffled_items_are_refused_until_forced_and_scores_follow_a_rollback(tm
     healthy, scores = retrain(shop.root).models, read_active(shop).scorecard
     shop.write("events/history.csv", MARKET.events.with_columns(pl.col(ITEM).shuffle(seed=0)))
 
-    with pytest.raises(GateError, match=r"similar items: blend lost \d+%.*retrain --force"):
+    with pytest.raises(GateError, match=r"the new blend scores \d+% less.*retrain --force"):
         retrain(shop.root)
     served = refresh(shop.root)
     assert (served.published, served.models) == (True, healthy)
@@ -27,11 +30,40 @@ def test_shuffled_items_are_refused_until_forced_and_scores_follow_a_rollback(tm
 
     forced = retrain(shop.root, force=True)
     assert forced.models != healthy
-    assert "blend lost" in " ".join(forced.warnings)
+    assert "the new blend scores" in " ".join(forced.warnings)
+    assert "were forced through" in shop.evaluation_report.read_text()
     assert not read_active(shop).left_out
     assert read_active(shop).scorecard not in (None, scores)
     rollback(shop.root)
     assert read_active(shop).scorecard == scores
+
+
+def test_a_weaker_model_is_refused_though_the_list_rules_changed_with_it(trained, prefect):
+    text = trained.settings_file.read_text().replace('"item-knn", "c5", "popular"', '"popular"', 1)
+    trained.settings_file.write_text(f"{text}\n[lists]\nmax_age_days = 3650\n")
+    trained.expect("promotion", "behind_references", max_value=1)
+    with pytest.raises(GateError, match=r"popular is \d+% worse than the live item-knn"):
+        retrain(trained.root)
+
+    key = f"retrain-{workspace_key(trained)}"
+    (artifact,) = (each.data for each in prefect.read_artifacts() if each.key == key)
+    page = trained.evaluation_report.read_text()
+    assert page.partition("</h1>\n")[2].startswith("<p>The new models were refused")
+    assert page.index("New against live") < page.index("<img")
+    for told in (page, artifact):
+        assert "The new popular was refused, and the live item-knn stays the default." in told
+        assert "The default model is popular" not in told
+
+    live = evaluate(trained.root)
+    assert (live.subject, live.scorecard.standings["similar"].model) == ("live", "item-knn")
+
+
+def test_a_flood_of_junk_in_what_is_learned_from_is_refused(trained):
+    rng = np.random.default_rng(0)
+    junk = zip(*(rng.choice(MARKET.events[name], 4_000) for name in (USER, ITEM)), strict=True)
+    trained.add_events("junk", junk, at="2024-04-01 00:00:00")
+    with pytest.raises(GateError, match=r"item-knn is \d+% worse than the live item-knn"):
+        retrain(trained.root)
 
 
 def test_twenty_healthy_retrains_on_growing_data_all_pass(shop, prefect):
@@ -54,6 +86,8 @@ def test_forgetting_overrides_a_refusal(trained):
 
 
 def test_the_command_reports_without_ids_and_leaves_the_release_alone(trained, tmp_path):
+    more = generate(events=6_000, users=150, items=200, end=END).events  # A replay needs them.
+    trained.write("events/more.csv", more.with_columns(session="more-" + pl.col("session")))
     before, out = trained.status(), tmp_path / "quality.html"
     done = command("evaluate", "-w", trained.root, "--replay", "--json", "--out", out)
     found, page = json.loads(done.stdout), out.read_text()
@@ -63,6 +97,8 @@ def test_the_command_reports_without_ids_and_leaves_the_release_alone(trained, t
     assert found["replay"]["tasks"]["similar"]
     assert page == trained.evaluation_report.read_text()
     assert page.count("<img") >= 3
+    assert similar["winner"]["model"] == "item-knn"
+    assert "<p>The best model is item-knn at" in page
     assert "://" not in page
     words = " ".join(line for line in page.splitlines() if not line.startswith("<img"))
     assert not [user for user in MARKET.events[USER].unique() if user in words + done.stdout]

@@ -1,7 +1,11 @@
+import pytest
+
 import twinbeat
 from tests.support import MARKET, Shop
+from twinbeat.evaluation import comparison
 from twinbeat.flows import retrain
 from twinbeat.initialise import initialise
+from twinbeat.models.c5 import C5
 from twinbeat.snapshot import Snapshot
 from twinbeat.training import trials
 from twinbeat.training.active import read_active
@@ -9,22 +13,50 @@ from twinbeat.warehouse.export import take_snapshot
 from twinbeat.workspace import Workspace
 
 
-def test_a_stored_trial_is_reused_unless_it_saw_what_is_now_held_out(trained, monkeypatch):
-    fit_trial, refitted = trials.fit_trial, []
-    monkeypatch.setattr(trials, "fit_trial", lambda *a: refitted.append(a[0]) or fit_trial(*a))
+def trials_of(shop):
+    twinbeat.flows.ingest(shop.root)
+    return trials.Trials.of(shop, Snapshot(take_snapshot(shop)))
 
-    def refits():
-        lineup = {"c5": read_active(trained).models["c5"]}
-        twinbeat.flows.ingest(trained.root)
-        trials.Trials.of(trained, Snapshot(take_snapshot(trained))).models(lineup)
-        return refitted
 
+@pytest.fixture
+def refits(trained, monkeypatch):
+    """Asks for the trial of the live c5, and gives the events of each fit so far."""
+    fit, fitted = C5.fit, []
+    monkeypatch.setattr(C5, "fit", lambda data, *a: fitted.append(data.events) or fit(data, *a))
+
+    def ask():
+        trials_of(trained).models({"c5": read_active(trained).models["c5"]})
+        return fitted
+
+    return ask
+
+
+def test_a_stored_trial_is_reused_unless_it_saw_what_is_now_held_out(trained, refits):
     pairs = MARKET.events.select("user", "item")
     trained.add_events("later", pairs.tail(300).rows())
     assert refits() == []
     # Older history moves the cut-off back, over events that the stored trial was fitted on.
     trained.add_events("earlier", pairs.rows(), at="2023-01-01 00:00:00")
-    assert refits() == ["c5"]
+    (events,) = refits()
+    assert events.serial.max() <= read_active(trained).models["c5"].last_serial
+
+
+def test_a_stored_trial_is_not_reused_once_its_rows_were_stored_anew(trained, refits):
+    text = trained.settings_file.read_text()
+    assert 'timezone = "UTC"' in text
+    trained.settings_file.write_text(text.replace('timezone = "UTC"', 'timezone = "Asia/Tokyo"', 1))
+    (events,) = refits()
+    assert events.serial.min() > read_active(trained).models["c5"].last_serial
+
+
+def test_a_live_model_that_fails_does_not_stop_its_replacement(trained, monkeypatch):
+    live, current = read_active(trained).models, trials_of(trained)
+    unchanged = comparison.compare(current, live, live=live)
+    assert [pair.change for pair in unchanged.against_live.values()] == [0, 0]
+
+    monkeypatch.setattr(C5, "propose", lambda *_: 1 / 0)
+    found = comparison.compare(current, {"popular": live["popular"]}, live={"c5": live["c5"]})
+    assert (found.live_failure, found.against_live) == ("ZeroDivisionError", {})
 
 
 def test_the_blend_is_the_default_and_can_be_asked_for_first(tmp_path, prefect, monkeypatch):

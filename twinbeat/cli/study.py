@@ -45,9 +45,9 @@ def evaluate(
     if as_json:
         print_json(evaluation.model_dump(mode="json"))
     else:
-        from twinbeat.reports.quality import describe
+        from twinbeat.reports.quality import report as blocks_of
 
-        for block in describe(evaluation, plots=False):
+        for block in blocks_of(evaluation, plots=False):
             _print_block(block)
     complain(f"The report is {out or report}.")
 
@@ -71,9 +71,9 @@ def analyse(
     report = Workspace.at(folder).analysis_report
     if out and out.resolve() != report.parent:
         shutil.copytree(report.parent, out, dirs_exist_ok=True)
-    from twinbeat.reports.clusters import describe
+    from twinbeat.reports.clusters import report as blocks_of
 
-    for block in describe(analysis, plots=False):
+    for block in blocks_of(analysis, plots=False):
         _print_block(block)
     complain(f"The report is {(out or report.parent) / report.name}, with its tables beside it.")
 

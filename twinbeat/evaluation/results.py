@@ -1,5 +1,6 @@
 """What an evaluation finds. It holds no ids."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -8,8 +9,15 @@ Task = Literal["for_you", "similar", "values"]
 
 HEADLINES: dict[Task, str] = {"for_you": "ndcg", "similar": "hit_rate", "values": "rmse"}
 """The metric by which models are compared."""
+LABELS = {"ndcg": "nDCG", "hit_rate": "hit rate", "mae": "MAE", "rmse": "RMSE"}
 TASK_NAMES: dict[Task, str] = {"for_you": "For you", "similar": "Similar items", "values": "Values"}
 ENOUGH_QUESTIONS = 30
+SIGNIFICANT = 3.0
+"""Standard errors. Several tests run every night, so the usual two would raise false alarms."""
+
+Subject = Literal["live", "untrained", "new", "accepted", "forced", "refused"]
+"""The models measured: the live ones; those in `use`, if none is live; or those of a retrain, which
+are "new" until the promotion gate has judged them."""
 
 
 class Estimate(BaseModel):
@@ -19,6 +27,11 @@ class Estimate(BaseModel):
     """The ends of a 95% bootstrap interval."""
     error: float
     """The standard error."""
+
+    @property
+    def significant(self) -> bool:
+        """For a difference: whether it is more than noise."""
+        return abs(self.value) > SIGNIFICANT * self.error
 
 
 class Quality(BaseModel):
@@ -57,11 +70,35 @@ class RuleCost(BaseModel):
     new_items_shown: float | None
 
 
+class Winner(BaseModel):
+    model: str
+    runner_up: str
+    lead: Estimate
+    """In merit, on the same questions."""
+    default_trails: bool
+    """Whether the default model is behind it by more than noise."""
+
+
+class AgainstLive(BaseModel):
+    """The new default model and the live one, on the same questions."""
+
+    new_model: str
+    live_model: str
+    new: Estimate
+    live: Estimate
+    """The headline metric."""
+    gain: Estimate
+    """The new merit minus the live."""
+    change: float | None
+    """The gain as a share of the live merit, if that is above 0."""
+
+
 class TaskResult(BaseModel):
     questions: int
     models: dict[str, Quality] = {}
     """Empty if there is too little data to measure."""
     rules: list[RuleCost] = []
+    winner: Winner | None = None
 
 
 class Decay(BaseModel):
@@ -79,6 +116,12 @@ class Replay(BaseModel):
 
 
 class Evaluation(BaseModel):
+    measured_at: datetime
+    subject: Subject
+    ordered: bool
+    """Whether the order of events means something. If not, *similar* was measured without it."""
+    target: list[str] | None
+    """The event types that *for you* was measured on. None is all."""
     method: str
     cutoff: float | None
     training_events: int
@@ -87,3 +130,10 @@ class Evaluation(BaseModel):
     tasks: dict[Task, TaskResult]
     scorecard: Scorecard
     replay: Replay | None = None
+    live_versions: dict[str, str] = {}
+    """In a retrain, the line-up that the new one would replace."""
+    against_live: dict[Task, AgainstLive] = {}
+    live_failure: str | None = None
+    """The kind of error that kept the live models from being measured."""
+    findings: list[str] = []
+    """Why the promotion gate refused or warned, the refusals first."""

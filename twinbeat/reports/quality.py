@@ -2,21 +2,11 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import takewhile
 
-from twinbeat.evaluation.results import (
-    ENOUGH_QUESTIONS,
-    HEADLINES,
-    TASK_NAMES,
-    Decay,
-    Estimate,
-    Evaluation,
-    Replay,
-    Task,
-    TaskResult,
-)
-from twinbeat.reports import pictures
-from twinbeat.reports.blocks import Block, Heading, Paragraph, Table
+from twinbeat.evaluation.results import HEADLINES, LABELS, TASK_NAMES, AgainstLive, Evaluation, Task
+from twinbeat.reports.blocks import Block, Heading, Paragraph, Table, listing
+from twinbeat.reports.replay import describe_replay
+from twinbeat.reports.scores import MEANINGS, describe_task, interval
 
 METHODS = {
     "time": "Split at one time: the events after {cutoff:%Y-%m-%d %H:%M} UTC are held out.",
@@ -24,129 +14,136 @@ METHODS = {
     "events are held out.",
     "random": "Split at random: the events have no times, so a fifth of the cells are held out.",
 }
-QUESTIONS = {
-    "for_you": "Lists of 10 for {:,} users, against what they went on to take.",
-    "similar": "Lists of 20 for {:,} items, against each step to a next item in a visit.",
-    "values": "The held-out values of {:,} users; counts are in log space. Lower is better.",
+SUBJECTS = {
+    "live": "the live models",
+    "untrained": "the models in twinbeat.toml, fitted for this report since none is live",
+    "new": "the new models of a retrain, before the promotion gate judged them",
+    "accepted": "the new models of a retrain, which the promotion gate accepted",
+    "forced": "the new models of a retrain, which were forced past the promotion gate",
+    "refused": "the new models of a retrain, which the promotion gate refused; they are not live",
 }
-LABELS = {"ndcg": "nDCG", "mae": "MAE", "rmse": "RMSE"}
-TOLERATED_LOSS = 0.05
+OUTCOMES = {
+    "accepted": "The new models were accepted.",
+    "forced": "The new models were forced through, though the promotion gate would refuse them.",
+    "refused": "The new models were refused, and the live ones stay.",
+    "untrained": "No model is live yet.",
+}
+
+
+def report(evaluation: Evaluation, plots: bool = True) -> Iterator[Block]:
+    """The whole, for a page or a terminal. An artifact arranges the parts itself."""
+    yield from (Paragraph(verdict(evaluation)), Paragraph(_dateline(evaluation)))
+    yield from comparison(evaluation)
+    yield from _detail(evaluation, plots)
+
+
+def verdict(evaluation: Evaluation) -> str:
+    """What the gate decided, if it was asked, and the finding that matters most."""
+    sentences = [OUTCOMES.get(evaluation.subject)]
+    if evaluation.subject not in ("refused", "forced"):
+        sentences.append(_changes(evaluation) or _winners(evaluation))
+    if evaluation.findings:
+        warning = "Warning: " * (evaluation.subject == "accepted")
+        sentences.append(f"{warning}{evaluation.findings[0].rstrip('.')}.")
+    return " ".join(filter(None, sentences))
+
+
+def comparison(evaluation: Evaluation) -> Iterator[Block]:
+    """New against live. It is empty unless a retrain had live models to replace."""
+    pairs = evaluation.against_live
+    if pairs or evaluation.live_failure:
+        yield Heading("New against live")
+    if evaluation.live_failure:
+        yield Paragraph(
+            f"Measuring the live models failed ({evaluation.live_failure}), so the gate went by "
+            "their recorded scores and the references."
+        )
+    if not pairs:
+        return
+    yield Table.of(
+        {
+            "task": f"{TASK_NAMES[task]} ({LABELS[HEADLINES[task]]})",
+            "live": f"{pair.live_model}: {interval(pair.live)}",
+            "new": f"{pair.new_model}: {interval(pair.new)}",
+            "the new one is": _change(pair),
+        }
+        for task, pair in pairs.items()
+    )
+    yield Paragraph("Both answered the same questions, about events that neither had seen.")
+    for task in pairs:
+        label = LABELS[HEADLINES[task]]
+        meaning = MEANINGS[task][label]
+        yield Paragraph(f"{TASK_NAMES[task]}, {label}: {meaning[0].lower()}{meaning[1:]}")
 
 
 def describe(evaluation: Evaluation, plots: bool = True) -> Iterator[Block]:
+    yield from (Heading("Evaluation"), Paragraph(_dateline(evaluation)))
+    yield from _detail(evaluation, plots)
+
+
+def _dateline(evaluation: Evaluation) -> str:
+    return (
+        f"Measured on {evaluation.measured_at:%Y-%m-%d %H:%M} UTC. "
+        f"This describes {SUBJECTS[evaluation.subject]}."
+    )
+
+
+def _detail(evaluation: Evaluation, plots: bool) -> Iterator[Block]:
+    for task in evaluation.tasks:
+        yield from describe_task(evaluation, task, plots)
+    if evaluation.replay:
+        yield from describe_replay(evaluation.replay, plots)
     cutoff = datetime.fromtimestamp(evaluation.cutoff or 0, UTC)
-    yield Heading("Evaluation")
+    yield Heading("What was measured")
     yield Paragraph(
         f"{METHODS[evaluation.method].format(cutoff=cutoff)} The models measured learnt from "
         f"{evaluation.training_events:,} events and have not seen the other "
-        f"{evaluation.held_out_events:,}. ± is half of a 95% bootstrap interval."
+        f"{evaluation.held_out_events:,}. ± is half of a 95% bootstrap interval. A difference is "
+        "within noise if it is under three standard errors."
     )
+    own, live = evaluation.versions, evaluation.live_versions
+    if own:
+        yield Table.of(
+            {"model": name, "version": own.get(name), "live before this retrain": live.get(name)}
+            for name in own | live
+        )
+
+
+def _change(pair: AgainstLive) -> str:
+    if not pair.gain.significant:
+        return "the same, within noise" if pair.gain.value else "the same"
+    size = "" if pair.change is None else f"{abs(pair.change):.0%} "
+    return f"{size}{'better' if pair.gain.value > 0 else 'worse'}"
+
+
+def _changes(evaluation: Evaluation) -> str | None:
+    pairs = evaluation.against_live
+    if not pairs:
+        return None
+    if not any(pair.gain.significant for pair in pairs.values()):
+        return "On the same questions they do as well as the live ones, within noise."
+    changes = [
+        f"{_change(pair) if pair.gain.significant else 'no different'} at {_quoted(task)}"
+        for task, pair in pairs.items()
+    ]
+    return f"Against the live ones on the same questions, they are {listing(changes)}."
+
+
+def _winners(evaluation: Evaluation) -> str:
+    tasks_won: dict[str, list[str]] = {}
+    trailing = []
     for task, result in evaluation.tasks.items():
-        yield Heading(TASK_NAMES[task])
-        if not result.models:
-            yield Paragraph(
-                f"There is too little data to measure: {result.questions} held-out "
-                f"{'items' if task == 'similar' else 'users'}, and it takes {ENOUGH_QUESTIONS}."
-            )
-            continue
-        standing = evaluation.scorecard.standings.get(task)
-        yield from _task(task, result, standing.model if standing else None, plots)
-    if evaluation.replay:
-        yield from _replay(evaluation.replay, plots)
+        if winner := result.winner:
+            close = f" (within noise of {winner.runner_up})" * (not winner.lead.significant)
+            tasks_won.setdefault(winner.model, []).append(_quoted(task) + close)
+            if winner.default_trails:
+                trailing.append(_quoted(task))
+    if not tasks_won:
+        return "There are too few held-out events to say which model is best."
+    wins = "; ".join(f"{name} at {listing(tasks)}" for name, tasks in tasks_won.items())
+    behind = f" The default model is clearly behind at {listing(trailing)}." * bool(trailing)
+    return f"The best model is {wins}.{behind}"
 
 
-def _task(task: Task, result: TaskResult, default: str | None, plots: bool) -> Iterator[Block]:
-    models, metric = result.models, HEADLINES[task]
-    served = f" The default model is {default}." if default else ""
-    yield Paragraph(QUESTIONS[task].format(result.questions) + served)
-    if plots:
-        scores = {name: quality.metrics[metric] for name, quality in models.items()}
-        yield pictures.model_scores(TASK_NAMES[task], _label(metric), scores, default)
-    yield Table.of(
-        {"model": name, _label(metric): _interval(quality.metrics[metric])}
-        | {_label(key): _interval(each) for key, each in quality.metrics.items()}
-        | _reach(quality.coverage, quality.new_items_shown)
-        for name, quality in models.items()
-    )
-    if any(quality.slices for quality in models.values()):
-        yield Paragraph(f"The {_label(metric)} of each slice that has enough data:")
-        yield Table.of(
-            {"model": name} | {key: _interval(each) for key, each in quality.slices.items()}
-            for name, quality in models.items()
-        )
-    if result.rules:
-        free = result.rules[0].score.value
-        yield Paragraph(
-            f"What each list rule costs {default}. Where repeats are allowed, "
-            "they also count as hits."
-        )
-        yield Table.of(
-            {"rule": cost.rule, _label(metric): _interval(cost.score)}
-            | {"change": f"{cost.score.value / free - 1:+.1%}" if free else None}
-            | _reach(cost.coverage, cost.new_items_shown)
-            for cost in result.rules
-        )
-
-
-def _replay(replay: Replay, plots: bool) -> Iterator[Block]:
-    yield Heading("Replay")
-    if not replay.tasks:
-        yield Paragraph("There is too little data to measure how the models age.")
-        return
-    yield Paragraph(
-        f"The share of its score that {replay.model} keeps as it ages, against a model trained "
-        f"that moment, on the events of the next {_duration(replay.step_days)}."
-    )
-    for task, decays in replay.tasks.items():
-        yield Heading(f"Replay: {TASK_NAMES[task].lower()}")
-        if plots:
-            yield pictures.decay(TASK_NAMES[task], decays)
-        yield Table.of(
-            {
-                "since the retrain": _duration(decay.days),
-                "with refresh": _interval(decay.refreshed, ".0%"),
-                "without": _interval(decay.unrefreshed, ".0%"),
-            }
-            for decay in decays
-        )
-        yield Paragraph(advice(decays))
-
-
-def advice(decays: list[Decay]) -> str:
-    """A loss counts when its whole interval is below 100% and it is more than is tolerated."""
-
-    def holds(kept: Estimate) -> bool:
-        return kept.value >= 1 - TOLERATED_LOSS or kept.high >= 1
-
-    sentences = []
-    for beat, condition in (("Retrain", "refreshed"), ("Refresh", "unrefreshed")):
-        ages = [(decay.days, getattr(decay, condition)) for decay in decays]
-        safe = list(takewhile(lambda age: holds(age[1]), ages))
-        if len(safe) == len(ages):
-            sentences.append(f"{beat}: waiting {_duration(safe[-1][0])} shows no clear loss.")
-        else:
-            days, kept = ages[len(safe)]
-            sentences.append(
-                f"{beat} more often than every {_duration(days)}: "
-                f"by then {1 - kept.value:.0%} is lost."
-            )
-    return " ".join(sentences)
-
-
-def _duration(days: float) -> str:
-    units = (("day", days), ("hour", 24 * days), ("minute", 1440 * days))
-    unit, count = next((pair for pair in units if pair[1] >= 1), units[-1])
-    return f"{count:g} {unit}{'' if count == 1 else 's'}"
-
-
-def _reach(coverage: float | None, new_items: float | None) -> dict[str, str]:
-    shares = {"coverage": coverage, "new items shown": new_items}
-    return {name: f"{share:.1%}" for name, share in shares.items() if share is not None}
-
-
-def _interval(estimate: Estimate, form: str = ".3f") -> str:
-    return f"{estimate.value:{form}} ±{(estimate.high - estimate.low) / 2:{form}}"
-
-
-def _label(metric: str) -> str:
-    return LABELS.get(metric, metric.replace("_", " "))
+def _quoted(task: Task) -> str:
+    return f'"{TASK_NAMES[task]}"'

@@ -18,10 +18,10 @@ from twinbeat.bundles import map_bundle
 from twinbeat.errors import DamagedError
 from twinbeat.evaluation.split import Split, choose_split
 from twinbeat.fitting import fit_trial, place_trial, unmet_need
-from twinbeat.models import BLEND
+from twinbeat.models import BLEND, model_class
 from twinbeat.models.base import Model
 from twinbeat.models.blend import Blend, BlendSettings
-from twinbeat.rows import Arrays, look_up
+from twinbeat.rows import Arrays, Mask, look_up
 from twinbeat.schema import validate
 from twinbeat.settings import Settings
 from twinbeat.snapshot import Snapshot
@@ -30,6 +30,9 @@ from twinbeat.training.versions import ModelVersion
 from twinbeat.workspace import Workspace
 
 Models = dict[str, Model[Any]]
+
+NEGLIGIBLE_LEAK = 0.01
+"""The share of the held-out events that a trial may have seen under other serials."""
 
 
 @dataclass(frozen=True)
@@ -88,9 +91,11 @@ class Trials:
     def _trial(self, name: str, version: ModelVersion | None) -> Model[Any]:
         key = name, version.version if version else None
         if key not in self._ready:
-            settings = version.build({}, {}).settings if version else self.settings.of_model(name)
-            stored = self._reuse(version) if version else None
-            self._ready[key] = stored or fit_trial(name, self.split, settings, self.settings.seed)
+            self._ready[key] = (
+                self._reuse(version) or self._refit(version)
+                if version
+                else fit_trial(name, self.split, self.settings.of_model(name), self.settings.seed)
+            )
         return self._ready[key]
 
     def _reuse(self, version: ModelVersion) -> Model[Any] | None:
@@ -98,15 +103,38 @@ class Trials:
         if not arrays or not record:
             return None
         seen = np.unpackbits(record["serials"]).astype(np.bool_)
-        split = self.split
-        if look_up(seen, split.data.events.serial[split.held_out], False).any():
+        if self._may_leak(version, seen):
             return None
-        fresh = ~look_up(seen, split.train.events.serial, False)
-        return place_trial(version.build(arrays, {}), split, fresh)
+        fresh = ~look_up(seen, self.split.train.events.serial, False)
+        return place_trial(version.build(arrays, {}), self.split, fresh)
+
+    def _may_leak(self, version: ModelVersion, seen: Mask) -> bool:
+        """Rows that were read again, as after a change to their source, have new serials."""
+        data = self.split.data
+        serials, times = (
+            column[self.split.held_out] for column in (data.events.serial, data.events.time)
+        )
+        if look_up(seen, serials, False).any():
+            return True
+        gone = np.count_nonzero(seen) - np.count_nonzero(look_up(seen, data.log.serial, False))
+        newer = times > (np.inf if version.cutoff is None else version.cutoff)
+        stored_since = np.count_nonzero((serials > version.last_serial) & ~newer)
+        return bool(min(gone, stored_since) > NEGLIGIBLE_LEAK * len(serials))
+
+    def _refit(self, version: ModelVersion) -> Model[Any]:
+        """On the events that the version knew, or junk stored since would spoil its trial too."""
+        name, split, settings = version.model, self.split, version.build({}, {}).settings
+        fresh = split.train.events.serial > version.last_serial
+        known = split.train.without(fresh)
+        left = np.count_nonzero(split.data.log.serial <= version.last_serial)
+        if 2 * left < version.events or not len(known.events) or unmet_need(name, known):
+            return fit_trial(name, split, settings, version.seed)  # Too few of them are left.
+        fitted = model_class(name).fit(known, settings, version.seed)
+        return place_trial(version.build(fitted, {}), split, fresh)
 
     def _stored(self, version: ModelVersion, bundle: str) -> Arrays | None:
         try:
-            return map_bundle(version.folder(self.workspace) / bundle)
+            return map_bundle(version.folder(self.workspace) / bundle, verify=True)
         except DamagedError:
             return None
 
