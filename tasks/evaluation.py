@@ -61,7 +61,8 @@ def check_promotion(
     recorded = read_active(workspace).scorecard
     judged = judge_promotion(workspace, evaluation.scorecard, recorded, evaluation.against_live)
     protects = bool(_live(workspace, snapshot))
-    verdict = record(workspace, judged if protects and not force else judged.waiving(MEASURES))
+    verdict = judged if protects and not force else judged.waiving(MEASURES)
+    record(workspace, verdict, [version.model for version in training.versions])
     overridden = protects and not judged.passed
     evaluation.subject = "refused" if not verdict.passed else "forced" if overridden else "accepted"
     unmet = sorted((c for c in judged.checks if not c.passed), key=lambda c: not c.critical)
