@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, Literal, NotRequired
 
 import numpy as np
@@ -20,10 +19,10 @@ from twinbeat.models.base import Model, Predictions, Term
 from twinbeat.query import Anchors, Histories, Query
 from twinbeat.ranking.lists import FEATURE_MODEL, Lists, credit_labels, rank
 from twinbeat.ranking.options import ForYouOptions, Mode, SimilarOptions
+from twinbeat.ranking.reasons import reasons_for
 from twinbeat.rows import UNKNOWN, Positions
 from twinbeat.schema import Kind, validate
 
-MAX_EVIDENCE = 3
 LIKENESS_MODELS = (FEATURE_MODEL, "word2vec")
 """For alternatives: likeness of features, else of contexts."""
 
@@ -33,6 +32,8 @@ class Result(TypedDict):
     title: str | None
     score: float
     source: str
+    reason: NotRequired[str]
+    """Why it is in a user's list, in plain words. Every result of `recommend` has one."""
     because: NotRequired[list[str]]
     """Items of the user's that led to this one."""
 
@@ -247,15 +248,9 @@ class Recommender:
             for item, score, source in entries
         ]
         if isinstance(query, Histories):
-            for proposer, places in lists.proposers(model, query):
-                evidence = proposer.evidence(query, items[places])
-                if query.liked is not query:
-                    evidence = evidence.where(np.isin(evidence.columns, query.liked.cells.columns))
-                causes = evidence.columns.tolist()
-                for place, (start, end) in zip(
-                    places, pairwise(evidence.starts.tolist()), strict=True
-                ):
-                    if start < end:
-                        strongest = causes[start : min(end, start + MAX_EVIDENCE)]
-                        results[place]["because"] = [ids[cause] for cause in strongest]
+            reasons = reasons_for(model, query, lists, self.directory.shelf.popularity)
+            for result, (text, causes) in zip(results, reasons, strict=True):
+                result["reason"] = text
+                if causes:
+                    result["because"] = [ids[cause] for cause in causes]
         return results

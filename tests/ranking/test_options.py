@@ -133,10 +133,12 @@ def test_the_blend_keeps_every_rule_and_names_its_advisers_evidence():
     assert all(taken.issuperset(result.get("because", [])) for result in results)
 
 
-def test_vectors_name_the_closest_recent_items():
+def test_vectors_name_the_close_items_that_contributed_most():
     recommender = fitted("siamese")
     model, viewed = recommender.models["siamese"], ITEMS["item"][:6].to_list()
     vectors = model.vectors_of(recommender.directory.positions_of(viewed))
     for result in recommender.recommend(viewed=viewed)["results"]:
         dots = vectors @ model.vectors_of(recommender.directory.positions_of([result["item"]]))[0]
-        assert result["because"] == [viewed[n] for n in np.argsort(-dots)[:3] if dots[n] > 0]
+        shares = dots * (dots >= dots.max() / 2) / np.sqrt(np.arange(6, 0, -1))
+        named = [n for n in np.argsort(-shares)[:3] if shares[n] >= shares.max() / 4]
+        assert result["because"] == [viewed[n] for n in named]

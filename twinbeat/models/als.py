@@ -79,14 +79,22 @@ class Als(EmbeddedModel[AlsSettings]):
         return self.place_vectors(items, vectors, arrivals)
 
     def history_vectors(self, histories: Histories) -> Floats:
+        weights = self._confidences(histories)
+        items, places = np.unique(weights.columns, return_inverse=True)
+        return fold_in(weights._replace(columns=places.astype(np.int32)), self.vectors_of(items))
+
+    def history_weights(self, histories: Histories) -> Rows:
+        """A cell weighs 1, and its confidence on top."""
+        confidences = self._confidences(histories)
+        return confidences.with_values(1 + confidences.values)
+
+    def _confidences(self, histories: Histories) -> Rows:
         settings = self.settings
         weights = _weights(histories.cells, self.fitted["confidence"][0], 1.0)
         if self.fitted["timed"][0]:
             faded = recency(histories, settings.recent_items, settings.recent_days)
             weights = weights.with_values(weights.values * faded)
-        weights = newest(weights, settings.recent)
-        items, places = np.unique(weights.columns, return_inverse=True)
-        return fold_in(weights._replace(columns=places.astype(np.int32)), self.vectors_of(items))
+        return newest(weights, settings.recent)
 
 
 def _weights(cells: Rows, confidence: float, fade: Floats | float) -> Rows:

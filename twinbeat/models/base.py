@@ -145,7 +145,7 @@ class Model(ABC, Generic[SettingsT]):
         return np.full(len(chosen.columns), self.name, object)
 
     def evidence(self, history: Histories, items: Positions) -> Rows:
-        """For each item, the items of this one history that led to it, strongest first."""
+        """For each item, what the items of this one history contributed to it, strongest first."""
         return Rows.of_lengths(np.zeros(len(items), np.int64), np.empty(0), np.empty(0))
 
     def describe_item(self, item: int) -> dict[str, Any]:

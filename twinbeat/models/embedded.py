@@ -31,6 +31,8 @@ RECALL_SAMPLE = 200
 RECALL_AIM = 0.975
 MOST_PROBES = 1 << 14
 MOST_UNORDERED = 500
+LEAST_CLOSENESS = 0.5
+"""Of the closest item's. Unrelated vectors are slightly close as often as not."""
 
 
 class VectorSettings(Section):
@@ -100,15 +102,18 @@ class EmbeddedModel(Model[VectorSettingsT]):
         return self.vectors_of(items)
 
     def history_vectors(self, histories: Histories) -> Floats:
-        """The mean of the user's `recent` items, the n-th newest weighing 1 / √n.
+        recent = self.history_weights(histories)
+        return _weighted_means(recent, self.anchor_vectors(recent.columns))
+
+    def history_weights(self, histories: Histories) -> Rows:
+        """The `recent` items that make a user's vector, the n-th newest weighing 1 / √n.
 
         Where order means nothing, more of the items count, and all alike.
         """
         cells = histories.cells
         from_end = np.repeat(cells.lengths, cells.lengths) - cells.places
         weights = type_weights(cells, self.kind) * from_end ** (-0.5 * histories.ordered)
-        recent = cells.with_values(weights).where(from_end <= self._reach(histories))
-        return _weighted_means(recent, self.anchor_vectors(recent.columns))
+        return cells.with_values(weights).where(from_end <= self._reach(histories))
 
     def propose(self, query: Query, depth: int) -> Rows:
         return self._search(self._query_vectors(query), depth, self._probes(query))
@@ -120,15 +125,16 @@ class EmbeddedModel(Model[VectorSettingsT]):
         return self._dots(self._query_vectors(query), candidates)
 
     def evidence(self, history: Histories, items: Positions) -> Rows:
-        """The recent items that point towards each item, the closest first."""
-        recent = self.seeds(history).cells.columns[-self._reach(history) :]
+        """A recent item that is close to the listed one contributes its weight · closeness."""
+        _, recent, weights = self.history_weights(self.seeds(history))
         pairs = Rows.repeating(items, items, len(recent))
-        closeness = (
-            self._dots(self.anchor_vectors(recent), pairs).reshape(len(recent), len(items)).T
-        )
-        order = np.argsort(-closeness, axis=1, kind="stable")
-        closeness = np.take_along_axis(closeness, order, 1)
-        return Rows.of_table(np.where(closeness > 0, recent[order], -1), closeness)
+        dots = np.fmax(self._dots(self.anchor_vectors(recent), pairs), 0)
+        closeness = dots.reshape(len(recent), len(items)).T
+        close = closeness >= LEAST_CLOSENESS * closeness.max(axis=1, keepdims=True, initial=0)
+        shares = closeness * close * weights
+        order = np.argsort(-shares, axis=1, kind="stable")
+        shares = np.take_along_axis(shares, order, 1)
+        return Rows.of_table(np.where(shares > 0, recent[order], -1), shares)
 
     def index_recall(self, seed: int) -> float:
         anchors = self._sampled_anchors(seed)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from twinbeat.dataset import Dataset
 
 SOURCES = np.array(["svd:global-mean", "svd:item-mean", "svd:user-mean", "svd"], object)
+LEAST_BESIDE_BIAS = 0.1
 
 
 class SvdSettings(VectorSettings):
@@ -74,6 +75,25 @@ class Svd(EmbeddedModel[SvdSettings]):
         vectors = self._users(histories.cells)
         vectors[:, -1] = histories.cells.lengths > 0
         return vectors
+
+    def history_weights(self, histories: Histories) -> Rows:
+        """A user's factors are the sum of their items', each times its residual over the ridge.
+
+        An item that was rated below its prediction draws the user away, and is given no weight.
+        """
+        cells = newest(histories.cells, self.settings.recent)
+        users = self._users(cells)[cells.owners]
+        predicted = self.fitted["mean"][0] + deviations(users, self.vectors_of(cells.columns))
+        penalty = Penalty(*self.fitted["penalties"][0].tolist())
+        ridges = penalty.factors * np.sqrt(cells.lengths + penalty.typical)
+        return cells.with_values(np.maximum(cells.values - predicted, 0) / ridges[cells.owners])
+
+    def evidence(self, history: Histories, items: Positions) -> Rows:
+        """An item that is listed for its bias, since everyone rates it well, has no evidence."""
+        shares = super().evidence(history, items)
+        biases = self.vectors_of(items)[:, -1]
+        totals = np.bincount(shares.owners, shares.values, len(items))
+        return shares.where((totals >= LEAST_BESIDE_BIAS * biases)[shares.owners])
 
     def values_of(self, histories: Histories, askers: Positions, items: Positions) -> Predictions:
         users = self._users(histories.cells)[askers]

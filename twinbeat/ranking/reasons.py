@@ -1,0 +1,73 @@
+"""Why each entry of a user's list is there."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from twinbeat.query import Histories
+from twinbeat.ranking.lists import FILLER, Lists
+from twinbeat.ranking.places import RANKED
+from twinbeat.rows import Floats, Positions, Rows
+
+if TYPE_CHECKING:
+    from twinbeat.models.base import Model
+
+MOST_CAUSES = 3
+LEAST_SHARE = 0.25
+"""An item that contributed less than this share of the strongest contribution is not named."""
+
+FROM_ITEMS = "goes with items of the history"
+FROM_USERS = "taken by people with a similar history"
+FROM_CLUSTER = "suits the user's cluster"
+FROM_MEANS = "does well with users in general"
+FROM_WHOLE = "fits the history as a whole"
+NEW = "new arrival"
+POPULAR = "popular"
+UNPOPULAR = "fills the list"
+
+
+class Reason(NamedTuple):
+    text: str
+    causes: list[int]
+    """Items of the history, strongest first."""
+
+
+def reasons_for(
+    model: Model[Any], history: Histories, lists: Lists, popularity: Floats
+) -> list[Reason]:
+    """One for each entry of this one user's list."""
+    items, origins = lists.rows.columns, lists.origins.tolist()
+    # No model proposed a filler, so these stay as they are.
+    reasons = [Reason(POPULAR if p > 0 else UNPOPULAR, []) for p in popularity[items].tolist()]
+    for proposer, places in lists.proposers(model, history):
+        causes = _causes(proposer, history, items[places])
+        texts = _texts_without_causes(proposer, history, items[places])
+        for place, own, text in zip(places, causes, texts, strict=True):
+            usual = FROM_ITEMS if own else text
+            reasons[place] = Reason(usual if origins[place] == RANKED else NEW, own)
+    return reasons
+
+
+def _causes(model: Model[Any], history: Histories, items: Positions) -> list[list[int]]:
+    """Dislikes are dropped last, so that a faint cause does not take the place of one."""
+    starts, causes, shares = model.evidence(history, items)
+    liked = None if history.liked is history else set(history.liked.cells.columns.tolist())
+    found = []
+    for start, end in pairwise(starts.tolist()):
+        span = slice(start, min(end, start + MOST_CAUSES) if liked is None else end)
+        strongest = shares[span].tolist()
+        named = [
+            cause
+            for cause, share in zip(causes[span].tolist(), strongest, strict=True)
+            if share >= LEAST_SHARE * strongest[0] and (liked is None or cause in liked)
+        ]
+        found.append(named[:MOST_CAUSES])
+    return found
+
+
+def _texts_without_causes(model: Model[Any], history: Histories, items: Positions) -> list[str]:
+    if model.name == "c5":  # It falls back on means where the user or the item has no cluster.
+        sources = model.sources(history, Rows.repeating(items, items, 1))
+        return [FROM_CLUSTER if source == model.name else FROM_MEANS for source in sources]
+    return [{"user-knn": FROM_USERS, FILLER: POPULAR}.get(model.name, FROM_WHOLE)] * len(items)
