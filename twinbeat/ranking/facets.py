@@ -1,6 +1,7 @@
-"""The catalogue's columns as plain arrays, for filtering.
+"""The catalogue's columns as plain arrays, for filtering, searching and showing.
 
-A number column is its values by position. Any other is its distinct values, each with its items.
+A number or image column is its values by position. Any other is its distinct values, each with its
+items.
 """
 
 from __future__ import annotations
@@ -11,15 +12,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from twinbeat.errors import SettingsError
-from twinbeat.ids import IdMap
+from twinbeat.ids import IdMap, Texts
 from twinbeat.ranking.options import LONGEST_VALUE, Condition
 from twinbeat.ranking.rules import category_names
-from twinbeat.rows import UNKNOWN, Arrays, Doubles, Mask, starts_of
+from twinbeat.rows import UNKNOWN, Arrays, Doubles, Mask, Offsets, Positions, starts_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,6 +28,14 @@ if TYPE_CHECKING:
 NUMBERS = ("number", "latitude", "longitude")
 WORDS = ("text", "category", "tags")
 COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+
+
+class Inverted(NamedTuple):
+    """The items with the n-th of the values are `items[starts[n] : starts[n + 1]]`."""
+
+    values: IdMap
+    starts: Offsets
+    items: Positions
 
 
 @dataclass(frozen=True)
@@ -39,11 +48,13 @@ class Facets:
     def of(features: pl.DataFrame, types: Mapping[str, str], category: str | None) -> Facets:
         """`features` has a row for each item, unless it has no columns."""
         columns = [name for name in types if types[name] in NUMBERS + WORDS]
-        index = json.dumps({"columns": columns, "category": category})
+        index = json.dumps({"columns": columns, "category": category, "types": dict(types)})
         arrays: Arrays = {"facets": np.frombuffer(index.encode(), np.uint8)}
         for number, column in enumerate(columns):
             cells, name = features[column], f"facet{number}"
             arrays |= {name: cells.to_numpy()} if types[column] in NUMBERS else _invert(cells, name)
+        for number, column in enumerate(name for name in types if types[name] == "image"):
+            arrays |= Texts.of(features[column]).pack(f"facet_image{number}")
         if category in columns:
             names = category_names(features[category]).drop_nulls().unique().sort()
             arrays |= IdMap.of(names).pack("facet_categories")
@@ -61,6 +72,20 @@ class Facets:
     def category(self) -> str | None:
         """The column that caps, alternatives and liked categories go by."""
         return json.loads(self.arrays["facets"].tobytes())["category"] or None
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        """Empty for a release that was stored without them, which has no images either."""
+        return dict(json.loads(self.arrays["facets"].tobytes()).get("types", {}))
+
+    @cached_property
+    def image_columns(self) -> list[str]:
+        return [name for name in self.types if self.types[name] == "image"]
+
+    @property
+    def word_columns(self) -> list[Inverted]:
+        names = map(self._name, self.columns)
+        return [self._inverted(name) for name in names if name not in self.arrays]
 
     @property
     def category_ids(self) -> IdMap:
@@ -80,27 +105,35 @@ class Facets:
         return allowed
 
     def of_item(self, position: int) -> dict[str, list[str | float]]:
-        """The item's values in the columns where it has any."""
+        """The item's values in the columns where it has any. An image's is its path."""
         values = {column: self._values(self._name(column), position) for column in self.columns}
+        for number, column in enumerate(self.image_columns):
+            paths = Texts.unpack(self.arrays, f"facet_image{number}")
+            if position < len(paths) and paths[position]:
+                values[column] = [paths[position]]
         return {column: found for column, found in values.items() if found}
 
     def _values(self, name: str, position: int) -> list[str | float]:
         arrays = self.arrays
         if name in arrays:
             return [cell for cell in arrays[name][position:][:1].tolist() if not math.isnan(cell)]
-        entries = np.flatnonzero(arrays[f"{name}_items"] == position)
-        texts = IdMap.unpack(arrays, f"{name}_values")
-        return [texts[at - 1] for at in np.searchsorted(arrays[f"{name}_starts"], entries, "right")]
+        texts, starts, items = self._inverted(name)
+        entries = np.flatnonzero(items == position)
+        return [texts[at - 1] for at in np.searchsorted(starts, entries, "right")]
 
     def _one_of(self, column: str, values: list[str]) -> Mask:
         name, arrays = self._name(column), self.arrays
         if name in arrays:
             return np.isin(arrays[name], [_number(column, value) for value in values])
-        known, starts = IdMap.unpack(arrays, f"{name}_values"), arrays[f"{name}_starts"]
+        known, starts, items = self._inverted(name)
         found = np.zeros(self.n_items, np.bool_)
         for value in set(map(known.find, values)) - {UNKNOWN}:
-            found[arrays[f"{name}_items"][starts[value] : starts[value + 1]]] = True
+            found[items[starts[value] : starts[value + 1]]] = True
         return found
+
+    def _inverted(self, name: str) -> Inverted:
+        values = IdMap.unpack(self.arrays, f"{name}_values")
+        return Inverted(values, self.arrays[f"{name}_starts"], self.arrays[f"{name}_items"])
 
     def _numbers(self, column: str) -> Doubles:
         if self._name(column) not in self.arrays:
