@@ -58,6 +58,26 @@ def test_a_token_is_needed_everywhere_once_set(shop, served):
                 assert response.headers["www-authenticate"].startswith("Basic")
 
 
+@pytest.mark.parametrize(
+    ("url", "headers", "status", "heading"),
+    [
+        ("/nowhere", {}, 404, "No such page"),
+        ("/events", {}, 405, "No such page"),
+        ("/", {"Authorization": ""}, 401, "A password is needed"),
+        ("/", {"Origin": "null"}, 403, "Request refused"),
+    ],
+)
+def test_a_browser_gets_a_page_and_a_program_json(shop, served, url, headers, status, heading):
+    client = served(shop, "sesame")
+    page = client.get(url, headers=headers | {"Accept": "text/html,*/*;q=0.8"})
+    assert (page.status_code, f"<h1>{heading}</h1>" in page.text) == (status, True)
+    for accepted in ("*/*", "application/json, text/html"):
+        answer = client.get(url, headers=headers | {"Accept": accepted})
+        assert (answer.status_code, list(answer.json())) == (status, ["detail"])
+        for name in ("www-authenticate", "allow"):
+            assert answer.headers.get(name) == page.headers.get(name)
+
+
 def test_limits_are_named(shop, served):
     client = served(shop)
     large = b" " * (LARGEST_BODY + 1)

@@ -8,7 +8,8 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from twinbeat.serving.problems import problem
+from twinbeat.serving.explorer.rendering import refusal_page
+from twinbeat.serving.problems import problem, wants_page
 
 LONGEST_URL = 32_768
 LARGEST_BODY = 4 * 2**20
@@ -19,6 +20,12 @@ SAFETY_HEADERS = [
     (b"x-content-type-options", b"nosniff"),
     (b"cross-origin-resource-policy", b"same-origin"),
 ]
+WRONG_HOST = "With no token, the Host must be localhost or a loopback address."
+NO_TOKEN = "Send `Authorization: Bearer` with the server's token."
+NO_PASSWORD = (
+    "Load this page again, and give any user name, with the server's token as the password. "
+    "Whoever runs Twinbeat has it in `TWINBEAT_TOKEN`."
+)
 
 Headers = dict[bytes, bytes]
 
@@ -51,15 +58,21 @@ class Guard:
     def _refuse_caller(self, scope: Scope, headers: Headers) -> Response | None:
         # A page can point a name of its own at this machine, but it cannot know the token.
         if not self._token and not LOOPBACK_HOST.fullmatch(headers.get(b"host", b"")):
-            return problem(403, "With no token, the Host must be localhost or a loopback address.")
+            return _refuse(scope, 403, WRONG_HOST)
         if _is_from_another_site(scope["method"], headers):
-            return problem(403, "Requests from pages of other sites are refused.")
+            return _refuse(scope, 403, "Requests from pages of other sites are refused.")
         if self._token and not hmac.compare_digest(_offered_token(headers), self._token):
-            refusal = problem(401, "Send `Authorization: Bearer` with the server's token.")
+            refusal = _refuse(scope, 401, NO_TOKEN, NO_PASSWORD)
             for scheme in ("Basic", "Bearer"):  # Basic makes a browser ask for it.
                 refusal.headers.append("WWW-Authenticate", f'{scheme} realm="Twinbeat"')
             return refusal
         return None
+
+
+def _refuse(scope: Scope, status: int, detail: str, for_people: str = "") -> Response:
+    if wants_page(scope):
+        return refusal_page(status, for_people or detail)
+    return problem(status, detail)
 
 
 def _is_from_another_site(method: str, headers: Headers) -> bool:
@@ -84,7 +97,7 @@ def _offered_token(headers: Headers) -> bytes:
 
 def _refuse_form(scope: Scope, headers: Headers) -> Response | None:
     if len(scope["raw_path"]) + len(scope["query_string"]) > LONGEST_URL:
-        return problem(414, f"A URL may have at most {LONGEST_URL} bytes.")
+        return _refuse(scope, 414, f"A URL may have at most {LONGEST_URL} bytes.")
     if scope["method"] == "POST":
         # No HTML form can send this type, so it also stops browsers that name no origin.
         media_type = headers.get(b"content-type", b"").partition(b";")[0]

@@ -1,4 +1,4 @@
-"""How every failure looks to a client: a status, and JSON with one message."""
+"""How every failure looks to a client: a status, and JSON with one message, or a page."""
 
 import json
 import logging
@@ -7,9 +7,12 @@ from typing import Any
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.types import Scope
 from typing_extensions import TypedDict
 
 from twinbeat.errors import DamagedError, NotFoundError, TwinbeatError
+from twinbeat.serving.explorer.rendering import problem_page
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +28,21 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     # As ASCII, because a quoted request may hold lone surrogates.
     body = json.dumps(Problem(detail=detail[:LONGEST_MESSAGE]))
     return Response(body, status, headers, "application/json")
+
+
+def wants_page(scope: Scope) -> bool:
+    """Whether a browser is opening the address, as opposed to a program calling it."""
+    accepted = dict(scope["headers"]).get(b"accept", b"").lower()
+    return scope["method"] == "GET" and b"text/html" in accepted and b"json" not in accepted
+
+
+def _explain_no_route(request: Request, error: HTTPException) -> Response:
+    if not wants_page(request.scope):
+        return problem(error.status_code, error.detail, error.headers)
+    message = "There is no page at this address. Choose Items, Users or Release above."
+    response = problem_page(request, error.status_code, "No such page", message)
+    response.headers.update(error.headers or {})
+    return response
 
 
 async def _explain(request: Request, error: TwinbeatError) -> Response:
@@ -50,6 +68,8 @@ async def _explain_storage(_: Request, error: Exception) -> Response:
 
 
 HANDLERS: dict[Any, Any] = {
+    404: _explain_no_route,
+    405: _explain_no_route,
     TwinbeatError: _explain,
     RequestValidationError: _explain_invalid,
     DamagedError: _explain_storage,

@@ -17,24 +17,28 @@ QUIET = [
     "--no-first-run",
 ]
 PIXEL = "data:image/gif;base64,R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw=="
+GREEN_ELEMENTS = """[...document.querySelectorAll("body *")].filter(element => {
+    const [red, green, blue] = getComputedStyle(element).color.match(/\\d+/g).map(Number);
+    return green > red + 30 && green > blue + 30;
+}).length"""
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on the PATH")
 
 
 @pytest.fixture(scope="module")
-def browser(site):
-    """After the site, because flows cannot run while Playwright holds the event loop."""
+def browser(site, refused_site, small_site):
+    """After the sites, because flows cannot run while Playwright holds the event loop."""
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
 
 @pytest.fixture
 def page(browser, site):
-    """Fails its test if anything is asked of another server, or breaks the content policy."""
+    """Fails its test if anything is asked of another host, or breaks the content policy."""
     faults = []
 
     def keep_local(route):
-        if route.request.url.startswith(f"{site.address}/"):
+        if route.request.url.startswith("http://127.0.0.1:"):
             return route.continue_()
         faults.append(route.request.url)
         return route.abort()
@@ -48,7 +52,7 @@ def page(browser, site):
 
 
 def ids_in(page, region):
-    return page.get_by_role("region", name=region).locator(".detail > bdi").all_text_contents()
+    return page.locator(f"section[aria-label='{region}'] .id").all_text_contents()
 
 
 def tab_to(page, target):
@@ -70,9 +74,11 @@ def test_odd_ids_and_titles_stay_text_from_search_to_neighbours(page, odd):
         expect(page.get_by_role("heading", level=1)).to_have_text(title)
         expect(page.locator("dd").first).to_have_text(item)
         assert page.title() == f"{title} · Twinbeat"
-        assert page.locator("script, main img, main b").count() == 0
-        for model in live.models:
-            assert ids_in(page, model) == listed(live.similar(item, 8, model))
+        assert page.locator("script, main img, main bdi *").count() == 0
+        assert ids_in(page, "List") == listed(live.similar(item))
+        for model in ("c5", "popular"):
+            results = live.similar(item, model=model)["results"]
+            assert ids_in(page, model) == [r["item"] for r in results if r["source"] == model]
 
 
 def test_the_keyboard_alone_reaches_an_items_alternatives(page, odd):
@@ -89,8 +95,8 @@ def test_the_keyboard_alone_reaches_an_items_alternatives(page, odd):
         tab_to(page, page.get_by_role("link", name=name))
         with page.expect_navigation():
             page.keyboard.press("Enter")
-    wanted = open_live(odd).similar("椅子/一", 8, "item-knn", mode="alternatives")
-    assert ids_in(page, "item-knn") == listed(wanted)
+    wanted = open_live(odd).similar("椅子/一", mode="alternatives")
+    assert ids_in(page, "List") == listed(wanted)
 
 
 def test_a_user_has_a_history_a_list_and_reasons_by_title(page, odd):
@@ -102,19 +108,58 @@ def test_a_user_has_a_history_a_list_and_reasons_by_title(page, odd):
     answer, newest = live.recommend(USER), live.directory.history_of(USER).cells.columns[-1]
     assert ids_in(page, "List") == listed(answer)
     reasons = [live.describe(item)["title"] for item in answer["results"][0]["because"]]
-    shown = page.locator(".because").first.get_by_role("link")
+    shown = page.locator(".reason").first.get_by_role("link")
     expect(shown).to_contain_text([title[:100] for title in reasons])
-    expect(page.locator(".history a").first).to_contain_text(live.directory.titles[newest][:100])
+    expect(page.locator("#history li a").first).to_contain_text(live.directory.titles[newest][:100])
+    page.get_by_text("Compare with 2 other models").click()
     with page.expect_navigation():
         page.get_by_role("link", name="popular").click()
     assert ids_in(page, "List") == listed(live.recommend(USER, model="popular"))
 
 
-def test_the_release_shows_its_freshness_and_gates(page):
+def test_the_shoppers_list_is_large_and_the_others_are_behind_it(page):
+    page.goto("/explore/item?item=../..")
+    main, other = (page.locator(f"[aria-label='{name}'] li a").first for name in ("List", "c5"))
+    expect(main).to_be_in_viewport()
+    expect(other).to_be_hidden()
+    page.get_by_text("Compare with 2 other models").click()
+    assert other.bounding_box()["y"] > main.bounding_box()["y"]
+    assert other.bounding_box()["height"] < main.bounding_box()["height"]
+
+
+def test_pictures_load_beside_their_items(page, small_site):
+    page.goto(f"{small_site.address}/?q=chair")
+    pictures = page.locator(".cards img")
+    expect(pictures).to_have_count(2)
+    expect(pictures.first).to_have_js_property("naturalWidth", 30)
+    expect(pictures.last).to_have_js_property("naturalWidth", 480)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_release_is_green_only_while_no_problem_stands(page, refused_site, scheme):
+    page.emulate_media(color_scheme=scheme)
     page.goto("/explore/release")
-    expect(page.get_by_role("heading", level=1)).to_have_text("Release 00000001 Fresh")
+    expect(page.get_by_role("heading", level=1)).to_have_text("All is well")
+    page.get_by_text("Checks on the live release").click()
     page.get_by_text("Release gate").click()
-    expect(page.locator("details").first.get_by_role("cell", name="Yes").first).to_be_visible()
+    expect(page.get_by_role("cell", name="Yes").first).to_be_visible()
+    assert page.evaluate(GREEN_ELEMENTS) > 0
+
+    page.goto(refused_site.address)
+    page.get_by_role("link", name="See what is wrong").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("1 problem needs attention")
+    expect(page.get_by_role("region", name="Problem")).to_be_in_viewport()
+    expect(page.get_by_text("Passed then").first).to_be_hidden()
+    assert page.evaluate(GREEN_ELEMENTS) == 0
+
+
+def test_a_cancelled_password_prompt_leaves_a_page_with_its_style(browser, shop, served):
+    """Playwright cancels the prompt once its password has been refused."""
+    with browser.new_context(http_credentials={"username": "a", "password": "wrong"}) as context:
+        page = context.new_page()
+        assert page.goto(served(shop, "sesame").address).status == 401
+        expect(page.get_by_role("heading")).to_have_text("A password is needed")
+        expect(page.locator("body")).to_have_css("margin", "0px")
 
 
 def test_a_report_keeps_its_style_and_pictures_and_runs_no_script(page, odd):
@@ -127,7 +172,7 @@ def test_a_report_keeps_its_style_and_pictures_and_runs_no_script(page, odd):
     assert page.locator("noscript").inner_text() == "No script"
 
 
-def test_no_page_is_wider_than_a_phone(page):
+def test_no_page_is_wider_than_a_phone(page, refused_site, small_site):
     page.set_viewport_size({"width": 390, "height": 844})
     for address in (
         "/",
@@ -137,6 +182,10 @@ def test_no_page_is_wider_than_a_phone(page):
         "/explore/user",
         link("/explore/user", user=USER),
         "/explore/release",
+        "/nowhere",
+        f"{refused_site.address}/explore/release",
+        f"{small_site.address}/explore/item?item=red",
+        f"{small_site.address}/explore/user?user=busy",
     ):
         page.goto(address)
         page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")

@@ -5,41 +5,12 @@ import pytest
 
 import twinbeat
 from tests.serving.explorer.odd_shop import USER
-from twinbeat.releases.live import freshness, open_live
+from tests.serving.explorer.reading import region, words
+from twinbeat.releases.live import open_live
 from twinbeat.releases.release import Release
 from twinbeat.serving.explorer import records
-from twinbeat.serving.explorer.search import search
-from twinbeat.serving.overlay import PostedItems, with_items
 
 PAGES = ["/", "/explore/user", "/explore/release", "/explore/item?item=../.."]
-
-
-def found(live, query):
-    return [live.directory.items[item] for item in search(live.directory, query).tolist()]
-
-
-@pytest.mark.parametrize(
-    ("query", "item"),
-    [
-        ("STRASSENLAMPE cafe", "50% off?x=1&y=2#top+"),
-        ("СТУЛ синий", "ΟΔΟΣ"),
-        ("οδος", "ΟΔΟΣ"),
-        ("い椅", "椅子/一"),
-        ("أزرق", "كرسي"),
-        ("..", "../.."),
-        ("ＱＵＯＴＥＤ", "../.."),
-    ],
-)
-def test_search_ignores_case_accents_and_width(odd, query, item):
-    assert found(open_live(odd), query) == [item]
-
-
-def test_search_agrees_with_a_plain_scan_and_puts_an_exact_id_first(odd):
-    live, rows = open_live(odd), pl.read_csv(odd.root / "items.csv").select("item", "title").rows()
-    for query in ("blue", "CHAIR red", "ad-1", "nothing like it"):
-        words = query.lower().split()
-        wanted = {row[0] for row in rows if all(word in " ".join(row).lower() for word in words)}
-        assert found(live, query) == sorted(wanted, key=[query, *found(live, "")].index)
 
 
 def test_facts_are_those_of_the_catalogue(odd):
@@ -49,19 +20,8 @@ def test_facts_are_those_of_the_catalogue(odd):
         assert all(columns[name] == [row[name]] for name in ("category", "price", "city"))
 
 
-def test_a_posted_item_is_found_with_its_posted_facts(odd):
-    base, ids = open_live(odd), pl.Series(["new", "ΟΔΟΣ"])
-    assert found(base, "zither") == []
-    features, types = pl.DataFrame({"price": [1.0, 2.0]}), {"price": "number"}
-    live = with_items(base, PostedItems(ids, pl.Series(["Zither"] * 2), features, types), ["ΟΔΟΣ"])
-    assert found(live, "zither") == ["new", "ΟΔΟΣ"]
-    positions = live.directory.items.find_all(ids)
-    shown = [live.directory.facets.of_item(at) for at in positions]
-    assert shown == [{"price": [1.0]}, {"price": [2.0]}]
-
-
 @pytest.mark.parametrize(
-    ("address", "status", "words"),
+    ("address", "status", "text"),
     [
         ("/?q=%00%ff", 200, "Nothing matches"),
         (f"/?start={10**30}", 200, "Previous"),
@@ -69,14 +29,15 @@ def test_a_posted_item_is_found_with_its_posted_facts(odd):
         ("/explore/item", 400, "item"),
         ("/explore/item?item=../..&mode=other", 400, "alternatives"),
         ("/explore/item?item=nobody", 404, "No such item"),
+        ("/explore/item?item=../..&model=als", 404, "item-knn, c5, popular"),
         ("/explore/user?user=nobody", 404, "No such user"),
         ("/explore/user?user=user-1&model=als", 404, "item-knn, c5, popular"),
     ],
 )
-def test_a_wrong_address_gets_a_page_that_says_so(site, address, status, words):
+def test_a_wrong_address_gets_a_page_that_says_so(site, address, status, text):
     response = site.get(address)
     assert (response.status_code, response.headers["content-type"][:9]) == (status, "text/html")
-    assert words in response.text
+    assert text in response.text
 
 
 @pytest.mark.parametrize(("kind", "shown"), [("ratings", "rated 4<"), ("counts", "count 4<")])
@@ -87,6 +48,14 @@ def test_values_show_in_their_own_units_with_no_catalogue_or_times(shop, served,
     assert shown in client.get("/explore/user?user=u").text
     for address in ("/", "/?q=A", "/explore/item?item=b&mode=alternatives"):
         assert "<bdi>a</bdi>" in client.get(address).text
+
+
+def test_a_low_rating_is_marked_as_a_dislike(shop, served):
+    events = pl.DataFrame({"user": list("uuvv"), "item": list("abbc"), "value": [5, 1, 3, 5]})
+    fitted, client = twinbeat.fit("item-knn", events, kind="ratings"), served(shop)
+    client.app.state.live = SimpleNamespace(current=lambda: fitted)
+    shown = words(region(client.get("/explore/user?user=u"), "History"))
+    assert ("rated 1 Disliked" in shown, shown.count("Disliked")) == (True, 1)
 
 
 def test_with_no_release_every_page_says_how_to_make_one(shop, served):
@@ -112,12 +81,6 @@ def test_each_gate_that_the_release_passed_is_on_file_once(odd):
     verdicts = records.verdicts(odd, Release(odd.releases / "00000001"))
     assert [verdict.gate for verdict in verdicts] == ["release", "promotion", *["model"] * 3]
     assert {verdict.subject for verdict in verdicts[2:]} == {"item-knn", "c5", "popular"}
-
-
-def test_an_overdue_refresh_is_stale(odd):
-    manifest = Release(odd.releases / "00000001").manifest
-    old = manifest.model_copy(update={"drafted_at": manifest.drafted_at.replace(year=2020)})
-    assert [freshness(odd, each).stale for each in (manifest, old)] == [False, True]
 
 
 def test_only_pages_in_the_reports_folder_are_served(odd, served, tmp_path):

@@ -1,7 +1,11 @@
 """Templates as responses, and failures as pages."""
 
+import hashlib
+import logging
+from base64 import b64encode
 from collections.abc import Callable, Coroutine
 from http import HTTPStatus
+from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
 
@@ -11,17 +15,24 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.concurrency import run_in_threadpool
 
 from twinbeat.errors import TwinbeatError
+from twinbeat.serving.explorer.health import problems_of
+
+logger = logging.getLogger(__name__)
+
+STYLE = files("twinbeat.serving.explorer").joinpath("style.css").read_text("utf-8")
+REFUSAL_POLICY = (
+    "default-src 'none'; img-src data:; frame-ancestors 'none'; "
+    f"style-src 'sha256-{b64encode(hashlib.sha256(STYLE.encode()).digest()).decode()}'"
+)
+UNSTORED = {"Cache-Control": "no-store"}
 
 
 def link(path: str, **query: object) -> str:
     """Ids go in the query, because a browser rewrites a path that holds "/" or ".."."""
     return f"{path}?{urlencode(query)}"
-
-
-def figure(value: object) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 TEMPLATES = Environment(
@@ -32,16 +43,26 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.globals["link"] = link
-TEMPLATES.filters |= {"figure": figure, "commas": humanize.intcomma, "ago": humanize.naturaltime}
+TEMPLATES.filters |= {"commas": humanize.intcomma, "ago": humanize.naturaltime}
 
 
-def page(template: str, status: int = HTTPStatus.OK, **context: object) -> HTMLResponse:
-    text = TEMPLATES.get_template(f"{template}.html").render(context)
-    return HTMLResponse(text, status, {"Cache-Control": "no-store"})
+def page(request: Request, template: str, status: int = 200, **context: object) -> HTMLResponse:
+    """It carries a banner while a problem stands."""
+    problems = problems_of(request.app.state.workspace)
+    text = TEMPLATES.get_template(f"{template}.html").render(context, problems=problems)
+    return HTMLResponse(text, status, UNSTORED)
 
 
-def problem(status: int, heading: str, message: object) -> HTMLResponse:
-    return page("problem", status, heading=heading, message=message)
+def problem_page(request: Request, status: int, heading: str, message: object) -> HTMLResponse:
+    return page(request, "problem", status, heading=heading, message=message)
+
+
+def refusal_page(status: int, message: str) -> HTMLResponse:
+    """It says nothing of the workspace, and loads nothing, since that would be refused too."""
+    heading = "A password is needed" if status == HTTPStatus.UNAUTHORIZED else "Request refused"
+    template = TEMPLATES.get_template("refusal.html")
+    text = template.render(heading=heading, message=message, style=STYLE)
+    return HTMLResponse(text, status, UNSTORED | {"Content-Security-Policy": REFUSAL_POLICY})
 
 
 class PageRoute(APIRoute):
@@ -55,8 +76,12 @@ class PageRoute(APIRoute):
                 return await handle(request)
             except RequestValidationError as error:
                 faults = (f"{fault['loc'][-1]}: {fault['msg']}." for fault in error.errors())
-                return problem(HTTPStatus.BAD_REQUEST, "This address is wrong", " ".join(faults))
+                failure = 400, "This address is wrong", " ".join(faults)
             except TwinbeatError as error:
-                return problem(HTTPStatus.SERVICE_UNAVAILABLE, "Nothing to show yet", error)
+                failure = 503, "Nothing to show yet", str(error)
+            except OSError as error:
+                logger.error("%s", error)
+                failure = 503, "Stored files cannot be read", "The server's log has the cause."
+            return await run_in_threadpool(problem_page, request, *failure)
 
         return handle_or_explain

@@ -1,39 +1,93 @@
-"""Finding items by words of their title or id."""
+"""Finding items by words of their title, their id and the catalogue's columns."""
 
 import weakref
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from twinbeat.directory import Directory
+from twinbeat.ids import Texts
+from twinbeat.ranking.facets import Facets
 from twinbeat.rows import UNKNOWN, Positions
+from twinbeat.serving.posted_items import _WithItems
 
 MOST_WORDS = 12
 ACCENTS = "[\u0300-\u036f]"
+GAP = r"[^\p{L}\p{N}\p{M}]"
+WHOLE, START, INSIDE, ABSENT = range(4)
+"""How well a text holds a word."""
+
+Grades = NDArray[np.int8]
 
 _searchable: dict[int, pl.Series] = {}
-"""By the identity of a directory's titles, for as long as those live."""
+"""By the identity of the texts' offsets, for as long as those live."""
 
 
-def search(directory: Directory, query: str) -> Positions:
-    """The items that hold every word: an exact id, then the eligible, each by popularity."""
+class Found(NamedTuple):
+    items: Positions
+    whole: int
+    """How many of them, which come first, hold every word whole."""
+
+
+def search(directory: Directory, query: str) -> Found:
+    """The items that hold every word, best first. With no word, the popular ones.
+
+    An exact id comes first. The others go by their worst match of a word, then by whether they can
+    be listed, by how many of the words are in the title, and by popularity.
+    """
     shelf, exact = directory.shelf, directory.items.find(query)
-    words = _folded(pl.Series([query])).item().split()[:MOST_WORDS]
+    words = [word.strip(",;") or word for word in _folded(pl.Series([query])).item().split()]
     if not words and exact == UNKNOWN:
-        return shelf.fillers
-    texts = _texts(directory)
-    holds = np.all([texts.str.contains(word, literal=True) for word in words or [query]], axis=0)
-    found = np.flatnonzero(holds).astype(np.int32)
-    keys = shelf.text_rank[found], -shelf.popularity[found], ~shelf.eligible[found], found != exact
-    return found[np.lexsort(keys)]
+        return Found(shelf.fillers, len(shelf.fillers))
+    worst = np.full(len(directory.items), WHOLE if words else ABSENT, np.int8)
+    in_title = np.zeros_like(worst)
+    for word in list(dict.fromkeys(words))[:MOST_WORDS]:
+        title = _grades(directory.titles, word)
+        best = np.minimum(title, _grades(directory.items, word))
+        np.minimum(best, _column_grades(directory.facets, word), out=best)
+        np.maximum(worst, best, out=worst)
+        in_title += title == best
+    if exact != UNKNOWN:
+        worst[exact] = WHOLE - 1
+    found = np.flatnonzero(worst < ABSENT).astype(np.int32)
+    keys = shelf.text_rank, -shelf.popularity, -in_title, ~shelf.eligible, worst
+    order = np.lexsort([key[found] for key in keys])
+    return Found(found[order], int(np.count_nonzero(worst <= WHOLE)))
 
 
-def _texts(directory: Directory) -> pl.Series:
-    titles = directory.titles
-    if id(titles) not in _searchable:
-        _searchable[id(titles)] = _folded(titles.to_series() + " " + directory.items.to_series())
-        weakref.finalize(titles, _searchable.pop, id(titles), None)
-    return _searchable[id(titles)]
+def _column_grades(facets: Facets, word: str) -> Grades:
+    """For each item, the best of its values. A posted item has only its posted ones."""
+    grades = np.full(facets.n_items, ABSENT, np.int8)
+    for values, starts, items in facets.word_columns:
+        of_values = _grades(values, word)
+        if (of_values < ABSENT).any():
+            np.minimum.at(grades, items, np.repeat(of_values, np.diff(starts)))
+    if isinstance(facets, _WithItems):
+        grades[facets.positions] = _column_grades(facets.posted, word)
+    return grades
+
+
+def _grades(texts: Texts, word: str) -> Grades:
+    """Each pattern is tried only on the texts that matched the looser one."""
+    folded, grades = _folded_once(texts), np.full(len(texts), ABSENT, np.int8)
+    holders = np.flatnonzero(folded.str.contains(word, literal=True).to_numpy())
+    grades[holders] = INSIDE
+    start = f"(?:^|{GAP}){pl.escape_regex(word)}"
+    for grade, pattern in (START, start), (WHOLE, f"{start}(?:{GAP}|$)"):
+        if len(holders):
+            holders = holders[folded.gather(holders).str.contains(pattern).to_numpy()]
+            grades[holders] = grade
+    return grades
+
+
+def _folded_once(texts: Texts) -> pl.Series:
+    key = id(texts.starts)
+    if key not in _searchable:
+        _searchable[key] = _folded(texts.to_series())
+        weakref.finalize(texts.starts, _searchable.pop, key, None)
+    return _searchable[key]
 
 
 def _folded(texts: pl.Series) -> pl.Series:
