@@ -67,7 +67,7 @@ def test_odd_ids_and_titles_stay_text_from_search_to_neighbours(page, odd):
     live = open_live(odd)
     for item, title in TITLES.items():
         page.goto("/")
-        page.get_by_label("Title or id").fill(item)
+        page.get_by_label("Title, id").fill(item)
         page.get_by_role("button", name="Search").click()
         expect(page.get_by_role("heading", level=2)).to_contain_text(item)
         page.locator(".cards a").first.click()
@@ -87,7 +87,7 @@ def test_the_keyboard_alone_reaches_an_items_alternatives(page, odd):
     expect(page.get_by_role("link", name="Skip to content")).to_be_focused()
     page.keyboard.press("Enter")
     page.keyboard.press("Tab")
-    expect(page.get_by_label("Title or id")).to_be_focused()
+    expect(page.get_by_label("Title, id")).to_be_focused()
     page.keyboard.type("青い")
     with page.expect_navigation():
         page.keyboard.press("Enter")

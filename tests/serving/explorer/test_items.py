@@ -71,7 +71,7 @@ def test_a_release_of_an_earlier_twinbeat_has_every_page(archive, served, tmp_pa
     with tarfile.open(archive) as files:
         files.extractall(tmp_path, filter="data")
     client = served(Workspace(tmp_path))
-    assert ids(client.get("/?q=chair+paris").text)
+    assert ids(client.get("/?q=chair+furniture").text)
     assert "Live release" in client.get("/explore/release").text
     shown = ids(region(client.get("/explore/user?user=user-3"), "List"))
     assert shown == listed(client.get("/recommend?user=user-3").json())

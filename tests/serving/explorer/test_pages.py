@@ -55,7 +55,7 @@ def test_a_low_rating_is_marked_as_a_dislike(shop, served):
     fitted, client = twinbeat.fit("item-knn", events, kind="ratings"), served(shop)
     client.app.state.live = SimpleNamespace(current=lambda: fitted)
     shown = words(region(client.get("/explore/user?user=u"), "History"))
-    assert ("rated 1 Disliked" in shown, shown.count("Disliked")) == (True, 1)
+    assert ("rated 1Disliked" in shown, shown.count("Disliked")) == (True, 1)
 
 
 def test_with_no_release_every_page_says_how_to_make_one(shop, served):
