@@ -242,13 +242,14 @@ class Recommender:
 
     def _results(self, model: Model[Any], query: Query, lists: Lists) -> list[Result]:
         ids, titles, (_, items, scores) = self.directory.items, self.directory.titles, lists.rows
-        entries = zip(items.tolist(), scores.tolist(), lists.sources(model, query), strict=True)
+        sources = lists.sources(model, query)
+        entries = zip(items.tolist(), scores.tolist(), sources, strict=True)
         results: list[Result] = [
             {"item": ids[item], "title": titles[item] or None, "score": score, "source": source}
             for item, score, source in entries
         ]
         if isinstance(query, Histories):
-            reasons = reasons_for(model, query, lists, self.directory.shelf.popularity)
+            reasons = reasons_for(model, query, lists, sources, self.directory.shelf.popularity)
             for result, (text, causes) in zip(results, reasons, strict=True):
                 result["reason"] = text
                 if causes:

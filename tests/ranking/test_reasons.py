@@ -55,6 +55,15 @@ def test_an_item_that_contributed_next_to_nothing_is_not_named():
     assert recommender.recommend("me")["results"][0]["because"] == ["tea"]
 
 
+def test_a_vector_that_is_close_only_by_rounding_is_not_named():
+    rows = [
+        (f"{g}{fan}", f"{g}{n}") for g in ("horror", "comedy") for fan in range(6) for n in (1, 2)
+    ]
+    results = fit("als", [*rows, ("me", "comedy1")]).recommend("me")["results"]
+    assert [result.get("because") for result in results] == [["comedy1"], None, None]
+    assert results[-1]["reason"] == reasons.NEXT_BEST
+
+
 def test_svd_names_the_liked_item_with_its_share_of_the_score():
     rng = np.random.default_rng(0)
     rows = [

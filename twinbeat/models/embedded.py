@@ -31,8 +31,10 @@ RECALL_SAMPLE = 200
 RECALL_AIM = 0.975
 MOST_PROBES = 1 << 14
 MOST_UNORDERED = 500
+LEAST_COSINE = 0.1
+"""Unrelated vectors are slightly close as often as not."""
 LEAST_CLOSENESS = 0.5
-"""Of the closest item's. Unrelated vectors are slightly close as often as not."""
+"""As a share of the closest item's."""
 
 
 class VectorSettings(Section):
@@ -127,10 +129,13 @@ class EmbeddedModel(Model[VectorSettingsT]):
     def evidence(self, history: Histories, items: Positions) -> Rows:
         """A recent item that is close to the listed one contributes its weight · closeness."""
         _, recent, weights = self.history_weights(self.seeds(history))
-        pairs = Rows.repeating(items, items, len(recent))
-        dots = np.fmax(self._dots(self.anchor_vectors(recent), pairs), 0)
-        closeness = dots.reshape(len(recent), len(items)).T
-        close = closeness >= LEAST_CLOSENESS * closeness.max(axis=1, keepdims=True, initial=0)
+        listed, taken = self.vectors_of(items), self.anchor_vectors(recent)
+        closeness = np.einsum("id,jd->ij", listed, taken)
+        squares = np.einsum("id,id->i", listed, listed)[:, None] * np.einsum(
+            "jd,jd->j", taken, taken
+        )
+        closest = closeness.max(axis=1, keepdims=True, initial=0)
+        close = closeness >= np.maximum(LEAST_COSINE * np.sqrt(squares), LEAST_CLOSENESS * closest)
         shares = closeness * close * weights
         order = np.argsort(-shares, axis=1, kind="stable")
         shares = np.take_along_axis(shares, order, 1)

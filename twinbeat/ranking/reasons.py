@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from twinbeat.query import Histories
 from twinbeat.ranking.lists import FILLER, Lists
 from twinbeat.ranking.places import RANKED
-from twinbeat.rows import Floats, Positions, Rows
+from twinbeat.rows import Floats, Labels, Positions, Rows
 
 if TYPE_CHECKING:
     from twinbeat.models.base import Model
@@ -21,7 +21,7 @@ FROM_ITEMS = "goes with items of the history"
 FROM_USERS = "taken by people with a similar history"
 FROM_CLUSTER = "suits the user's cluster"
 FROM_MEANS = "does well with users in general"
-FROM_WHOLE = "fits the history as a whole"
+NEXT_BEST = "the model's next best choice"
 NEW = "new arrival"
 POPULAR = "popular"
 UNPOPULAR = "fills the list"
@@ -34,18 +34,22 @@ class Reason(NamedTuple):
 
 
 def reasons_for(
-    model: Model[Any], history: Histories, lists: Lists, popularity: Floats
+    model: Model[Any], history: Histories, lists: Lists, sources: Labels, popularity: Floats
 ) -> list[Reason]:
     """One for each entry of this one user's list."""
     items, origins = lists.rows.columns, lists.origins.tolist()
     # No model proposed a filler, so these stay as they are.
     reasons = [Reason(POPULAR if p > 0 else UNPOPULAR, []) for p in popularity[items].tolist()]
     for proposer, places in lists.proposers(model, history):
-        causes = _causes(proposer, history, items[places])
-        texts = _texts_without_causes(proposer, history, items[places])
-        for place, own, text in zip(places, causes, texts, strict=True):
-            usual = FROM_ITEMS if own else text
-            reasons[place] = Reason(usual if origins[place] == RANKED else NEW, own)
+        own = items[places]
+        labels = sources[places]
+        if proposer is not model and proposer.name == "c5":  # Its own labels name its fallbacks.
+            labels = proposer.sources(history, Rows.repeating(own, own, 1))
+        for place, causes, label in zip(
+            places, _causes(proposer, history, own), labels, strict=True
+        ):
+            text = FROM_ITEMS if causes else _text_without_causes(proposer.name, label)
+            reasons[place] = Reason(text if origins[place] == RANKED else NEW, causes)
     return reasons
 
 
@@ -66,8 +70,7 @@ def _causes(model: Model[Any], history: Histories, items: Positions) -> list[lis
     return found
 
 
-def _texts_without_causes(model: Model[Any], history: Histories, items: Positions) -> list[str]:
-    if model.name == "c5":  # It falls back on means where the user or the item has no cluster.
-        sources = model.sources(history, Rows.repeating(items, items, 1))
-        return [FROM_CLUSTER if source == model.name else FROM_MEANS for source in sources]
-    return [{"user-knn": FROM_USERS, FILLER: POPULAR}.get(model.name, FROM_WHOLE)] * len(items)
+def _text_without_causes(model: str, source: str) -> str:
+    if model == "c5":  # It falls back on means where the user or the item has no cluster.
+        return FROM_CLUSTER if source == model else FROM_MEANS
+    return {"user-knn": FROM_USERS, FILLER: POPULAR}.get(model, NEXT_BEST)
