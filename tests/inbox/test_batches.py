@@ -92,3 +92,17 @@ def test_an_item_reads_as_its_row_in_a_file(tmp_path, field):
     }
     [item] = item_batch(body(row), SETTINGS, tmp_path).items
     assert item == read_items(file, SETTINGS.items[0]).select(item._fields).row(0)
+
+
+def test_a_posted_image_stays_in_the_workspace_or_the_catalogues_folder(tmp_path):
+    catalogue = {"path": "/srv/feed/items.csv", "item": "item", "columns": {"photo": "image"}}
+    settings = Settings(events=[{"path": "log.csv", "user": "u", "item": "i"}], items=[catalogue])
+
+    def post(path):
+        return item_batch(json.dumps([{"item": "a", "photo": path}]).encode(), settings, tmp_path)
+
+    for path in ("photos/a.jpg", "/srv/feed/a.jpg", "https://shop.example/a.jpg", None):
+        assert len(post(path)) == 1
+    for path in ("../a.jpg", "/home/ann/a.jpg", "/srv/feed/../a.jpg", "~/a.jpg"):
+        with pytest.raises(BatchError, match="outside the workspace"):
+            post(path)

@@ -42,6 +42,7 @@ def print_list(answer: ListAnswer) -> None:
         "source": [result["source"] for result in results],
         "title": [result["title"] or "" for result in results],
         "because of": [", ".join(result.get("because", [])) for result in results],
+        "reason": ["" if "because" in r else r.get("reason", "") for r in results],
     }
     shown = [[name, *cells] for name, cells in columns.items() if any(cells)]
     if not shown:

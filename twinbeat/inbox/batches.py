@@ -3,6 +3,7 @@
 import hashlib
 import json
 import operator
+import os
 import time
 from datetime import UTC, datetime
 from functools import reduce
@@ -79,6 +80,7 @@ def item_batch(body: bytes, settings: Settings, root: Path) -> Batch:
         return Batch(at=now)
     for field, column in _aliases(settings):
         posted = [{field: row.get(column), column: row.get(field)} | _given(row) for row in posted]
+    _refuse_outside_images(posted, settings, root)
     source = ItemSource(**_like(settings.items, ITEM_FIELDS), columns=settings.column_types)
     records, outcomes = records_of(posted, fields, source), item_outcomes(posted, settings)
     items = items_in(records, source, root, root)
@@ -95,6 +97,28 @@ def item_batch(body: bytes, settings: Settings, root: Path) -> Batch:
     items = items.with_columns(pl.col("created", "expires").dt.epoch("us") / 1e6)
     withdrawn = items.filter(~pl.col("listed"))["item"].unique(maintain_order=True)
     return Batch(at=now, items=items.select(Item._fields).rows(), withdrawn=withdrawn.to_list())
+
+
+def _refuse_outside_images(posted: list[Row], settings: Settings, root: Path) -> None:
+    """The explorer shows them, so whoever can post could otherwise see any picture on the disk."""
+    columns = [name for name, type_ in settings.column_types.items() if type_ == "image"]
+    catalogues = (root / Path(source.path).expanduser() for source in settings.items)
+    folders = [root, *(path if path.is_dir() else path.parent for path in catalogues)] * bool(
+        columns
+    )
+
+    def is_inside(cell: object) -> bool:
+        path = Path(os.path.normpath(root / os.path.expanduser(str(cell).strip())))  # noqa: PTH111
+        return any(path.is_relative_to(os.path.normpath(folder)) for folder in folders)
+
+    refuse(
+        {
+            index: f"`{name}` is a path outside the workspace and the catalogue's folder"
+            for index, row in enumerate(posted)
+            for name in columns
+            if not is_inside(row.get(name, ""))
+        }
+    )
 
 
 def _event_source(settings: Settings) -> EventSource:

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from twinbeat.models.base import Arrivals, Model
 from twinbeat.query import Query
-from twinbeat.rows import Arrays, Doubles, Floats, Positions, Rows, look_up
+from twinbeat.rows import Arrays, Floats, Positions, Rows, look_up
 from twinbeat.schema import Section
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def popularity(data: Dataset, settings: PopularSettings) -> Floats:
     """
     takers, bars = data.takers, data.bars
     items, approval = np.append(takers.items, bars.item), np.append(takers.approval, bars.weight)
-    ages: Doubles = np.append(takers.ages, data.standards.clock.ages_of(bars.time))
+    ages = np.concatenate([takers.ages, data.standards.clock.ages_of(bars.time)])
     sums = np.bincount(items, approval / (1 + ages / settings.half_weight_days), data.n_items)
     return (sums / (np.abs(sums).max(initial=0) or 1)).astype(np.float32)
 

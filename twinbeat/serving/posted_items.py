@@ -79,7 +79,7 @@ def with_items(base: Recommender, posted: PostedItems, news: ItemNews) -> Recomm
         items=items,
         titles=Texts.of(titles.scatter(positions, posted.rows["title"])),
         shelf=shelf,
-        facets=_WithItems(old.facets.arrays, len(ids), old.facets, own, positions),
+        facets=FacetsWithPosts(old.facets.arrays, len(ids), old.facets, own, positions),
         availability=availability,
         good_until=availability.next_change(now),
     )
@@ -110,7 +110,7 @@ def _ids(ids: Collection[str]) -> pl.Series:
 
 
 @dataclass(frozen=True)
-class _WithItems(Facets):
+class FacetsWithPosts(Facets):
     released: Facets
     posted: Facets
     positions: Positions

@@ -11,7 +11,7 @@ from twinbeat.directory import Directory
 from twinbeat.ids import Texts
 from twinbeat.ranking.facets import Facets
 from twinbeat.rows import UNKNOWN, Positions
-from twinbeat.serving.posted_items import _WithItems
+from twinbeat.serving.posted_items import FacetsWithPosts
 
 MOST_WORDS = 12
 ACCENTS = "[\u0300-\u036f]"
@@ -64,7 +64,7 @@ def _column_grades(facets: Facets, word: str) -> Grades:
         of_values = _grades(values, word)
         if (of_values < ABSENT).any():
             np.minimum.at(grades, items, np.repeat(of_values, np.diff(starts)))
-    if isinstance(facets, _WithItems):
+    if isinstance(facets, FacetsWithPosts):
         grades[facets.positions] = _column_grades(facets.posted, word)
     return grades
 
