@@ -62,7 +62,7 @@ def test_a_flood_of_junk_in_what_is_learned_from_is_refused(trained):
     rng = np.random.default_rng(0)
     junk = zip(*(rng.choice(MARKET.events[name], 4_000) for name in (USER, ITEM)), strict=True)
     trained.add_events("junk", junk, at="2024-04-01 00:00:00")
-    with pytest.raises(GateError, match=r"item-knn is \d+% worse than the live item-knn"):
+    with pytest.raises(GateError, match=r"new item-knn scores \d+% less than the live item-knn"):
         retrain(trained.root)
 
 
@@ -98,7 +98,7 @@ def test_the_command_reports_without_ids_and_leaves_the_release_alone(trained, t
     assert page == trained.evaluation_report.read_text()
     assert page.count("<img") >= 3
     assert similar["winner"]["model"] == "item-knn"
-    assert "<p>The best model is item-knn at" in page
+    assert "item-knn at &quot;Similar items&quot;" in page.partition("</h1>")[2].split("</p>")[0]
     assert "://" not in page
     words = " ".join(line for line in page.splitlines() if not line.startswith("<img"))
     assert not [user for user in MARKET.events[USER].unique() if user in words + done.stdout]

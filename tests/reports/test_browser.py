@@ -19,6 +19,8 @@ LONG = "x" * 90
 OVERFLOWING = """() => [...document.querySelectorAll('body *')]
     .filter(each => each.getBoundingClientRect().right > document.documentElement.clientWidth)
     .map(each => each.outerHTML.slice(0, 80))"""
+LINES = """cell => { const text = document.createRange(); text.selectNodeContents(cell);
+    return text.getClientRects().length }"""
 COLOURS = """() => ['color', 'backgroundColor']
     .map(name => getComputedStyle(document.body)[name].match(/\\d+/g).map(Number))"""
 
@@ -45,12 +47,16 @@ def test_a_report_fits_a_phone_and_follows_its_theme(blocks):
         Paragraph(LONG),
         Table([LONG, "b"], [[LONG[:45], LONG]]),
         Table(list("abcdefghijkl"), [["1,234"] * 12]),
+        Table(
+            ["cluster", "size", "share of volume", "stability"], [["0", "1,144", "5.8%", "0.27"]]
+        ),
     ]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET).new_page()
         page.set_viewport_size(PHONE)
         page.set_content(to_html(LONG, [*blocks, *awkward]))
         assert page.evaluate(OVERFLOWING) == []
+        assert page.get_by_text("1,144").evaluate(LINES) == 1
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
             text, background = np.array(page.evaluate(COLOURS)) / 255

@@ -33,8 +33,8 @@ def words(**facts):
         ),
         (
             evaluation("accepted", against_live=paired(0.3, 0.31), findings=["Scores fell"]),
-            "The new models were accepted. On the same questions they do as well as the live ones, "
-            "within noise. Warning: Scores fell.",
+            "The new models were accepted. On the same questions they differ from the live ones by "
+            "no more than noise. Warning: Scores fell.",
         ),
         (
             evaluation("refused", findings=["It is worse", "Scores fell"]),
@@ -50,6 +50,8 @@ def test_new_is_shown_against_live_only_for_a_retrain():
     table = list(comparison(evaluation("refused", against_live=paired(0.134, 0.247))))[1]
     row = ["Similar items (hit rate)", "ease: 0.247 ±0.010", "blend: 0.134 ±0.010", "46% worse"]
     assert table.rows == [row]
+    close = list(comparison(evaluation("accepted", against_live=paired(0.39, 0.4))))[1]
+    assert close.rows[0][-1] == "2.5% worse, within noise"
     assert not list(comparison(evaluation()))
 
 

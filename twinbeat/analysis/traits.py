@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.stats import hypergeom
 
 from twinbeat.analysis.candidates import FEWEST_HOLDERS, Candidates, candidates_of, ranges, tastes
 from twinbeat.analysis.clustered import VOLUME_NAMES, Clustered, Role
@@ -78,6 +77,8 @@ def _beyond_chance(
     candidates: Candidates, cluster: int, members: Mask, placed: Mask, level: float
 ) -> Iterator[Found]:
     """The least likely by chance come first."""
+    from scipy.stats import hypergeom  # It is slow to import, and every flow loads this module.
+
     size, total = int(members.sum()), int(placed.sum())
     within, overall = (candidates.holders @ mask.astype(np.float64) for mask in (members, placed))
     share, usual = within / size, overall / total

@@ -6,8 +6,8 @@ from html import escape
 from twinbeat.reports.blocks import Block, Heading, Paragraph, Picture, Table
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-LONG_CELL = 48
-PHONE_CHARACTERS = 44
+LONG_CELL = 32
+PHONE_CHARACTERS = 42
 """A table that is wider becomes a card for each row on a phone."""
 STYLE = """
 :root { color-scheme: light dark; --text: #1c2430; --page: #fff; --line: #dde2e9;
@@ -30,13 +30,12 @@ tr > :first-child { position: sticky; left: 0; background: var(--page); padding-
                     min-width: 5rem; }
 @media (max-width: 40rem) {
   td + td, td.long { white-space: normal; min-width: 0; }
-  th, td { overflow-wrap: anywhere; }
-  tr > :first-child { min-width: 4.5rem; }
+  th, td { padding: .35rem; } tr > :first-child { min-width: 0; }
   .wide table, .wide tbody { display: block; }
   .wide tr { display: grid; grid-template-columns: repeat(3, minmax(0, 1fr)); gap: .3rem .6rem;
              padding: .6rem 0; border-bottom: 1px solid var(--line); }
   .wide tr:first-child, .wide td:empty { display: none; }
-  .wide td { padding: 0; border: 0; }
+  .wide td { padding: 0; border: 0; overflow-wrap: anywhere; }
   .wide td::before { content: attr(data-label); display: block; color: var(--soft);
                      font-size: .75rem; }
   .wide td:first-child { font-weight: 600; }
@@ -72,24 +71,25 @@ def _render(block: Block) -> str:
 def _table(table: Table) -> str:
     columns, rows = table
     lines = ["".join(_tag("th", name) for name in columns)]
-    lines += ["".join(map(_cell, columns, row)) for row in rows]
+    long = [any(len(row[place]) > LONG_CELL for row in rows) for place in range(len(columns))]
+    lines += ["".join(map(_cell, columns, row, long)) for row in rows]
     body = "\n".join(f"<tr>{line}</tr>" for line in lines)
     classes = "table wide" if _is_wide(table) else "table"
     return f'<div class="{classes}" tabindex="0"><table>\n{body}\n</table></div>'
 
 
 def _is_wide(table: Table) -> bool:
-    """Headings wrap, and two columns always fit by wrapping."""
-    widths = (
-        2 + max([*map(len, name.split()), *(len(row[place]) for row in table.rows)], default=0)
-        for place, name in enumerate(table.columns)
-    )
-    return len(table.columns) > 2 and sum(widths) > PHONE_CHARACTERS
+    """Headings wrap at spaces, and so do the cells of a table of two columns."""
+
+    def width(heading: str, *cells: str) -> int:
+        unbroken = cells if len(table.columns) > 2 else " ".join(cells).split()
+        return 2 + max(map(len, [*heading.split(), *unbroken]), default=0)
+
+    return sum(map(width, table.columns, *table.rows)) > PHONE_CHARACTERS
 
 
-def _cell(column: str, text: str) -> str:
-    size = ' class="long"' * (len(text) > LONG_CELL)
-    return _tag("td", text, f' data-label="{escape(column)}"{size}')
+def _cell(column: str, text: str, long: bool) -> str:
+    return _tag("td", text, f' data-label="{escape(column)}"' + ' class="long"' * long)
 
 
 def _tag(name: str, text: str, attributes: str = "") -> str:

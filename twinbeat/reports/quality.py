@@ -104,16 +104,17 @@ def _detail(evaluation: Evaluation, plots: bool) -> Iterator[Block]:
     own, live = evaluation.versions, evaluation.live_versions
     if own:
         yield Table.of(
-            {"model": name, "version": own.get(name), "live before this retrain": live.get(name)}
+            {"model": name, "version": own.get(name), "compared with": live.get(name)}
             for name in own | live
         )
 
 
 def _change(pair: AgainstLive) -> str:
-    if not pair.gain.significant:
-        return "the same, within noise" if pair.gain.value else "the same"
-    size = "" if pair.change is None else f"{abs(pair.change):.0%} "
-    return f"{size}{'better' if pair.gain.value > 0 else 'worse'}"
+    if not pair.gain.value:
+        return "the same"
+    size = "" if pair.change is None else f"{abs(pair.change):.{int(abs(pair.change) < 0.1)}%} "
+    noise = "" if pair.gain.significant else ", within noise"
+    return f"{size}{'better' if pair.gain.value > 0 else 'worse'}{noise}"
 
 
 def _changes(evaluation: Evaluation) -> str | None:
@@ -121,9 +122,9 @@ def _changes(evaluation: Evaluation) -> str | None:
     if not pairs:
         return None
     if not any(pair.gain.significant for pair in pairs.values()):
-        return "On the same questions they do as well as the live ones, within noise."
+        return "On the same questions they differ from the live ones by no more than noise."
     changes = [
-        f"{_change(pair) if pair.gain.significant else 'no different'} at {_quoted(task)}"
+        f"{_change(pair) if pair.gain.significant else 'within noise'} at {_quoted(task)}"
         for task, pair in pairs.items()
     ]
     return f"Against the live ones on the same questions, they are {listing(changes)}."
