@@ -2,6 +2,7 @@ import pytest
 
 import twinbeat
 from tests.support import MARKET, Shop
+from twinbeat.demo import podcasts
 from twinbeat.evaluation import comparison
 from twinbeat.flows import retrain
 from twinbeat.initialise import initialise
@@ -57,6 +58,21 @@ def test_a_live_model_that_fails_does_not_stop_its_replacement(trained, monkeypa
     monkeypatch.setattr(C5, "propose", lambda *_: 1 / 0)
     found = comparison.compare(current, {"popular": live["popular"]}, live={"c5": live["c5"]})
     assert (found.live_failure, found.against_live) == ("ZeroDivisionError", {})
+
+
+def test_the_live_values_keep_their_settings_and_a_larger_error_is_a_loss(tmp_path, prefect):
+    shop = Shop(tmp_path)
+    shop.write(
+        "counts.csv", podcasts.generate(shows=300, apps=100).events.rename({"value": "count"})
+    )
+    initialise(shop, tmp_path / "counts.csv", None)
+    shop.configure(top='use = ["c5"]')
+    retrain(shop.root)
+    live = read_active(shop).models
+    shop.configure("[models.c5]\nitem_clusters = 1\nuser_clusters = 1")
+    pair = comparison.compare(trials_of(shop), {}, live=live).against_live["values"]
+    assert pair.new.value > pair.live.value
+    assert pair.change == pytest.approx(pair.live.value / pair.new.value - 1)
 
 
 def test_the_blend_is_the_default_and_can_be_asked_for_first(tmp_path, prefect, monkeypatch):

@@ -143,7 +143,7 @@ def _against_live(
     if not (name := default_of(able)):
         return None
     needed = live if name == BLEND else {name: live[name]}
-    if name == new_model != BLEND and live[name] == lineup[name]:
+    if name == new_model != BLEND and live[name] == lineup.get(name):
         old = new
     elif not (model := trials.models(needed).get(name)):
         return None
