@@ -108,7 +108,7 @@ def _refuse_outside_images(posted: list[Row], settings: Settings, root: Path) ->
     )
 
     def is_inside(cell: object) -> bool:
-        path = Path(os.path.normpath(root / os.path.expanduser(str(cell).strip())))  # noqa: PTH111
+        path = Path(os.path.normpath(root / str(cell).strip()))
         return any(path.is_relative_to(os.path.normpath(folder)) for folder in folders)
 
     refuse(

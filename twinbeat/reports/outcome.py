@@ -26,7 +26,8 @@ def of_kind(reports: Sequence[BaseModel], kind: type[Report]) -> list[Report]:
 
 def _sentences(reports: Sequence[BaseModel]) -> Iterator[str]:
     files, releases = of_kind(reports, FileReport), of_kind(reports, ReleaseSummary)
-    if (erasures := of_kind(reports, ErasureReport)) and of_kind(reports, PurgeReport):
+    erasures, purges = of_kind(reports, ErasureReport), of_kind(reports, PurgeReport)
+    if erasures and purges:
         users, events = _count(erasures[0].users, "user"), _count(erasures[0].events, "event")
         yield f"Erased {users} and {events}, and deleted all that was made from them."
     elif windows := of_kind(reports, WindowReport):

@@ -36,7 +36,8 @@ def tell(reports: Sequence[BaseModel], outcome: str, problems: list[Problem]) ->
     by_kind = defaultdict(list)
     for report in reports:
         by_kind[type(report)].append(report)
-    verdicts = [*by_kind.pop(Verdict, []), *(getattr(r, "verdict", None) for r in reports)]
+    notable = (r for r in reports if not isinstance(r, DayReport) or r.refused)
+    verdicts = [*by_kind.pop(Verdict, []), *(getattr(r, "verdict", None) for r in notable)]
     for kind, alike in by_kind.items():
         yield from CHAPTERS.get(kind, _plain_table)(alike)
     yield from _gates([verdict for verdict in verdicts if isinstance(verdict, Verdict)])
