@@ -14,6 +14,7 @@ from prefect.settings import get_current_settings, temporary_settings
 
 from twinbeat.errors import SettingsError, TwinbeatError
 from twinbeat.prefect_server.process import brief_server
+from twinbeat.prefect_server.proxy import unproxied
 from twinbeat.prefect_server.standing import standing_api_url
 from twinbeat.workspace import Workspace
 
@@ -35,7 +36,8 @@ def connected(workspace: Workspace) -> Iterator[None]:
 @contextmanager
 def own_server(workspace: Workspace, api_url: str) -> Iterator[None]:
     storage = workspace.prefect_home / "storage"
-    with temporary_settings({"api.url": api_url, "results.local_storage_path": storage}):
+    settings = {"api.url": api_url, "results.local_storage_path": storage}
+    with unproxied(api_url), temporary_settings(settings):
         try:
             yield
         finally:

@@ -1,6 +1,6 @@
 """A Prefect server as a child process, on state inside the workspace.
 
-Nothing here imports Prefect, so a command can start the server first and import while it boots.
+Only the child imports Prefect, so a command can start the server first and import while it boots.
 """
 
 import os

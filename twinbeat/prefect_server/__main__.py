@@ -3,6 +3,7 @@
 The pipe closes however the parent ends, so not even `kill -9` leaves a server behind.
 """
 
+import asyncio
 import os
 import socket
 import sys
@@ -19,12 +20,24 @@ from twinbeat.prefect_server import GRACE_SECONDS, LOOPBACK
 
 def app() -> ASGIApp:
     """Under any other name, a request comes from a web page that pointed its own name here."""
+    resolve_name("twinbeat.prefect_server.database:configure")()
     create_app = resolve_name("prefect.server.api.server:create_app")
     return TrustedHostMiddleware(create_app(), [LOOPBACK, "localhost"])
 
 
+class PruningServer(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """It begins once the database is migrated, and ends when the server is to stop."""
+        prune_history = resolve_name("twinbeat.prefect_server.database:prune_history")
+        pruning = asyncio.create_task(prune_history())
+        await super().main_loop()
+        pruning.cancel()
+
+
 def main() -> None:
-    server = uvicorn.Server(
+    # Prefect reads .env, prefect.toml and pyproject.toml from the current folder as it is imported.
+    os.chdir(os.environ["PREFECT_HOME"])
+    server = PruningServer(
         uvicorn.Config(app, factory=True, log_level="warning", timeout_graceful_shutdown=3)
     )
 

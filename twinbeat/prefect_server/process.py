@@ -12,9 +12,13 @@ from http.client import HTTPConnection
 
 from twinbeat.errors import TwinbeatError
 from twinbeat.prefect_server import LOOPBACK, NO_TELEMETRY
+from twinbeat.prefect_server.logs import rotate
 from twinbeat.workspace import Workspace
 
 START_SECONDS = 180
+RUN_DAYS = 35
+"""How long runs are kept. The last monthly retrain is always among them."""
+EVENT_DAYS = 7
 BRIEF = {
     "PREFECT__SERVER_EPHEMERAL": "1",
     "PREFECT_SERVER_UI_ENABLED": "false",
@@ -31,6 +35,7 @@ class Server:
         self.workspace = workspace
         self.log = workspace.prefect_home / "server.log"
         workspace.prefect_home.mkdir(parents=True, exist_ok=True)
+        rotate(self.log)
         # Two servers that boot at once would both migrate the database.
         self._booting = workspace.lock("prefect-boot")
         with _listen(port) as listener, self.log.open("a") as log:
@@ -64,6 +69,7 @@ class Server:
         return api_url_at(self.port)
 
     def check(self) -> None:
+        rotate(self.log)
         if self.process.poll() is not None:
             raise TwinbeatError(f"The Prefect server has ended; see {self.log}.")
 
@@ -75,13 +81,16 @@ class Server:
         self._booting.release()
 
     def _environment(self) -> dict[str, str]:
-        inherited = {key: value for key, value in os.environ.items() if "PREFECT_" not in key}
-        home = self.workspace.prefect_home
+        """None of the user's Prefect settings, which it would read in lower case too."""
+        inherited = {key: text for key, text in os.environ.items() if "PREFECT_" not in key.upper()}
+        home = self.workspace.prefect_home.resolve()
         return inherited | {
             **NO_TELEMETRY,
             "PREFECT_HOME": str(home),
             "PREFECT_PROFILES_PATH": str(home / "profiles.toml"),
             "PREFECT__SERVER_FINAL": "1",
+            "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": f"P{RUN_DAYS}D",
+            "PREFECT_SERVER_EVENTS_RETENTION_PERIOD": f"P{EVENT_DAYS}D",
             # The default lets any web page that the user opens call this server.
             "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": self.address,
         }
