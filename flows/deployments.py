@@ -1,13 +1,15 @@
-"""A workspace's deployments, and making a server's list of them match."""
+"""Making a server's list of a workspace's deployments match its plans.
 
-from dataclasses import dataclass, field
+What an operator has switched off in the UI stays off: a deployment, a schedule or an automation.
+"""
+
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from importlib.metadata import version
 from uuid import UUID
 
-from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import DeploymentScheduleCreate
+from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate
 from prefect.client.schemas.filters import DeploymentFilter, DeploymentFilterTags
 from prefect.client.schemas.objects import ConcurrencyLimitStrategy, ConcurrencyOptions
 from prefect.client.schemas.responses import DeploymentResponse
@@ -15,83 +17,57 @@ from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.events import DeploymentEventTrigger
 from prefect.exceptions import ObjectNotFound
 
-from twinbeat import flows
-from twinbeat.cadence import MONTHLY, NIGHTLY, Timing, resource_id, workspace_key
-from twinbeat.drift import EARLY_RETRAIN_EVENT
+from twinbeat.cadence import workspace_key, workspace_tag
 from twinbeat.errors import SettingsError
 from twinbeat.flows.connection import server_client
+from twinbeat.flows.forget_request import UsersToForget
+from twinbeat.flows.plans import Plan, plans
+from twinbeat.flows.recovery import recover
 from twinbeat.prefect_server import NO_TELEMETRY
 from twinbeat.workspace import Workspace
 
-USUAL_CADENCES: dict[Timing, str] = {NIGHTLY: "nightly", MONTHLY: "monthly"}
-
-
-@dataclass(frozen=True)
-class Plan:
-    flow: Flow[..., Any]
-    name: str
-    timing: Timing | None = None
-    parameters: dict[str, Any] = field(default_factory=dict)
-    answers_drift: bool = False
-
-    @property
-    def full_name(self) -> str:
-        return f"{self.flow.name}/{self.name}"
-
-    @property
-    def entrypoint(self) -> str:
-        """A module path, which works wherever the package is installed."""
-        return f"{self.flow.fn.__module__}.{self.flow.fn.__name__}"
-
-
-def plans(workspace: Workspace) -> list[Plan]:
-    settings, key = workspace.settings(), workspace_key(workspace)
-    cadences = settings.cadence.retrains(settings.chosen_models(None))
-    retrains = [
-        Plan(
-            flows.retrain,
-            f"{key}-{USUAL_CADENCES.get(timing) or '-'.join(models)}",
-            timing,
-            {"models": models},
-            answers_drift=rank == 0,
-        )
-        for rank, (timing, models) in enumerate(cadences.items())
-    ]
-    refresh = Plan(flows.refresh, key, settings.cadence.refresh)
-    on_request = (Plan(flow, key) for flow in (flows.backfill, flows.evaluate, flows.analyse))
-    return [refresh, *retrains, *on_request]
+STOPPED = "twinbeat-stopped"
+"""The tag of a deployment that was paused because its command stopped."""
 
 
 def register(workspace: Workspace, work_pool: str | None = None) -> dict[UUID, Plan]:
     """Deployments that are still wanted keep their history; the workspace's others are removed."""
-    wanted, key = plans(workspace), workspace_key(workspace)
-    places = {(plan.entrypoint, plan.name, work_pool) for plan in wanted}
+    wanted = plans(workspace, on_work_pool=work_pool is not None)
     with server_client() as client:
         if work_pool is not None:
             _require_pool(client, work_pool)
-        first_deployed = {}
-        for old in _deployed(client, key):
-            _remove_automations(client, old.id)
-            if (old.entrypoint, old.name, old.work_pool_name) in places:
-                first_deployed[old.entrypoint, old.name] = old.created
-            else:
-                client.delete_deployment(old.id)
+        UsersToForget.register_type_and_schema()
+        deployed = _deployed(client, workspace_key(workspace))
+        by_name = {(old.entrypoint, old.name): old for old in deployed}
+        disabled = _disabled_automations(client, deployed)
         registered = {}
         for plan in wanted:
-            # Intervals count from the first time, so that restarts do not put a retrain off.
-            anchor = first_deployed.get((plan.entrypoint, plan.name)) or datetime.now(UTC)
-            deployment = _upsert(client, workspace, plan, work_pool, anchor)
-            if plan.answers_drift:
-                _trigger_on_drift(client, key, deployment)
+            old = by_name.get((plan.entrypoint, plan.name))
+            if old and old.work_pool_name != work_pool:
+                _remove(client, old.id)  # Registering again cannot take one off its pool.
+                deployed.remove(old)
+            deployment = _upsert(client, workspace, plan, work_pool, old)
+            _set_trigger(client, deployment, plan.trigger, disabled)
             registered[deployment] = plan
+        for old in deployed:
+            if old.id not in registered:
+                _remove(client, old.id)
     return registered
 
 
 def unregister(key: str) -> None:
     with server_client() as client:
         for old in _deployed(client, key):
-            _remove_automations(client, old.id)
-            client.delete_deployment(old.id)
+            _remove(client, old.id)
+
+
+def pause(deployments: Iterable[UUID]) -> None:
+    """Until they are registered again. Late runs would pile up on a server that stays."""
+    with server_client() as client:
+        for deployment in map(client.read_deployment, deployments):
+            if not deployment.paused:
+                update = DeploymentUpdate(paused=True, tags=[*deployment.tags, STOPPED])
+                client.update_deployment(deployment.id, update)
 
 
 def _upsert(
@@ -99,45 +75,79 @@ def _upsert(
     workspace: Workspace,
     plan: Plan,
     work_pool: str | None,
-    anchor: datetime,
+    old: DeploymentResponse | None,
 ) -> UUID:
-    zone = workspace.settings().cadence.timezone
     # The next scheduled run does the work of a skipped one; a backfill has no next.
     strategy = ConcurrencyLimitStrategy("CANCEL_NEW" if plan.timing else "ENQUEUE")
+    # A recovery must not need a slot, as it could die holding that too.
+    has_slot = plan.flow is not recover
     return client.create_deployment(
         client.create_flow_from_name(plan.flow.name),
         plan.name,
-        description=plan.flow.description,
+        version=version("twinbeat"),
+        description=plan.description,
         entrypoint=plan.entrypoint,
         parameters={"workspace": str(workspace.root), **plan.parameters},
-        parameter_openapi_schema=plan.flow.parameters.model_dump_for_openapi(),
+        parameter_openapi_schema=plan.form,
         enforce_parameter_schema=True,
-        schedules=[_schedule(plan.timing, zone, anchor)] if plan.timing else [],
-        paused=False,
-        concurrency_limit=1,
-        concurrency_options=ConcurrencyOptions(collision_strategy=strategy),
-        tags=[_tag(workspace_key(workspace))],
+        schedules=_schedules(plan, workspace.settings().cadence.timezone, old),
+        paused=old is not None and _paused_by_operator(old),
+        concurrency_limit=1 if has_slot else None,
+        concurrency_options=ConcurrencyOptions(collision_strategy=strategy) if has_slot else None,
+        tags=[workspace_tag(workspace_key(workspace))],
         work_pool_name=work_pool,
         job_variables={"env": NO_TELEMETRY} if work_pool else None,
     )
 
 
-def _schedule(timing: Timing, zone: str, anchor: datetime) -> DeploymentScheduleCreate:
-    return DeploymentScheduleCreate(
-        schedule=IntervalSchedule(interval=timing, anchor_date=anchor, timezone=zone)
-        if isinstance(timing, timedelta)
-        else CronSchedule(cron=timing, timezone=zone)
-    )
+def _paused_by_operator(deployment: DeploymentResponse) -> bool:
+    """One without a version dates from before the tag, when every stop paused without it."""
+    return deployment.paused and bool(deployment.version) and STOPPED not in deployment.tags
 
 
-def _trigger_on_drift(client: SyncPrefectClient, key: str, deployment: UUID) -> None:
-    trigger = DeploymentEventTrigger(
-        name=f"Retrain {key} early",
-        expect={EARLY_RETRAIN_EVENT},
-        match={"prefect.resource.id": resource_id(key)},
+def _schedules(
+    plan: Plan, zone: str, old: DeploymentResponse | None
+) -> list[DeploymentScheduleCreate]:
+    if not plan.timing:
+        return []
+    # Intervals count from the first time, so that restarts do not put a retrain off.
+    anchor = (old and old.created) or datetime.now(UTC)
+    schedule = (
+        IntervalSchedule(interval=plan.timing, anchor_date=anchor, timezone=zone)
+        if isinstance(plan.timing, timedelta)
+        else CronSchedule(cron=plan.timing, timezone=zone)
     )
-    trigger.set_deployment_id(deployment)
-    client.create_automation(trigger.as_automation())
+    active = not (old and old.schedules) or any(each.active for each in old.schedules)
+    return [DeploymentScheduleCreate(schedule=schedule, active=active)]
+
+
+def _set_trigger(
+    client: SyncPrefectClient,
+    deployment: UUID,
+    trigger: DeploymentEventTrigger | None,
+    disabled: set[str],
+) -> None:
+    """One that is there already is left as the operator has it, even under another name."""
+    present = client.read_resource_related_automations(_resource(deployment))
+    if trigger and any(getattr(each.trigger, "expect", None) == trigger.expect for each in present):
+        return
+    _remove_automations(client, deployment)
+    if trigger:
+        trigger = trigger.model_copy(update={"enabled": trigger.name not in disabled})
+        trigger.set_deployment_id(deployment)
+        client.create_automation(trigger.as_automation())
+
+
+def _disabled_automations(
+    client: SyncPrefectClient, deployed: list[DeploymentResponse]
+) -> set[str]:
+    """By name, since a change of cadence moves the early retrain to another deployment."""
+    return {
+        automation.name
+        for old in deployed
+        for automation in client.read_resource_related_automations(_resource(old.id))
+        if not automation.enabled
+    }
 
 
 def _require_pool(client: SyncPrefectClient, name: str) -> None:
@@ -151,14 +161,19 @@ def _require_pool(client: SyncPrefectClient, name: str) -> None:
 
 
 def _deployed(client: SyncPrefectClient, key: str) -> list[DeploymentResponse]:
-    tagged = DeploymentFilter(tags=DeploymentFilterTags(all_=[_tag(key)]))
+    tagged = DeploymentFilter(tags=DeploymentFilterTags(all_=[workspace_tag(key)]))
     return client.read_deployments(deployment_filter=tagged)
+
+
+def _remove(client: SyncPrefectClient, deployment: UUID) -> None:
+    _remove_automations(client, deployment)
+    client.delete_deployment(deployment)
 
 
 def _remove_automations(client: SyncPrefectClient, deployment: UUID) -> None:
     """Only those that came with the deployment, not an operator's own."""
-    client.delete_resource_owned_automations(f"prefect.deployment.{deployment}")
+    client.delete_resource_owned_automations(_resource(deployment))
 
 
-def _tag(key: str) -> str:
-    return f"twinbeat:{key}"
+def _resource(deployment: UUID) -> str:
+    return f"prefect.deployment.{deployment}"

@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.objects import State
 from prefect.settings import get_current_settings
 from prefect.states import Cancelled, Crashed
 
 from twinbeat.errors import TwinbeatError
 from twinbeat.flows.connection import server_client
+from twinbeat.flows.deployments import pause
+from twinbeat.flows.open_runs import end_run, open_runs
+from twinbeat.prefect_server.logs import rotate
 from twinbeat.workspace import Workspace
 
 CANCEL_SECONDS = 10
-OPEN = {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class RunnerProcess:
     log: Path
 
     def check(self) -> None:
+        rotate(self.log)
         if self.process.poll() is not None:
             raise TwinbeatError(f"The process that starts the runs has ended; see {self.log}.")
 
@@ -46,7 +47,7 @@ def serving(workspace: Workspace, deployments: Collection[UUID]) -> Iterator[Run
         _stop(runner.process)
         with suppress(TwinbeatError):  # If the server has gone, the next start sees to it.
             _end_open_runs(deployments, Cancelled(message="Twinbeat was stopped."))
-            _pause(deployments)
+            pause(deployments)
 
 
 def _start_runner(workspace: Workspace, deployments: Collection[UUID]) -> RunnerProcess:
@@ -78,23 +79,6 @@ def _stop(runner: subprocess.Popen[bytes]) -> None:
 
 
 def _end_open_runs(deployments: Collection[UUID], state: State[Any]) -> None:
-    """This frees their concurrency slots too."""
     with server_client() as client:
-        _end(client, {"deployment_id": {"any_": list(deployments)}}, state)
-
-
-def _end(client: SyncPrefectClient, which: dict[str, Any], state: State[Any]) -> None:
-    for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(which | OPEN)):
-        this = {"any_": [run.id]}
-        _end(client, {"parent_flow_run_id": this}, state)
-        tasks = TaskRunFilter.model_validate({"flow_run_id": this} | OPEN)
-        for task in client.read_task_runs(task_run_filter=tasks):
-            client.set_task_run_state(task.id, state, force=True)
-        client.set_flow_run_state(run.id, state, force=True)
-
-
-def _pause(deployments: Collection[UUID]) -> None:
-    """Late runs would pile up on a server that stays. Registering resumes the schedules."""
-    with server_client() as client:
-        for deployment in deployments:
-            client.pause_deployment(deployment)
+        for run in open_runs(client, deployment_id={"any_": list(deployments)}):
+            end_run(client, run, state)

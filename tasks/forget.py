@@ -1,11 +1,28 @@
-"""Erasing the users who have tombstones. No step is given an id."""
+"""Erasing users. Only the step that makes their tombstones sees an id."""
+
+from pydantic import BaseModel, SecretStr
 
 from twinbeat import forgetting
 from twinbeat.forgetting import PurgeReport, RetirementReport
 from twinbeat.releases.changes import accept_changes
 from twinbeat.tasks.step import step
 from twinbeat.warehouse.erasure import ErasureReport, erase
+from twinbeat.warehouse.tombstones import bury
 from twinbeat.workspace import Workspace
+
+
+class Tombstoned(BaseModel, title="Users to forget"):
+    new: int
+    already_forgotten: int
+
+
+@step("Keep the users out from now on")
+def bury_users(workspace: Workspace, ids: list[SecretStr]) -> Tombstoned:
+    """Stored ids have no space around them, and a masked field does not show a pasted one."""
+    users = {each.get_secret_value().strip() for each in ids}
+    # A blank id sorts first, so it is refused before any tombstone is made.
+    new = sum(bury(workspace, user) for user in sorted(users))
+    return Tombstoned(new=new, already_forgotten=len(users) - new)
 
 
 @step("Erase from the warehouse")

@@ -36,6 +36,11 @@ def resource_id(key: str) -> str:
     return f"twinbeat.workspace.{key}"
 
 
+def workspace_tag(key: str) -> str:
+    """On a workspace's deployments, and so on their runs."""
+    return f"twinbeat:{key}"
+
+
 def period(timing: Timing) -> timedelta:
     """The mean time between runs."""
     if isinstance(timing, timedelta):

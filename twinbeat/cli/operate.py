@@ -16,7 +16,7 @@ from twinbeat.prefect_server import LOOPBACK
 from twinbeat.workspace import Workspace
 
 if TYPE_CHECKING:
-    from twinbeat.flows.deployments import Plan
+    from twinbeat.flows.plans import Plan
 
 API_PORT = 8000
 
@@ -49,9 +49,9 @@ def up(port: Port = API_PORT, prefect_port: PrefectPort = 4200, folder: Folder =
         from twinbeat.flows import connection, deployments, serving
 
         with connection.own_server(workspace, server.api_url):
+            plans = deployments.register(workspace)
             for key in former_keys(workspace):
                 deployments.unregister(key)
-            plans = deployments.register(workspace)
             with serving.serving(workspace, plans) as runner:
                 prefect = [("Prefect UI", server.address), ("Prefect API", server.api_url)]
                 print_table([*prefect, ("HTTP API", address_of(listener))])
@@ -92,16 +92,10 @@ def deploy(work_pool: WorkPool = None, folder: Folder = HERE) -> None:
 
 
 def report(workspace: Workspace, plans: Iterable[Plan]) -> None:
-    from twinbeat.cadence import describe
     from twinbeat.training.active import read_active
 
     rows = [
-        (
-            plan.full_name,
-            describe(plan.timing) if plan.timing else "on request",
-            ", ".join(plan.parameters.get("models", [])),
-        )
-        for plan in plans
+        (plan.full_name, plan.when, ", ".join(plan.parameters.get("models", []))) for plan in plans
     ]
     say()
     print_table([("deployment", "runs", "models"), *rows])
