@@ -36,8 +36,10 @@ def connected(workspace: Workspace) -> Iterator[None]:
 @contextmanager
 def own_server(workspace: Workspace, api_url: str) -> Iterator[None]:
     storage = workspace.prefect_home / "storage"
-    settings = {"api.url": api_url, "results.local_storage_path": storage}
-    with unproxied(api_url), temporary_settings(settings):
+    with (
+        unproxied(api_url),
+        temporary_settings({"api.url": api_url, "results.local_storage_path": storage}),
+    ):
         try:
             yield
         finally:

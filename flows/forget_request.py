@@ -14,11 +14,14 @@ from twinbeat.workspace import Workspace
 
 # A type of its own, so that the form cannot offer, and the run delete, someone's other secret.
 class UsersToForget(Block):
-    """Ids for Twinbeat to forget. The block's name is recorded, so put no id in it."""
+    """The ids for a run of twinbeat-forget, which then deletes the block."""
 
     _block_type_name = "Users to forget"
 
-    ids: list[SecretStr] = Field(min_length=1, description="As the source files have them.")
+    ids: list[SecretStr] = Field(
+        min_length=1,
+        description="As the source files have them. Put none in the name, which is recorded.",
+    )
 
     def __str__(self) -> str:
         """As in the run's name."""

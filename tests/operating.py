@@ -5,7 +5,9 @@ import re
 import subprocess
 import sys
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import httpx
 
@@ -18,12 +20,16 @@ ENDED = {"COMPLETED", "FAILED", "CRASHED", "CANCELLED"}
 
 
 @contextmanager
-def started(log, *words, until, **environment):
+def started(log, *words, until, cwd=None, **environment):
     """`python -m WORDS`, once it has printed `until`. All its descendants carry a mark."""
     environment = os.environ | {"STARTED_FOR": str(log)} | environment
     with log.open("w") as output:
         process = subprocess.Popen(
-            [sys.executable, "-m", *map(str, words)], stdout=output, stderr=output, env=environment
+            [sys.executable, "-m", *map(str, words)],
+            stdout=output,
+            stderr=output,
+            env=environment,
+            cwd=cwd,
         )
     try:
         eventually(lambda: until in log.read_text() or process.poll() is not None)
@@ -51,16 +57,47 @@ def descendants(log):
     return list(filter(marked, Path("/proc").glob("[0-9]*")))
 
 
+@contextmanager
+def recorder():
+    """A server on loopback, as a proxy or a webhook. Gives its address and what it was sent."""
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def record(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            received.append((self.path, body.decode()))
+            self.send_response(200 if self.path.startswith("/") else 502)
+            self.end_headers()
+
+        do_GET = do_POST = do_CONNECT = record  # noqa: N815
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", received
+        finally:
+            server.shutdown()
+
+
+def process_template():
+    from prefect.workers.process import ProcessWorker
+
+    return ProcessWorker.get_default_base_job_template()
+
+
 class Api:
     def __init__(self, url, shop):
         self.url, self.key = url, workspace_key(shop)
 
     def post(self, path, **body):
-        def answer():  # With 503, Prefect asks to be tried again, as its own clients do.
-            response = httpx.post(f"{self.url}/{path}", json=body, timeout=60)
-            return response.status_code != 503 and response
+        return self.send("POST", path, **body).raise_for_status().json()
 
-        return eventually(answer).raise_for_status().json()
+    def send(self, method, path, **body):
+        """Once only, as the UI does."""
+        return httpx.request(method, f"{self.url}/{path}", json=body, timeout=60)
+
+    def patch(self, path, **body):
+        self.send("PATCH", path, **body).raise_for_status()
 
     def find(self, kind, **filters):
         return self.post(f"{kind}/filter", **filters)
@@ -75,6 +112,31 @@ class Api:
     def trigger(self, flow, **parameters):
         path = f"deployments/{self.deployment(flow)['id']}/create_flow_run"
         return self.post(path, parameters=parameters)["id"]
+
+    def stuck(self, flow):
+        """A run that has got as far as a lock that the test holds."""
+        run = self.trigger(flow)
+        eventually(lambda: self.state(run)["type"] == "RUNNING" and self.open_runs("task_runs"))
+        return run
+
+    def runs(self, flow, state):
+        deployment = {"any_": [self.deployment(flow)["id"]]}
+        which = {"deployment_id": deployment, "state": {"type": {"any_": [state]}}}
+        return self.find("flow_runs", flow_runs=which)
+
+    def slots_taken(self, flow):
+        return self.deployment(flow)["global_concurrency_limit"]["active_slots"]
+
+    def automation(self, word):
+        named = (each for each in self.find("automations") if self.key in each["name"])
+        (found,) = (each for each in named if word in each["name"])
+        return found
+
+    def create_block(self, kind, name, **fields):
+        block_type = self.send("GET", f"block_types/slug/{kind}").json()["id"]
+        schema = self.find("block_schemas", block_schemas={"block_type_id": {"any_": [block_type]}})
+        ids = {"block_type_id": block_type, "block_schema_id": schema[0]["id"]}
+        return self.post("block_documents/", name=name, data=fields, **ids)["id"]
 
     def state(self, run):
         return self.find("flow_runs", flow_runs={"id": {"any_": [run]}})[0]["state"]

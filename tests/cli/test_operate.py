@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 import twinbeat
-from tests.operating import RARELY, Api, descendants, started, up
+from tests.operating import RARELY, Api, descendants, process_template, started, up
 from tests.support import MARKET, command, eventually, listed
 from twinbeat.flows import ingest
 from twinbeat.prefect_server.standing import standing_api_url
@@ -29,11 +29,7 @@ def test_up_runs_every_flow_through_its_api_and_retrains_early(shop, tmp_path):
         assert listed(twinbeat.open(shop.root).recommend("newcomer-0"))
         address = re.search(r"HTTP API +(\S+)", (tmp_path / "log").read_text())[1]
         eventually(lambda: httpx.get(f"{address}/similar?item={ITEM}", timeout=60).is_success)
-        retrains = {
-            "deployment_id": {"any_": [api.deployment("retrain")["id"]]},
-            "state": {"type": {"any_": ["COMPLETED"]}},
-        }
-        eventually(lambda: len(api.find("flow_runs", flow_runs=retrains)) == 2)
+        eventually(lambda: len(api.runs("retrain", "COMPLETED")) == 2)
         assert shop.status().models["c5"] != first.models["c5"]
 
         shop.add_events("today", [("newcomer-0", ITEM)])
@@ -59,20 +55,15 @@ def test_up_leaves_no_process_or_open_run_however_it_ends(shop, tmp_path):
     shop.configure(RARELY)
     log = tmp_path / "log"
 
-    def stuck_retrain(api):
-        run = api.trigger("retrain")
-        eventually(lambda: api.state(run)["type"] == "RUNNING" and api.open_runs("task_runs"))
-        return run
-
     with shop.lock("models"):
         with up(shop, log) as (process, api):
-            killed, port = stuck_retrain(api), httpx.URL(api.url).port
+            killed, port = api.stuck("retrain"), httpx.URL(api.url).port
             assert api.outcome(api.trigger("retrain"))["type"] == "CANCELLED"
             process.kill()
         with up(shop, log, port) as (process, api):
             assert api.state(killed)["type"] == "CRASHED"
             assert not api.open_runs()
-            stopped = stuck_retrain(api)
+            stopped = api.stuck("retrain")
             process.terminate()
             assert process.wait(60) == 0
             assert not descendants(log)
@@ -82,7 +73,7 @@ def test_up_leaves_no_process_or_open_run_however_it_ends(shop, tmp_path):
     with up(moved, log) as (_, api):
         assert api.state(stopped)["type"] == "CANCELLED"
         assert not api.open_runs() + api.open_runs("task_runs")
-        assert len(api.find("deployments")) == len(api.deployments()) == 5
+        assert len(api.find("deployments")) == len(api.deployments()) == 7
 
 
 def test_deploy_runs_the_flows_itself_and_then_leaves_them_to_a_worker(
@@ -103,12 +94,6 @@ def test_deploy_runs_the_flows_itself_and_then_leaves_them_to_a_worker(
     with started(tmp_path / "log", *worker, until="", PREFECT_HOME=str(tmp_path)):
         api.complete(run)
     assert twinbeat.open(trained.root).recommend("newcomer")["results"][0]["because"] == [ITEM]
-
-
-def process_template():
-    from prefect.workers.process import ProcessWorker
-
-    return ProcessWorker.get_default_base_job_template()
 
 
 @pytest.mark.parametrize(

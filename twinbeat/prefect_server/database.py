@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from prefect.server.database import provide_database_interface
@@ -16,7 +15,7 @@ PRUNE_SECONDS = 3600
 class QueuedWrites(AioSqliteConfiguration):
     def begin_transaction(
         self, session: Any, with_for_update: bool = False
-    ) -> AbstractAsyncContextManager[Any]:
+    ) -> Any:
         """Every transaction waits for the write lock before it reads.
 
         Otherwise one that reads and then writes fails at once if another has written in between,
