@@ -1,6 +1,7 @@
 """The steps of docs/operations.md, in Chromium."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -28,7 +29,7 @@ def page(running):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
         page = browser.new_page(base_url=f"{site}v2/")
-        page.route(lambda url: not url.startswith(site), lambda route: route.abort())
+        page.route(re.compile(f"^(?!{re.escape(site)})"), lambda route: route.abort())
         page.set_default_timeout(90_000)
         yield page
         browser.close()
@@ -46,6 +47,12 @@ def submit(page):
     with page.expect_response(lambda answer: "create_flow_run" in answer.url and answer.ok) as sent:
         press(page, "Submit")
     return sent.value.json()["id"]
+
+
+def save(page, kind):
+    with page.expect_response(f"**/api/{kind}/") as saved:
+        press(page, "Save")
+    assert saved.value.ok
 
 
 def test_a_retrain_of_chosen_models_is_rolled_back(running, page):
@@ -106,8 +113,8 @@ def test_a_refused_gate_is_delivered_to_a_webhook(running, page):
         page.goto("blocks/catalog/webhook/create")
         page.get_by_role("textbox", name="Name").fill("alerts")
         page.get_by_role("textbox", name="Webhook URL").fill(f"{webhook}/hook")
-        press(page, "Save")
-        eventually(lambda: "alerts" in [block["name"] for block in api.find("block_documents")])
+        page.locator(".cm-content").fill('{"Content-Type": "application/json"}')
+        save(page, "block_documents")
 
         page.goto("automations/create")
         page.get_by_role("combobox", name="Trigger Template").click()
@@ -122,9 +129,7 @@ def test_a_refused_gate_is_delivered_to_a_webhook(running, page):
         page.get_by_role("textbox", name="Payload").fill(PAYLOAD)
         press(page, "Next")
         page.get_by_role("textbox", name="Name").fill(f"Alert {api.key}")
-        with page.expect_response(lambda answer: answer.url.endswith("/automations/")) as saved:
-            press(page, "Save")
-        assert saved.value.ok
+        save(page, "automations")
 
         shop.expect("release", "repeats", min_value=1)
         try:
