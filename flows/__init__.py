@@ -8,15 +8,15 @@ from twinbeat.flows import forget_request  # noqa: E402
 from twinbeat.flows.analyse import analyse  # noqa: E402
 from twinbeat.flows.backfill import backfill  # noqa: E402
 from twinbeat.flows.beats import refresh, retrain, rollback  # noqa: E402
-from twinbeat.flows.dead_runs import watched  # noqa: E402
+from twinbeat.flows.dead_runs import watch  # noqa: E402
 from twinbeat.flows.evaluate import evaluate  # noqa: E402
 from twinbeat.flows.export import export  # noqa: E402
 from twinbeat.flows.forget import erase_forgotten, forget  # noqa: E402
 from twinbeat.flows.intake import ingest  # noqa: E402
 
-# Here, because a worker imports this package whichever deployment it runs.
+# Every deployed flow must be here, or its runs on a work pool would be taken for dead.
 for _flow in (analyse, backfill, evaluate, forget_request.forget, refresh, retrain, rollback):
-    _flow.fn = watched(_flow.fn)
+    watch(_flow)
 
 __all__ = [
     "analyse",

@@ -7,13 +7,13 @@ an open run without its lock is dead.
 
 import fcntl
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Any
 
+from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
@@ -25,26 +25,24 @@ from twinbeat.flows.connection import server_client
 from twinbeat.flows.open_runs import end_run, open_runs
 from twinbeat.workspace import Workspace
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 TIME_TO_LOCK = timedelta(seconds=10)
 TIME_TO_START_OR_STOP = timedelta(minutes=5)
 """As long as Prefect keeps a slot for a run that is starting."""
 DIED = "The run's process is gone: its worker was killed, or its machine restarted."
 
 
-def watched(function: Callable[P, R]) -> Callable[P, R]:
+def watch(flow: Flow[..., Any]) -> None:
     """Each run looks for dead ones, so a refresh finds a dead retrain before the next is due."""
+    function = flow.fn
 
     @wraps(function)
-    def watching(*args: P.args, **kwargs: P.kwargs) -> R:
+    def watching(*args: Any, **kwargs: Any) -> Any:
         if run := hold_run_lock():
             with suppress(TwinbeatError), server_client() as client:  # The next run tries again.
                 crash_dead_runs(client, Workspace.at(run.parameters["workspace"]))
         return function(*args, **kwargs)
 
-    return watching
+    flow.fn = watching  # An `on_running` hook would add two lines to the log of every run.
 
 
 def hold_run_lock() -> FlowRun | None:

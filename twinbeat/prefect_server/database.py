@@ -13,9 +13,7 @@ PRUNE_SECONDS = 3600
 
 
 class QueuedWrites(AioSqliteConfiguration):
-    def begin_transaction(
-        self, session: Any, with_for_update: bool = False
-    ) -> Any:
+    def begin_transaction(self, session: Any, with_for_update: bool = False) -> Any:
         """Every transaction waits for the write lock before it reads.
 
         Otherwise one that reads and then writes fails at once if another has written in between,
