@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-pretrained lint wheel-check
+.PHONY: install demo test test-operation test-pretrained lint wheel-check
 
 install: .venv/installed
 
@@ -15,7 +15,11 @@ demo: install
 	@echo "To put twinbeat on your PATH first: . $(BIN)/activate"
 
 test: install
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --ignore tests/operation
+
+# These start `twinbeat up`, workers or a Dask cluster, or kill runs.
+test-operation: install
+	$(BIN)/pytest -q tests/operation
 
 # An environment of its own, so that the main one stays without PyTorch.
 .venv-pretrained/installed: pyproject.toml constraints.txt constraints-pretrained.txt

@@ -40,10 +40,12 @@ def erase_forgotten(workspace: Folder) -> ForgetSummary:
     """Erase every user who has a tombstone, retrain, publish, and delete all that is older."""
     place = Workspace.at(workspace)
     erased = erase_users(place)
+    before = list(read_active(place).models)
     tried = _retrain_tainted(place, tried=[])
     outlast_older_runs(place)
     _retrain_tainted(place, tried)  # One of those runs may have brought a model of its own.
-    dropped = retire_models(place).dropped_models
+    retire_models(place)
+    dropped = [name for name in before if name not in read_active(place).models]
     if read_active(place).models:
         with suppress(GateError):
             refresh(place.root)

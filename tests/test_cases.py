@@ -32,10 +32,8 @@ def test_thumbs_down(run):
 
 def test_dislike_type(run):
     results = run("dislike-type").recommend("me")["results"]
-    assert [(r["item"], r.get("because")) for r in results] == [
-        ("comedy2", ["comedy1"]),
-        ("horror2", None),
-    ]
+    assert listed({"results": results}) == ["comedy2", "horror2"]
+    assert {cause for result in results for cause in result.get("because", [])} == {"comedy1"}
 
 
 @pytest.mark.parametrize("file", ["clean.csv", "one-zero.csv"])

@@ -22,6 +22,7 @@ BUSY = MARKET.events["item"].value_counts().sort("count", "item")["item"].tail(3
 def test_a_refresh_answers_for_new_arrivals_with_the_same_models(trained):
     live, before = twinbeat.open(trained.root), trained.status()
     fans = MARKET.events.filter(item=BUSY[0])["user"].unique()
+    trained.write("items.csv", pl.concat([ITEMS, ITEMS.head(1).with_columns(item=pl.lit("0-new"))]))
     trained.add_events("today", [*((fan, "0-new") for fan in fans), ("newcomer", BUSY[0])])
 
     assert refresh(trained.root).published

@@ -52,6 +52,7 @@ def test_a_dry_run_prints_the_changes_and_writes_nothing(trained):
     before = trained.warehouse.read_bytes()
     done = command("backfill", "--from", FIRST, "--to", SECOND, "--dry-run", "-w", trained.root)
     assert done.stdout.splitlines()[1].split() == ["2024-07-01", "1", "1", "0"]
+    assert "This was a dry run" in done.stdout and "would add 1 event" in done.stdout
     assert trained.warehouse.read_bytes() == before
 
 

@@ -61,7 +61,7 @@ def sorted_rows():
 @pytest.mark.parametrize("model", ["blend", "word2vec", "siamese"])
 def test_neighbours_are_not_the_next_rows(model):
     items = pl.DataFrame({"item": range(1000, 1200)}).with_columns(
-        title=pl.format("The show called s{}", "item")
+        title=pl.format("The show called {}", pl.col("item").hash())
     )
     lists = pl.concat(exports.similar(twinbeat.fit(model, sorted_rows(), items), 10))
     distances = (lists["item"].cast(pl.Int32) - lists["similar"].cast(pl.Int32)).abs()

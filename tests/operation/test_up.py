@@ -1,7 +1,7 @@
 import sqlite3
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import twinbeat
 from tests.operating import up
@@ -72,3 +72,31 @@ def test_up_names_a_cron_line_that_prefect_refuses(shop):
     shop.configure('[cadence]\nretrain = "0 3 * * 5L"')
     done = command("up", "-w", shop.root, "--port", 0, "--prefect-port", 0, fails=True)
     assert "cannot schedule the cron line '0 3 * * 5L'" in done.stderr
+
+
+def test_a_retrain_that_is_cancelled_just_after_it_published_is_undone(running):
+    shop, api = running
+    before = shop.status().models
+    with ExitStack() as last_step:
+        with shop.lock("models"):
+            run = api.trigger("retrain", models=["popular"])
+            eventually(lambda: any("Publish" in t["name"] for t in api.open_runs("task_runs")))
+            last_step.enter_context(shop.lock("problems"))
+        eventually(lambda: shop.status().models != before)
+        api.post(f"flow_runs/{run}/set_state", state={"type": "CANCELLING"})
+        assert api.outcome(run)["type"] == "CANCELLED"
+    assert shop.status().models == before
+    api.complete(api.trigger("refresh"))
+    assert shop.status().models == before
+
+
+def test_a_deployed_beat_is_red_while_a_problem_stands(running):
+    shop, api = running
+    shop.add_events("bad", [("user-1", ITEM)] * 30, at="never")
+    try:
+        state = api.outcome(api.trigger("refresh"))
+    finally:
+        (shop.root / "events/bad.csv").unlink()
+    assert (state["type"], state["name"]) == ("FAILED", "NeedsAttention")
+    assert "30 of 30 rows" in state["message"]
+    api.complete(api.trigger("refresh"))

@@ -30,7 +30,10 @@ def test_a_log_agrees_with_a_plain_model(tmp_path):
 
 @pytest.mark.parametrize("snapshot", [False, True])
 def test_untimed_files_agree_with_a_plain_model(tmp_path, snapshot):
-    chance, shop = random.Random(2), Shop(tmp_path, TOTALS | {"snapshot": snapshot}, kind="ratings")
+    chance, shop = (
+        random.Random(2),
+        Shop(tmp_path, TOTALS | {"snapshot": snapshot, "ordered": True}, kind="ratings"),
+    )
 
     def by_pair(rows):
         return {row[:2]: [v for u, i, v in rows if (u, i) == row[:2]] for row in rows}

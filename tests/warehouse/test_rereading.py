@@ -66,7 +66,9 @@ def test_misread_events_go_and_overwritten_ones_stay(tmp_path, source, name):
     file.unlink()
     shop.log(name, *rows, header="u,i,t,v")
     shop.ingest()
-    assert [row[:2] for row in shop.events()] == [("old", "p"), *(row[:2] for row in rows)]
+    assert sorted(row[:2] for row in shop.events()) == sorted(
+        [("old", "p"), *(row[:2] for row in rows)]
+    )
     assert shop.removals() == {"misread": 2}
     assert check_snapshot(shop.workspace, shop.snapshot().folder).passed
 

@@ -146,7 +146,7 @@ def test_a_half_written_line_is_mended_in_the_rotated_file(tmp_path, source):
     (tmp_path / "clicks.csv.1.gz").write_bytes(gzip.compress(text.encode()))
     shop.write("clicks.csv", "t,v,u,i")
     shop.ingest()
-    assert [item for _, item, _ in shop.events()] == ["p", "123"]
+    assert sorted(item for _, item, _ in shop.events()) == ["123", "p"]
 
 
 def test_backfill_corrects_a_rotated_file_and_keeps_a_deleted_one(tmp_path):

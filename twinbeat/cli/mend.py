@@ -34,9 +34,9 @@ def backfill(start: Start, end: End, dry_run: DryRun = False, folder: Folder = H
             summary = flows.backfill(folder, start.date(), end.date(), dry_run)
         except GateError as refusal:
             if isinstance(refusal.report, BackfillSummary):
-                _report_backfill(refusal.report, dry_run)
+                _report_backfill(refusal.report)
             raise
-    _report_backfill(summary, dry_run)
+    _report_backfill(summary)
 
 
 @commands.command()
@@ -63,7 +63,10 @@ def forget(user: User, folder: Folder = HERE) -> None:
         complain("No release is live now. `twinbeat retrain` makes one, or says why it cannot.")
 
 
-def _report_backfill(summary: BackfillSummary, dry_run: bool) -> None:
+def _report_backfill(summary: BackfillSummary) -> None:
+    from twinbeat.reports.backfill import verdict
+
+    dry_run = summary.window.dry_run
     for source in summary.window.untimed_sources:
         complain(f"The source {source!r} has no `time`, so it has no days and is left alone.")
     changed = [day for day in summary.days if day.added or day.removed]
@@ -71,7 +74,6 @@ def _report_backfill(summary: BackfillSummary, dry_run: bool) -> None:
         heading = ("day", "rows", *(("to add", "to remove") if dry_run else ("added", "removed")))
         rows = [(d.day, f"{d.rows:,}", f"{d.added:,}", f"{d.removed:,}") for d in changed]
         print_table([heading, *rows])
-    verb = "would change" if dry_run else "changed"
-    say(f"{len(changed):,} of {len(summary.days):,} days with rows {verb}.")
+    say(verdict(summary.window, summary.days))
     if release := summary.release:
         say(f"Release {release.release} {'is live' if release.published else 'stays live'}.")

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from twinbeat.analysis.results import Analysis
 from twinbeat.evaluation.results import Evaluation
 from twinbeat.forgetting import PurgeReport
+from twinbeat.reports.blocks import counted
 from twinbeat.summaries import ExportSummary, ReleaseSummary, Trained
 from twinbeat.warehouse.backfill import DayReport, WindowReport
 from twinbeat.warehouse.erasure import ErasureReport
@@ -28,7 +29,7 @@ def _sentences(reports: Sequence[BaseModel]) -> Iterator[str]:
     files, releases = of_kind(reports, FileReport), of_kind(reports, ReleaseSummary)
     erasures, purges = of_kind(reports, ErasureReport), of_kind(reports, PurgeReport)
     if erasures and purges:
-        users, events = _count(erasures[0].users, "user"), _count(erasures[0].events, "event")
+        users, events = counted(erasures[0].users, "user"), counted(erasures[0].events, "event")
         yield f"Erased {users} and {events}, and deleted all that was made from them."
     elif windows := of_kind(reports, WindowReport):
         from twinbeat.reports import backfill
@@ -46,11 +47,11 @@ def _sentences(reports: Sequence[BaseModel]) -> Iterator[str]:
         stored, aside = (
             sum(getattr(f, count) for f in files) for count in ("stored", "quarantined")
         )
-        yield f"Stored {_count(stored, 'new row')}" + (
+        yield f"Stored {counted(stored, 'new row')}" + (
             f", and quarantined {aside:,}." if aside else "."
         )
     for export in of_kind(reports, ExportSummary):
-        yield f"Wrote {_count(export.rows, 'row')} from release {export.release}."
+        yield f"Wrote {counted(export.rows, 'row')} from release {export.release}."
     if releases:
         yield _release(releases[-1], of_kind(reports, Trained))
 
@@ -63,7 +64,3 @@ def _release(summary: ReleaseSummary, trained: list[Trained]) -> str:
         new
     )
     return f"Release {summary.release} is live{fitted}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
