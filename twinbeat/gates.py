@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 Expectation = dict[str, Any]
 
+_passed_at_zero: set[tuple[str, float]] = set()
+
 
 class Check(BaseModel):
     description: str
@@ -110,10 +112,8 @@ def judge(
     on_rows = [entry for entry in suite if _column(entry) not in measures]
     on_measures = [entry for entry in suite if entry not in on_rows]
     checks = [
-        # Great Expectations takes NaN for a missing value, which is within any bounds.
-        _check(entry, bool(outcome.success) and not math.isnan(measure), measure)
-        for entry, outcome in _validate(on_measures, pd.DataFrame([measures]))
-        for measure in [measures[entry["kwargs"]["column"]]]
+        _check(entry, holds, measures[entry["kwargs"]["column"]])
+        for entry, holds in zip(on_measures, _hold(on_measures, measures), strict=True)
     ]
     if on_rows:
         table = rows().to_pandas() if rows else pd.DataFrame()
@@ -162,6 +162,21 @@ def suite_digest(workspace: Workspace, gate: str) -> str:
 def _column(entry: Expectation) -> str | None:
     column: str | None = entry.get("kwargs", {}).get("column")
     return column
+
+
+def _hold(suite: list[Expectation], measures: Mapping[str, float]) -> list[bool]:
+    """Passes are remembered: most measures are 0 for every file, and a check takes 20 ms."""
+    import pandas as pd
+
+    def case(entry: Expectation) -> tuple[str, float]:
+        return json.dumps(entry), measures[entry["kwargs"]["column"]]
+
+    new = [entry for entry in suite if case(entry) not in _passed_at_zero]
+    outcomes = _validate(new, pd.DataFrame([measures])) if new else []
+    # Great Expectations takes NaN for a missing value, which is within any bounds.
+    failed = [e for e, outcome in outcomes if not outcome.success or math.isnan(case(e)[1])]
+    _passed_at_zero.update(case(e) for e in new if e not in failed and case(e)[1] == 0)
+    return [entry not in failed for entry in suite]
 
 
 def _validate(suite: list[Expectation], table: pd.DataFrame) -> list[tuple[Expectation, Any]]:

@@ -9,7 +9,8 @@ from prefect.client.schemas.filters import LogFilter
 import twinbeat
 from tests.flows.test_monitoring import run_and_story
 from tests.serving.conftest import running
-from tests.support import command, eventually
+from tests.support import END, command, eventually
+from twinbeat.demo.marketplace import generate
 from twinbeat.errors import DamagedError, GateError
 from twinbeat.flows import beats, refresh, retrain, rollback
 from twinbeat.flows.connection import flush
@@ -102,6 +103,8 @@ def test_without_openmp_the_other_models_are_published(trained, monkeypatch):
             if name == "lightgbm":
                 raise OSError("libgomp.so.1: cannot open shared object file")
 
+    more = generate(events=8_000, users=600, items=200, end=END).events  # Enough to grow trees.
+    trained.write("events/more.csv", more)
     monkeypatch.delitem(sys.modules, "lightgbm", raising=False)
     monkeypatch.setattr(sys, "meta_path", [NoOpenMp(), *sys.meta_path])
     summary = retrain(trained.root, ["blend", "popular"])

@@ -74,7 +74,10 @@ def _naming_damage(workspace: Workspace) -> Iterator[None]:
     """A damaged block is noticed only when a statement reads it."""
     try:
         yield
-    except _OF_THE_FILE as error:
+    except duckdb.Error as error:
+        # One that is met while rows are fetched has lost its class.
+        if not isinstance(error, _OF_THE_FILE) and type(error) is not duckdb.Error:
+            raise
         raise DamagedError(
             f"Cannot use {workspace.warehouse}. Close any program that has it open, and check that "
             "the disk has room. If it is damaged, restore .twinbeat from a backup; with none, move "
