@@ -120,7 +120,13 @@ def test_a_refused_gate_is_delivered_to_a_webhook(running, page):
         page.get_by_role("combobox", name="Trigger Template").click()
         page.get_by_role("option", name="Custom").click()
         page.get_by_role("tab", name="JSON").click()
-        page.get_by_role("tabpanel").get_by_role("textbox").fill(json.dumps(TRIGGER))
+        editor = page.get_by_role("tabpanel", name="JSON").get_by_role("textbox")
+        editor.click()
+        editor.press("ControlOrMeta+a")
+        editor.press("Delete")
+        page.keyboard.insert_text(json.dumps(TRIGGER))
+        page.get_by_role("tab", name="Form").click()
+        page.get_by_role("tabpanel", name="Form").get_by_text(TRIGGER["expect"][0]).first.wait_for()
         press(page, "Next")
         page.get_by_role("combobox", name="select action").click()
         page.get_by_role("option", name="Call a webhook").click()
@@ -130,6 +136,7 @@ def test_a_refused_gate_is_delivered_to_a_webhook(running, page):
         press(page, "Next")
         page.get_by_role("textbox", name="Name").fill(f"Alert {api.key}")
         save(page, "automations")
+        assert api.automation("Alert")["trigger"].items() >= TRIGGER.items()
 
         shop.expect("release", "repeats", min_value=1)
         try:
