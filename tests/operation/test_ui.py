@@ -45,7 +45,8 @@ def open_form(page, api, flow):
 
 def submit(page):
     with page.expect_response(lambda answer: "create_flow_run" in answer.url and answer.ok) as sent:
-        press(page, "Submit")
+        # By keyboard, because a notice can cover the button, and stays while the mouse is on it.
+        page.get_by_role("button", name="Submit").press("Enter")
     return sent.value.json()["id"]
 
 
@@ -89,6 +90,7 @@ def test_users_are_forgotten_and_their_ids_never_reach_the_history(running, page
         press(dialog, "Add item")
         dialog.locator("input[type=password]").nth(place).fill(f"{user} ")
     press(dialog, "Create")
+    dialog.wait_for(state="detached")
     expect(page.get_by_role("button", name="Select a block")).to_have_text(
         "request-1", timeout=90_000
     )
