@@ -45,7 +45,8 @@ def open_form(page, api, flow):
 
 def submit(page):
     with page.expect_response(lambda answer: "create_flow_run" in answer.url and answer.ok) as sent:
-        press(page, "Submit")
+        # By keyboard, because a notice can cover the button, and stays while the mouse is on it.
+        page.get_by_role("button", name="Submit").press("Enter")
     return sent.value.json()["id"]
 
 
@@ -89,6 +90,7 @@ def test_users_are_forgotten_and_their_ids_never_reach_the_history(running, page
         press(dialog, "Add item")
         dialog.locator("input[type=password]").nth(place).fill(f"{user} ")
     press(dialog, "Create")
+    dialog.wait_for(state="detached")
     expect(page.get_by_role("button", name="Select a block")).to_have_text(
         "request-1", timeout=90_000
     )
@@ -120,7 +122,13 @@ def test_a_refused_gate_is_delivered_to_a_webhook(running, page):
         page.get_by_role("combobox", name="Trigger Template").click()
         page.get_by_role("option", name="Custom").click()
         page.get_by_role("tab", name="JSON").click()
-        page.get_by_role("tabpanel").get_by_role("textbox").fill(json.dumps(TRIGGER))
+        editor = page.get_by_role("tabpanel", name="JSON").get_by_role("textbox")
+        editor.click()
+        editor.press("ControlOrMeta+a")
+        editor.press("Delete")
+        page.keyboard.insert_text(json.dumps(TRIGGER))
+        page.get_by_role("tab", name="Form").click()
+        page.get_by_role("tabpanel", name="Form").get_by_text(TRIGGER["expect"][0]).first.wait_for()
         press(page, "Next")
         page.get_by_role("combobox", name="select action").click()
         page.get_by_role("option", name="Call a webhook").click()
@@ -130,6 +138,7 @@ def test_a_refused_gate_is_delivered_to_a_webhook(running, page):
         press(page, "Next")
         page.get_by_role("textbox", name="Name").fill(f"Alert {api.key}")
         save(page, "automations")
+        assert api.automation("Alert")["trigger"].items() >= TRIGGER.items()
 
         shop.expect("release", "repeats", min_value=1)
         try:
