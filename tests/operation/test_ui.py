@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.operating import recorder
 from tests.serving.explorer.test_browser import QUIET
 from tests.support import MARKET, eventually
+from twinbeat.flows.forget_request import UsersToForget
 from twinbeat.models import REGISTRY
 
 CHROMIUM = shutil.which("chromium")
@@ -82,18 +83,17 @@ def test_users_are_forgotten_and_their_ids_never_reach_the_history(running, page
     api.complete(api.trigger("refresh"))
     assert shop.status().users == before.users + 2
 
-    open_form(page, api, "forget")
-    press(page, "Add")
-    dialog = page.get_by_role("dialog")
-    dialog.get_by_label("Name").fill("request-1")
+    page.goto(f"blocks/catalog/{UsersToForget.get_block_type_slug()}/create")
+    page.get_by_role("textbox", name="Name").fill("request-1")
     for place, user in enumerate(users):
-        press(dialog, "Add item")
-        dialog.locator("input[type=password]").nth(place).fill(f"{user} ")
-    press(dialog, "Create")
-    dialog.wait_for(state="detached")
-    expect(page.get_by_role("button", name="Select a block")).to_have_text(
-        "request-1", timeout=90_000
-    )
+        press(page, "Add item")
+        page.locator("input[type=password]").nth(place).fill(f"{user} ")
+    save(page, "block_documents")
+
+    open_form(page, api, "forget")
+    press(page, "Select a block")
+    page.get_by_role("option", name="request-1").click()
+    expect(page.get_by_role("button", name="Select a block")).to_have_text("request-1")
     run = submit(page)
     api.complete(run)
 

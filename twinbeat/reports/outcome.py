@@ -18,7 +18,7 @@ Report = TypeVar("Report", bound=BaseModel)
 
 
 def outcome(reports: Sequence[BaseModel]) -> str:
-    return " ".join(_sentences(reports)) or "There was nothing to do."
+    return " ".join(_sentences(reports)) or ("Done." if reports else "There was nothing to do.")
 
 
 def of_kind(reports: Sequence[BaseModel], kind: type[Report]) -> list[Report]:
