@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-operation test-pretrained lint wheel-check
+.PHONY: install demo test test-flows test-operation test-pretrained lint wheel-check
 
 install: .venv/installed
 
@@ -15,7 +15,11 @@ demo: install
 	@echo "To put twinbeat on your PATH first: . $(BIN)/activate"
 
 test: install
-	$(BIN)/pytest -q -n 2 --dist loadfile --ignore tests/operation
+	$(BIN)/pytest -q -n 2 --dist loadfile --ignore tests/flows --ignore tests/operation
+
+# Whole flows and commands, against a real Prefect server.
+test-flows: install
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/flows
 
 # These start `twinbeat up`, workers or a Dask cluster, or kill runs.
 test-operation: install

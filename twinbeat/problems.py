@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
+from pathlib import Path
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from twinbeat.gates import Verdict
 from twinbeat.storage import read_expendable, write_json
@@ -11,6 +12,7 @@ from twinbeat.workspace import Workspace
 
 OF_INPUT = ("events", "items", "sources", "inbox", "op3", "settings")
 """The gates whose problems are found by looking at the files, rather than met by a run."""
+FILE = "problems.json"
 PROBLEMS_TOLD = 3
 _SUBJECTS = {"snapshot": "the stored data", "release": "the next release"}
 _VERBS = {"events": "Refused", "items": "Refused", "sources": "Skipped", "inbox": "Damaged"}
@@ -33,9 +35,19 @@ class Problem(BaseModel):
         return f"{verb} {self.subject}: {self.reason}" if verb else self.reason
 
 
+_RECORD = TypeAdapter(list[Problem])
+
+
 def standing_problems(workspace: Workspace) -> list[Problem]:
-    """Oldest first."""
-    return list(map(Problem.model_validate, read_expendable(workspace.state / "problems.json", [])))
+    """Oldest first. Damage to this record, or to that of the models, is one too."""
+    problems = _recorded(workspace)
+    if problems is None:
+        problems = [_damage(workspace.state / FILE, "The next refresh writes it anew.")]
+    active = workspace.models / "active.json"
+    if active.exists() and not read_expendable(active, None):
+        remedy = "The live models stay in use, and the next release writes it anew."
+        problems.append(_damage(active, remedy))
+    return problems
 
 
 def trouble(problems: list[Problem]) -> str:
@@ -97,9 +109,24 @@ def replaced(known: list[Problem], found: list[Problem], gates: Collection[str])
     return sorted(problems.values(), key=lambda problem: problem.since)
 
 
+def _recorded(workspace: Workspace) -> list[Problem] | None:
+    """None if the record is damaged."""
+    try:
+        return _RECORD.validate_json((workspace.state / FILE).read_bytes())
+    except FileNotFoundError:
+        return []
+    except ValidationError:
+        return None
+
+
+def _damage(file: Path, remedy: str) -> Problem:
+    since = datetime.fromtimestamp(file.stat().st_mtime, UTC)
+    reason = f"{file.name} is damaged. {remedy}"
+    return Problem(gate="state", subject=file.name, reason=reason, since=since)
+
+
 def _edit(workspace: Workspace, change: Callable[[list[Problem]], Iterable[Problem]]) -> None:
     with workspace.lock("problems"):
-        known = standing_problems(workspace)
-        if (problems := list(change(known))) != known:
-            listed = [problem.model_dump(mode="json") for problem in problems]
-            write_json(workspace.state / "problems.json", listed)
+        known = _recorded(workspace)
+        if (problems := list(change(known or []))) != known:
+            write_json(workspace.state / FILE, _RECORD.dump_python(problems, mode="json"))

@@ -88,6 +88,6 @@ def test_a_loss_must_be_large_and_the_workspace_can_say_how_large(shop):
     assert judge_promotion(shop, new, live, pair).passed
     shop.expect("promotion", "collapse", max_value=0.06)
     assert judge_promotion(shop, new, live, pair).reason.startswith(
-        'The promotion gate refused the new models: At "Similar items", the new blend is 8% worse '
+        'At "Similar items", the new blend is 8% worse '
         "than the live ease on the same questions (hit rate 0.368 against 0.400)."
     )

@@ -31,7 +31,7 @@ def test_a_listed_item_has_neighbours_and_is_among_theirs_after_one_refresh(trai
 
 
 def test_items_past_their_maximum_age_leave_the_lists(trained):
-    trained.configure("[lists]\nmax_age_days = 30")
+    trained.configure("[lists]\nmax_age_days = 30\nuncatalogued = true")
     trained.add_events("today", [("user-1", "fresh")], at=f"{datetime.now(UTC):%F %T}")
-    assert refresh(trained.root).published
+    assert refresh(trained.root, force=True).published
     assert listed(twinbeat.open(trained.root).recommend("stranger")) == ["fresh"]

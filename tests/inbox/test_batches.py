@@ -38,7 +38,7 @@ def test_cells_mean_what_they_would_in_a_file():
         SETTINGS,
     ).events
     assert first == ("196", "007", None, None, None, 2_000_000, 4.5, 0)
-    assert second == (None, str(2**70), "196", "a", None, 3_000_000, 1.0, 0, False)
+    assert second == (None, str(2**70), "196", "a", None, 3_000_000, 1.0, 0)
 
 
 @pytest.mark.parametrize(

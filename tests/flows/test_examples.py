@@ -7,7 +7,7 @@ import twinbeat
 from tests.support import Shop
 from twinbeat.flows import retrain
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.mark.parametrize(
