@@ -109,6 +109,8 @@ def publish(workspace: Workspace, draft: Release, promotion: Promotion | None = 
 
 def undo_promotion(workspace: Workspace, run: str) -> bool:
     """If this run's models are the live ones, publish again the last release from before them."""
+    if read_active(workspace).promoted_by != run:
+        return False  # As is usual, and a cancellation must not wait for another run's locks.
     with workspace.lock("refresh"), editing_active(workspace) as active:
         if active.promoted_by != run or not active.earlier:
             return False
