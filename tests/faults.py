@@ -117,10 +117,10 @@ class Ordeal:
                 with suppress(OSError), ballast.open("wb", buffering=0) as file:
                     while True:
                         file.write(bytes(1 << 20))
-                os.truncate(ballast, max(ballast.stat().st_size - 8 * room, 0))
+                os.truncate(ballast, max(ballast.stat().st_size - room, 0))
             process = self.start(name, largest_file=2**40 if real else room)
             process.join(120)
-            assert process.exitcode == 1
+            assert process.exitcode == 1, (name, process.exitcode)
             ballast.unlink(missing_ok=True)
             self.recover(name)
 
