@@ -15,9 +15,9 @@ from threadpoolctl import threadpool_limits
 
 import twinbeat
 from benchmarks.common import best_of, generated_ratings, report
-from twinbeat.fitting import fit_model
-from twinbeat.frames import from_frames
-from twinbeat.models.c5 import C5Settings
+from twinbeat.models.c5.c5 import C5Settings
+from twinbeat.pipeline.fitting import fit_model
+from twinbeat.pipeline.frames import from_frames
 
 CELLS, USERS, ITEMS = 1_000_000, 6_000, 4_000
 CLUSTERS = [(3, 3), (15, 16)]

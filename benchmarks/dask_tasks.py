@@ -15,9 +15,9 @@ import numpy as np
 from tests.dask_cluster import Cluster
 from tests.support import Shop
 from twinbeat.flows.flow import Folder, flow
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.cluster import cluster, submit
-from twinbeat.tasks.dask_crew import run_errand
-from twinbeat.workspace import Workspace
+from twinbeat.tasks.dask_pool import run_errand
 
 
 def seconds(action: Callable[[], object], repeats: int = 1) -> float:

@@ -12,7 +12,7 @@ from benchmarks.common import report
 from tests.operating import RARELY, Api, up
 from tests.support import Shop, command
 from twinbeat.demo.marketplace import generate
-from twinbeat.initialise import initialise
+from twinbeat.pipeline.initialise import initialise
 
 ROUNDS = 3
 

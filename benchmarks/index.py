@@ -9,12 +9,12 @@ import time
 import numpy as np
 
 from benchmarks.common import best_of, report
+from twinbeat.data.query import Anchors
 from twinbeat.demo.marketplace import generate
-from twinbeat.fitting import place
-from twinbeat.frames import from_frames
 from twinbeat.models.embedded import store_vectors
-from twinbeat.models.siamese import Siamese
-from twinbeat.query import Anchors
+from twinbeat.models.siamese.siamese import Siamese
+from twinbeat.pipeline.fitting import place
+from twinbeat.pipeline.frames import from_frames
 
 
 def main(size: int = 1_000_000) -> None:

@@ -12,11 +12,11 @@ from implicit.nearest_neighbours import CosineRecommender
 from scipy import sparse
 
 from benchmarks.common import best_of, generated_ratings, report
-from twinbeat.frames import from_frames
-from twinbeat.models.item_knn import ItemKnn, ItemKnnSettings
+from twinbeat.core.rows import Rows
+from twinbeat.core.threads import thread_count
+from twinbeat.models.knn.item_knn import ItemKnn, ItemKnnSettings
 from twinbeat.models.linked import LINKS
-from twinbeat.rows import Rows
-from twinbeat.threads import thread_count
+from twinbeat.pipeline.frames import from_frames
 
 CELLS = 1_000_000
 SHAPES = {"small": (6_000, 4_000), "large": (50_000, 100_000)}

@@ -26,8 +26,8 @@ import numpy as np
 from benchmarks.common import report
 from tests.support import Shop, command, eventually
 from twinbeat.demo.marketplace import generate
-from twinbeat.initialise import initialise
-from twinbeat.releases.live import live_name, open_live, point_to, published
+from twinbeat.pipeline.initialise import initialise
+from twinbeat.pipeline.releases.live import live_name, open_live, point_to, published
 
 EVENTS, USERS, ITEMS = 500_000, 25_000, 100_000
 ROUNDS, SECONDS, CONNECTIONS = 3, 3, 16

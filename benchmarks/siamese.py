@@ -13,15 +13,15 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import report
-from twinbeat.features.featuriser import Featuriser
-from twinbeat.kernels import spans
-from twinbeat.models.siamese import SiameseSettings
-from twinbeat.rows import Floats, Positions, Rows
-from twinbeat.siamese.descent import BATCH, FIRST_SQUARE, Descent
-from twinbeat.siamese.loss import SHARPNESS
-from twinbeat.siamese.network import Network
-from twinbeat.siamese.pairs import Pairs
-from twinbeat.threads import thread_count
+from twinbeat.core.kernels import spans
+from twinbeat.core.rows import Floats, Positions, Rows
+from twinbeat.core.threads import thread_count
+from twinbeat.models.features.featuriser import Featuriser
+from twinbeat.models.siamese.descent import BATCH, FIRST_SQUARE, Descent
+from twinbeat.models.siamese.loss import SHARPNESS
+from twinbeat.models.siamese.network import Network
+from twinbeat.models.siamese.pairs import Pairs
+from twinbeat.models.siamese.siamese import SiameseSettings
 
 PAIRS = 200 * BATCH
 TOPICS = 100

@@ -12,9 +12,9 @@ import surprise
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import best_of, report
-from twinbeat.coclustering.sweep import sweep
-from twinbeat.frames import from_frames
-from twinbeat.models.c5 import C5Settings
+from twinbeat.analysis.sweep import sweep
+from twinbeat.models.c5.c5 import C5Settings
+from twinbeat.pipeline.frames import from_frames
 
 SHOWS, APPS = 2_400, 140
 COUNTS = [2, 4, 8, 12, 16, 20]

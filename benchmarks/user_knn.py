@@ -18,8 +18,8 @@ import surprise
 
 import twinbeat
 from benchmarks.common import best_of, report
-from twinbeat import exports
-from twinbeat.recommender import Recommender
+from twinbeat.pipeline import exports
+from twinbeat.ranking.recommender import Recommender
 
 NEIGHBOURS = 40
 REPEATS = 5

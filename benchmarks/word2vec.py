@@ -13,13 +13,13 @@ import polars as pl
 from gensim.models import Word2Vec
 
 from benchmarks.common import best_of, report
+from twinbeat.core.kernels import spans
+from twinbeat.core.rows import Floats, Rows
+from twinbeat.core.threads import thread_count
+from twinbeat.data.visits import Steps, steps_of, visits_of
 from twinbeat.demo.marketplace import generate
-from twinbeat.frames import from_frames
-from twinbeat.kernels import spans
-from twinbeat.models.word2vec import Word2vecSettings, learn_vectors
-from twinbeat.rows import Floats, Rows
-from twinbeat.threads import thread_count
-from twinbeat.visits import Steps, steps_of, visits_of
+from twinbeat.models.word2vec.word2vec import Word2vecSettings, learn_vectors
+from twinbeat.pipeline.frames import from_frames
 
 K = 20
 SCORES = 300_000_000

@@ -1,6 +1,6 @@
 """Prefect flows. Each takes the workspace folder first, and can be called like a function."""
 
-from twinbeat.prefect_server import turn_telemetry_off
+from twinbeat.tasks.prefect_server import turn_telemetry_off
 
 turn_telemetry_off()
 

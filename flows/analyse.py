@@ -4,14 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from twinbeat.analysis.results import Analysis
+from twinbeat.analysis.findings import Analysis
+from twinbeat.core.storage import pinned
 from twinbeat.flows.flow import Folder, flow
 from twinbeat.flows.intake import ingest_what_passes
-from twinbeat.storage import pinned
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.analysis import describe_clusters, keep_choice, report_findings, sweep_counts
 from twinbeat.tasks.cluster import cluster
 from twinbeat.tasks.intake import check_snapshot, held_snapshot
-from twinbeat.workspace import Workspace
 
 Item = Annotated[str | None, Field(description="Also show this item's cohort.")]
 UseChoice = Annotated[bool, Field(description="Have retrain use the counts that the sweep chose.")]
@@ -32,7 +32,7 @@ def analyse(
 ) -> Analysis:
     """Study c5's clusters, and write a report and its tables to reports/analysis/."""
     place = Workspace.at(workspace)
-    plan = place.settings().analysis_with(
+    plan = place.settings.analysis_with(
         users, item_clusters=item_clusters, user_clusters=user_clusters, seeds=seeds
     )
     ingest_what_passes(place)

@@ -5,14 +5,14 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from twinbeat.errors import GateError, SettingsError
+from twinbeat.core.errors import GateError, SettingsError
 from twinbeat.flows.beats import refresh
 from twinbeat.flows.flow import Folder, flow
-from twinbeat.summaries import ReleaseSummary
+from twinbeat.pipeline.summaries import ReleaseSummary
+from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.backfill import backfill_days, read_window
-from twinbeat.training.active import read_active
 from twinbeat.warehouse.backfill import DayReport, Window, WindowReport
-from twinbeat.workspace import Workspace
 
 Start = Annotated[date, Field(description="The first day to read again, in UTC.")]
 End = Annotated[date, Field(description="The last day to read again. It is included.")]

@@ -6,12 +6,15 @@ from typing import Annotated
 from prefect.client.schemas.objects import FlowRun
 from pydantic import Field
 
+from twinbeat.core.gates import Verdict
+from twinbeat.core.storage import pinned
 from twinbeat.flows.flow import Folder, beat
 from twinbeat.flows.intake import AcceptLoss, ingest_what_passes
-from twinbeat.gates import Verdict
-from twinbeat.releases.draft import is_up_to_date, undo_promotion
-from twinbeat.storage import pinned
-from twinbeat.summaries import ReleaseSummary, RetrainSummary, Training
+from twinbeat.pipeline.releases.draft import is_up_to_date, undo_promotion
+from twinbeat.pipeline.summaries import ReleaseSummary, RetrainSummary, Training
+from twinbeat.pipeline.training.active import Promotion
+from twinbeat.pipeline.training.trials import Trials
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.cluster import cluster
 from twinbeat.tasks.drift import ask_for_early_retrain
 from twinbeat.tasks.evaluation import check_promotion, evaluate_new_models
@@ -30,9 +33,6 @@ from twinbeat.tasks.training import (
     return_to_earlier_models,
     train_models,
 )
-from twinbeat.training.active import Promotion
-from twinbeat.training.trials import Trials
-from twinbeat.workspace import Workspace
 
 Models = Annotated[list[str] | None, Field(description="The models to fit. Empty: all in use.")]
 Force = Annotated[bool, Field(description="Use the new models even if the promotion gate refuses.")]
@@ -42,7 +42,7 @@ Force = Annotated[bool, Field(description="Use the new models even if the promot
 def retrain(workspace: Folder, models: Models = None, force: Force = False) -> RetrainSummary:
     """Take in new data, fit the models again, and publish with them."""
     place = Workspace.at(workspace)
-    names = place.settings().chosen_models(models)
+    names = place.settings.chosen_models(models)
     ingest_what_passes(place)
     with ExitStack() as pins:
         training, verdict, promotion = _train(place, names, force, pins)

@@ -12,11 +12,11 @@ from prefect.exceptions import ObjectNotFound
 from prefect.logging.handlers import APILogWorker
 from prefect.settings import get_current_settings, temporary_settings
 
-from twinbeat.errors import SettingsError, TwinbeatError
-from twinbeat.prefect_server.process import brief_server
-from twinbeat.prefect_server.proxy import unproxied
-from twinbeat.prefect_server.standing import standing_api_url
-from twinbeat.workspace import Workspace
+from twinbeat.core.errors import SettingsError, TwinbeatError
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.tasks.prefect_server.persistent import standing_api_url
+from twinbeat.tasks.prefect_server.process import brief_server
+from twinbeat.tasks.prefect_server.proxy import unproxied
 
 
 @contextmanager

@@ -19,11 +19,11 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.states import Crashed
 
-from twinbeat.cadence import workspace_key, workspace_tag
-from twinbeat.errors import TwinbeatError
+from twinbeat.core.errors import TwinbeatError
 from twinbeat.flows.connection import server_client
 from twinbeat.flows.open_runs import end_run, open_runs
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.tasks.prefect_server.keys import workspace_key, workspace_tag
 
 TIME_TO_LOCK = timedelta(seconds=10)
 TIME_TO_START_OR_STOP = timedelta(minutes=5)

@@ -17,14 +17,14 @@ from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
 from prefect.events import DeploymentEventTrigger
 from prefect.exceptions import ObjectNotFound
 
-from twinbeat.cadence import workspace_key, workspace_tag
-from twinbeat.errors import SettingsError
+from twinbeat.core.errors import SettingsError
 from twinbeat.flows.connection import server_client
 from twinbeat.flows.forget_request import UsersToForget
 from twinbeat.flows.plans import Plan, plans
 from twinbeat.flows.recovery import recover
-from twinbeat.prefect_server import NO_TELEMETRY
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.tasks.prefect_server import NO_TELEMETRY
+from twinbeat.tasks.prefect_server.keys import workspace_key, workspace_tag
 
 STOPPED = "twinbeat-stopped"
 """The tag of a deployment that was paused because its command stopped."""
@@ -90,7 +90,7 @@ def _upsert(
         parameters={"workspace": str(workspace.root), **plan.parameters},
         parameter_openapi_schema=plan.form,
         enforce_parameter_schema=True,
-        schedules=_schedules(plan, workspace.settings().cadence.timezone, old),
+        schedules=_schedules(plan, workspace.settings.cadence.timezone, old),
         paused=old is not None and _paused_by_operator(old),
         concurrency_limit=1 if has_slot else None,
         concurrency_options=ConcurrencyOptions(collision_strategy=strategy) if has_slot else None,

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
+from twinbeat.core.storage import pinned
 from twinbeat.evaluation.results import Evaluation
 from twinbeat.flows.flow import Folder, flow
 from twinbeat.flows.intake import ingest_what_passes
-from twinbeat.storage import pinned
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.evaluation import evaluate_live_models, replay_history
 from twinbeat.tasks.intake import check_snapshot, held_snapshot
-from twinbeat.workspace import Workspace
 
 WithReplay = Annotated[
     bool, Field(description="Also walk through history, to see how the models age. It is slow.")

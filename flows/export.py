@@ -5,13 +5,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from twinbeat.exports import Order, What
 from twinbeat.flows.flow import Folder, flow
+from twinbeat.pipeline.exports import Order, What
+from twinbeat.pipeline.summaries import ExportSummary
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.ranking.options import Mode
-from twinbeat.summaries import ExportSummary
 from twinbeat.tasks.cluster import cluster
 from twinbeat.tasks.exporting import write_export
-from twinbeat.workspace import Workspace
 
 Out = Annotated[Path, Field(description="A .parquet or .csv file.")]
 Pairs = Annotated[Path | None, Field(description="For values: a file of users and items.")]

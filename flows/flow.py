@@ -12,17 +12,17 @@ from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 from pydantic import BaseModel, Field
 
-from twinbeat.cadence import workspace_key
-from twinbeat.errors import GateError, NotFoundError, TwinbeatError
+from twinbeat.core.errors import GateError, NotFoundError, TwinbeatError
+from twinbeat.core.threads import limit_native_threads
 from twinbeat.flows.connection import connected
-from twinbeat.problems import Problem, clear, report, standing_problems, trouble
+from twinbeat.pipeline.problems import Problem, clear, report, standing_problems, trouble
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.reports.blocks import show
 from twinbeat.reports.markdown import to_markdown
 from twinbeat.reports.outcome import outcome
-from twinbeat.reports.story import tell
+from twinbeat.reports.run_report import tell
 from twinbeat.tasks.journal import journal
-from twinbeat.threads import limit_native_threads
-from twinbeat.workspace import Workspace
+from twinbeat.tasks.prefect_server.keys import workspace_key
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,7 +44,7 @@ class StandingProblemsError(TwinbeatError):
 class WorkspaceFlow(Flow[P, R]):
     def __call__(self, workspace: Path | str, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         place = Workspace.at(workspace)
-        place.settings()  # A mistake there is told at once, and leaves nothing behind.
+        place.checked()
         with connected(place):
             try:
                 return super().__call__(place.root, *args, **kwargs)

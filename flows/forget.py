@@ -5,17 +5,17 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from twinbeat.errors import GateError
+from twinbeat.core.errors import GateError
+from twinbeat.core.ids import Id, text_of
 from twinbeat.flows.beats import refresh, retrain
 from twinbeat.flows.flow import Folder, flow
-from twinbeat.forgetting import PurgeReport, tainted_models
-from twinbeat.ids import Id, text_of
-from twinbeat.releases.live import live_release
+from twinbeat.pipeline.forgetting import PurgeReport, tainted_models
+from twinbeat.pipeline.releases.live import live_release
+from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.forget import erase_users, outlast_older_runs, purge, retire_models
-from twinbeat.training.active import read_active
 from twinbeat.warehouse.erasure import ErasureReport
 from twinbeat.warehouse.tombstones import bury
-from twinbeat.workspace import Workspace
 
 
 class ForgetSummary(BaseModel):
@@ -30,7 +30,7 @@ class ForgetSummary(BaseModel):
 def forget(workspace: Path | str, user: Id) -> ForgetSummary:
     """Erase a user from the workspace, and keep them out. Run it again if it was interrupted."""
     place = Workspace.at(workspace)
-    place.settings()
+    place.checked()
     is_new = bury(place, text_of(user))
     return erase_forgotten(place.root).model_copy(update={"repeated": not is_new})
 

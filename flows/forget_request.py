@@ -8,8 +8,8 @@ from pydantic import Field, SecretStr
 from twinbeat.flows.connection import server_client
 from twinbeat.flows.flow import Folder, flow
 from twinbeat.flows.forget import ForgetSummary, erase_forgotten
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.forget import bury_users
-from twinbeat.workspace import Workspace
 
 
 # A type of its own, so that the form cannot offer, and the run delete, someone's other secret.

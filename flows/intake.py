@@ -6,14 +6,14 @@ from typing import Annotated
 from prefect.runtime import flow_run
 from pydantic import Field
 
-from twinbeat.errors import GateError
+from twinbeat.core.errors import GateError
 from twinbeat.flows.flow import Folder, flow
-from twinbeat.op3.errors import Op3Error
-from twinbeat.op3.store import Store
-from twinbeat.summaries import IngestSummary
+from twinbeat.pipeline.summaries import IngestSummary
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.sources.op3.downloads import Store
+from twinbeat.sources.op3.op3_errors import Op3Error
 from twinbeat.tasks.intake import find_new_files, take_in_files
 from twinbeat.tasks.op3 import poll_op3, warn
-from twinbeat.workspace import Workspace
 
 AcceptLoss = Annotated[bool, Field(description="Accept, once, a large loss that a gate refused.")]
 
@@ -36,7 +36,7 @@ def ingest_what_passes(workspace: Workspace, force: bool = False) -> None:
     try:
         ingest(workspace.root, force)
     except Op3Error as error:
-        if len(workspace.settings().events) == 1 and not Store(workspace).has_tables:
+        if len(workspace.settings.events) == 1 and not Store(workspace).has_tables:
             raise  # There is nothing to go on with.
         warn(str(error))
     except GateError:
@@ -45,5 +45,5 @@ def ingest_what_passes(workspace: Workspace, force: bool = False) -> None:
 
 def _poll(workspace: Workspace) -> None:
     """An ingest of its own retries what failed at once. One inside a beat waits its turn."""
-    if op3 := workspace.settings().op3:
+    if op3 := workspace.settings.op3:
         poll_op3(workspace, op3, insist=flow_run.parent_flow_run_id is None)

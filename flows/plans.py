@@ -10,21 +10,14 @@ from prefect.events import DeploymentEventTrigger
 from pydantic import ValidationError
 
 from twinbeat import flows
-from twinbeat.cadence import (
-    MONTHLY,
-    NIGHTLY,
-    Timing,
-    describe,
-    resource_id,
-    workspace_key,
-    workspace_tag,
-)
-from twinbeat.drift import EARLY_RETRAIN_EVENT
-from twinbeat.errors import SettingsError
+from twinbeat.core.errors import SettingsError
 from twinbeat.flows import forget_request
 from twinbeat.flows.recovery import recover
-from twinbeat.models import REGISTRY
-from twinbeat.workspace import Workspace
+from twinbeat.models.registry import REGISTRY
+from twinbeat.pipeline.cadence import MONTHLY, NIGHTLY, Timing, describe
+from twinbeat.pipeline.drift import EARLY_RETRAIN_EVENT
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.tasks.prefect_server.keys import resource_id, workspace_key, workspace_tag
 
 USUAL_CADENCES: dict[Timing, str] = {NIGHTLY: "nightly", MONTHLY: "monthly"}
 ON_REQUEST: dict[Flow[..., Any], str] = {
@@ -82,7 +75,7 @@ class Plan:
 
 def plans(workspace: Workspace, on_work_pool: bool) -> list[Plan]:
     """Raises SettingsError if Prefect would refuse one of them."""
-    settings, key = workspace.settings(), workspace_key(workspace)
+    settings, key = workspace.settings, workspace_key(workspace)
     cadence = settings.cadence
     retrains = [
         Plan(

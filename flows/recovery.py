@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from twinbeat.flows.connection import server_client
 from twinbeat.flows.dead_runs import crash_dead_runs, hold_run_lock
 from twinbeat.flows.flow import Folder, flow
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.journal import note
-from twinbeat.workspace import Workspace
 
 
 class Recovery(BaseModel, title="Recovered"):

@@ -15,12 +15,12 @@ from prefect.client.schemas.objects import State
 from prefect.settings import get_current_settings
 from prefect.states import Cancelled, Crashed
 
-from twinbeat.errors import TwinbeatError
+from twinbeat.core.errors import TwinbeatError
 from twinbeat.flows.connection import server_client
 from twinbeat.flows.deployments import pause
 from twinbeat.flows.open_runs import end_run, open_runs
-from twinbeat.prefect_server.logs import rotate
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.tasks.prefect_server.logs import rotate
 
 CANCEL_SECONDS = 10
 

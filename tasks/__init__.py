@@ -1,5 +1,5 @@
 """Prefect tasks. Each is thin: paths and names in, paths and small summaries out."""
 
-from twinbeat.prefect_server import turn_telemetry_off
+from twinbeat.tasks.prefect_server import turn_telemetry_off
 
 turn_telemetry_off()

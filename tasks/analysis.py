@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from twinbeat.analysis.choice import record_choice
-from twinbeat.analysis.files import write_findings
-from twinbeat.analysis.results import Analysis, Comparison, Findings
-from twinbeat.analysis.settings import AnalysisSettings
+from twinbeat.analysis.findings import Analysis, Comparison, Findings
 from twinbeat.analysis.study import compare_counts, study
-from twinbeat.snapshot import Snapshot
+from twinbeat.pipeline.analysis_settings import AnalysisSettings
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.reports.analysis_files import write_findings
 from twinbeat.tasks.step import step
-from twinbeat.workspace import Workspace
+from twinbeat.warehouse.snapshot import Snapshot
 
 
 @step("Describe the clusters")
@@ -23,7 +23,7 @@ def describe_clusters(
 def sweep_counts(
     workspace: Workspace, snapshot: Snapshot, plan: AnalysisSettings
 ) -> Comparison | None:
-    return compare_counts(snapshot.dataset(), workspace.settings(), plan)
+    return compare_counts(snapshot.dataset(), workspace.settings, plan)
 
 
 @step("Record the chosen counts")
@@ -32,7 +32,7 @@ def keep_choice(workspace: Workspace, sweep: Comparison | None) -> str:
     if sweep is None:
         return "The sweep made no choice, so none was recorded."
     record_choice(workspace, sweep.best)
-    own = sweep.best.model_dump().keys() & workspace.settings().models.get("c5", {}).keys()
+    own = sweep.best.model_dump().keys() & workspace.settings.models.get("c5", {}).keys()
     outcome = (
         f"but [models.c5] overrides it until you remove {' and '.join(sorted(own))} there"
         if own

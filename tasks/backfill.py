@@ -2,11 +2,11 @@
 
 from datetime import date
 
-from twinbeat import progress
-from twinbeat.errors import GateError
+from twinbeat.core import progress
+from twinbeat.core.errors import GateError
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.step import step
 from twinbeat.warehouse.backfill import DayReport, Window, WindowReport
-from twinbeat.workspace import Workspace
 
 
 @step("Read {window.start} to {window.end}")

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from prefect import Task
 
-from twinbeat.errors import SettingsError
-from twinbeat.spreading import current_crew, employing
-from twinbeat.workspace import Workspace
+from twinbeat.core.errors import SettingsError
+from twinbeat.core.workers import current_crew, employing
+from twinbeat.pipeline.workspace import Workspace
 
 R = TypeVar("R")
 
@@ -18,7 +18,7 @@ R = TypeVar("R")
 @contextmanager
 def cluster(workspace: Workspace) -> Iterator[None]:
     """Within the block, `submit` and `spread` use the workspace's scheduler, if it has one."""
-    if not (address := workspace.settings().scheduler):
+    if not (address := workspace.settings.scheduler):
         yield
         return
     if not find_spec("prefect_dask"):
@@ -26,7 +26,7 @@ def cluster(workspace: Workspace) -> Iterator[None]:
             "`scheduler` needs the `dask` extra. Install twinbeat[dask], "
             "or remove the setting to run on this machine."
         )
-    from twinbeat.tasks.dask_crew import hired
+    from twinbeat.tasks.dask_pool import hired
 
     with hired(workspace, address) as crew, employing(crew):
         yield

@@ -2,11 +2,11 @@
 
 from prefect.events import emit_event
 
-from twinbeat.cadence import resource_id, workspace_key
-from twinbeat.drift import EARLY_RETRAIN_EVENT, Drift, assess
-from twinbeat.snapshot import Snapshot
+from twinbeat.pipeline.drift import EARLY_RETRAIN_EVENT, Drift, assess
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.tasks.prefect_server.keys import resource_id, workspace_key
 from twinbeat.tasks.step import step
-from twinbeat.workspace import Workspace
+from twinbeat.warehouse.snapshot import Snapshot
 
 
 @step("Measure drift")

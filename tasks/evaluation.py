@@ -1,23 +1,23 @@
 """Measuring models, and the gate that protects the live ones."""
 
-from twinbeat.errors import GateError
+from twinbeat.core.errors import GateError
+from twinbeat.core.gates import Verdict
+from twinbeat.core.storage import replacing
 from twinbeat.evaluation.comparison import compare
-from twinbeat.evaluation.promotion import MEASURES, judge_promotion
-from twinbeat.evaluation.replay import replay
 from twinbeat.evaluation.results import Evaluation, Replay
 from twinbeat.evaluation.rule_costs import rule_variants
-from twinbeat.gates import Verdict
-from twinbeat.problems import record
+from twinbeat.pipeline.problems import record
+from twinbeat.pipeline.replay import replay
+from twinbeat.pipeline.summaries import Training
+from twinbeat.pipeline.training.active import Lineup, activate, read_active
+from twinbeat.pipeline.training.promotion_gate import MEASURES, judge_promotion
+from twinbeat.pipeline.training.trials import Trials
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.reports.html import to_html
-from twinbeat.reports.quality import report
-from twinbeat.snapshot import Snapshot
-from twinbeat.storage import replacing
-from twinbeat.summaries import Training
+from twinbeat.reports.quality_report import report
 from twinbeat.tasks.step import step
 from twinbeat.tasks.training import candidates, keep_verdict
-from twinbeat.training.active import Lineup, activate, read_active
-from twinbeat.training.trials import Trials
-from twinbeat.workspace import Workspace
+from twinbeat.warehouse.snapshot import Snapshot
 
 REFUSED = "The promotion gate refused it. `twinbeat retrain --force` overrides that."
 OVERRIDE = (

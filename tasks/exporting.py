@@ -1,10 +1,10 @@
 """Writing everyone's lists, or predicted values, to a file."""
 
-from twinbeat import exports
-from twinbeat.exports import Order
-from twinbeat.summaries import ExportSummary
+from twinbeat.pipeline import exports
+from twinbeat.pipeline.exports import Order
+from twinbeat.pipeline.summaries import ExportSummary
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.step import step
-from twinbeat.workspace import Workspace
 
 
 @step("Export {order.what}")

@@ -2,13 +2,13 @@
 
 from pydantic import BaseModel, SecretStr
 
-from twinbeat import forgetting
-from twinbeat.forgetting import PurgeReport, RetirementReport
-from twinbeat.releases.changes import accept_changes
+from twinbeat.pipeline import forgetting
+from twinbeat.pipeline.forgetting import PurgeReport, RetirementReport
+from twinbeat.pipeline.releases.changes import accept_changes
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.step import step
 from twinbeat.warehouse.erasure import ErasureReport, erase
 from twinbeat.warehouse.tombstones import bury
-from twinbeat.workspace import Workspace
 
 
 class Tombstoned(BaseModel, title="Users to forget"):

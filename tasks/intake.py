@@ -3,23 +3,23 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from twinbeat import progress
-from twinbeat.errors import GateError
-from twinbeat.gates import Verdict
-from twinbeat.pretrained import columns
-from twinbeat.pretrained.columns import EncodedColumn
-from twinbeat.problems import record, update_input
-from twinbeat.releases.changes import accept_changes
-from twinbeat.snapshot import Snapshot
-from twinbeat.status import inspect_input
-from twinbeat.storage import pinned
-from twinbeat.summaries import IngestSummary
+from twinbeat.core import progress
+from twinbeat.core.errors import GateError
+from twinbeat.core.gates import Verdict
+from twinbeat.core.storage import pinned
+from twinbeat.pipeline.overview import overview
+from twinbeat.pipeline.problems import record, update_input
+from twinbeat.pipeline.releases.changes import accept_changes
+from twinbeat.pipeline.status import inspect_input
+from twinbeat.pipeline.summaries import IngestSummary
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.sources.pretrained import columns
+from twinbeat.sources.pretrained.columns import EncodedColumn
 from twinbeat.tasks.journal import note
 from twinbeat.tasks.step import step
-from twinbeat.warehouse import export, intake, posts
+from twinbeat.warehouse import intake, posts, snapshotting
 from twinbeat.warehouse.intake import FileReport, SourceFile
-from twinbeat.warehouse.overview import overview
-from twinbeat.workspace import Workspace
+from twinbeat.warehouse.snapshot import Snapshot
 
 
 @step("Find new files")
@@ -62,25 +62,25 @@ def take_in_files(workspace: Workspace, files: list[SourceFile], force: bool) ->
 
 @step("Encode {name}")
 def encode_column(workspace: Workspace, name: str) -> EncodedColumn:
-    encoded = columns.encode_column(workspace, export.read_attribute(workspace, name))
+    encoded = columns.encode_column(workspace, snapshotting.read_attribute(workspace, name))
     note(encoded.report)
     return encoded
 
 
 @step("Take a snapshot")
 def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -> Snapshot:
-    return Snapshot(export.take_snapshot(workspace, encoded))
+    return Snapshot(snapshotting.take_snapshot(workspace, encoded))
 
 
 @step("Snapshot gate")
 def check_snapshot(workspace: Workspace, snapshot: Snapshot) -> Verdict:
-    return record(workspace, export.check_snapshot(workspace, snapshot.folder)).enforce()
+    return record(workspace, snapshotting.check_snapshot(workspace, snapshot.folder)).enforce()
 
 
 @contextmanager
 def held_snapshot(workspace: Workspace) -> Iterator[Snapshot]:
     """A snapshot that no other run prunes while the block lasts."""
-    encoded = [encode_column(workspace, name) for name in workspace.settings().pretrained]
+    encoded = [encode_column(workspace, name) for name in workspace.settings.pretrained]
     with ExitStack() as held:
         with workspace.lock("snapshots"):
             snapshot = take_snapshot(workspace, encoded)

@@ -7,12 +7,12 @@ from typing import cast
 
 from prefect.blocks.system import Secret
 
-from twinbeat.op3.client import TOKEN_VARIABLE
-from twinbeat.op3.errors import Op3Error
-from twinbeat.op3.polling import PollReport, poll
-from twinbeat.op3.settings import Op3
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.sources.op3.client import TOKEN_VARIABLE
+from twinbeat.sources.op3.op3_errors import Op3Error
+from twinbeat.sources.op3.op3_settings import Op3
+from twinbeat.sources.op3.polling import PollReport, poll
 from twinbeat.tasks.step import step
-from twinbeat.workspace import Workspace
 
 warn = logging.getLogger("twinbeat.op3").warning
 

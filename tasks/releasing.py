@@ -1,19 +1,19 @@
 """From a snapshot and the active models to the live release."""
 
-from twinbeat.gates import Verdict
-from twinbeat.problems import clear, record, resolve_models
-from twinbeat.releases import draft as drafts
-from twinbeat.releases.checks import judge_release
-from twinbeat.releases.live import confirm_live, live_release, published
-from twinbeat.releases.neighbours import store_neighbours
-from twinbeat.releases.pruning import prune
-from twinbeat.releases.release import Release
-from twinbeat.snapshot import Snapshot
-from twinbeat.summaries import Placement, ReleaseSummary
+from twinbeat.core.gates import Verdict
+from twinbeat.pipeline.problems import clear, record, resolve_models
+from twinbeat.pipeline.releases import draft as drafts
+from twinbeat.pipeline.releases.live import confirm_live, live_release, published
+from twinbeat.pipeline.releases.neighbours import store_neighbours
+from twinbeat.pipeline.releases.pruning import prune
+from twinbeat.pipeline.releases.release import Release
+from twinbeat.pipeline.releases.release_gate import judge_release
+from twinbeat.pipeline.summaries import Placement, ReleaseSummary
+from twinbeat.pipeline.training.active import Promotion, activate, version_names
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.step import step
 from twinbeat.tasks.training import keep_verdict
-from twinbeat.training.active import Promotion, activate, version_names
-from twinbeat.workspace import Workspace
+from twinbeat.warehouse.snapshot import Snapshot
 
 
 @step("Index users and items")
@@ -70,7 +70,7 @@ def publish(workspace: Workspace, draft: Release, promotion: Promotion | None) -
 def tidy(workspace: Workspace) -> None:
     with workspace.lock("refresh"):
         if live := live_release(workspace):
-            prune(workspace, live.manifest.snapshot, workspace.settings().keep.releases)
+            prune(workspace, live.manifest.snapshot, workspace.settings.keep.releases)
 
 
 @step("Keep the live release")

@@ -10,11 +10,11 @@ from prefect.cache_policies import NO_CACHE
 from prefect.events import emit_event
 from prefect.runtime import task_run
 
-from twinbeat import progress
-from twinbeat.cadence import resource_id, workspace_key
-from twinbeat.errors import GateError
+from twinbeat.core import progress
+from twinbeat.core.errors import GateError
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.journal import note
-from twinbeat.workspace import Workspace
+from twinbeat.tasks.prefect_server.keys import resource_id, workspace_key
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -5,24 +5,24 @@ from socket import gethostname
 
 from prefect.runtime import flow_run
 
-from twinbeat.errors import GateError, TwinbeatError, UnreachableError
+from twinbeat.core.errors import GateError, TwinbeatError, UnreachableError
+from twinbeat.core.gates import Verdict, judge
+from twinbeat.core.storage import write_json
 from twinbeat.evaluation.results import Scorecard
-from twinbeat.fitting import place, unmet_need
-from twinbeat.gates import Verdict, judge
-from twinbeat.models import BLEND
-from twinbeat.problems import Problem, report
-from twinbeat.snapshot import Snapshot
-from twinbeat.storage import write_json
-from twinbeat.summaries import Trained, Training
+from twinbeat.models.registry import BLEND
+from twinbeat.pipeline.fitting import place, unmet_need
+from twinbeat.pipeline.problems import Problem, report
+from twinbeat.pipeline.summaries import Trained, Training
+from twinbeat.pipeline.training import active
+from twinbeat.pipeline.training.active import Lineup, Promotion
+from twinbeat.pipeline.training.fit import fit_version
+from twinbeat.pipeline.training.model_gate import measure_model
+from twinbeat.pipeline.training.versions import ModelVersion
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.cluster import cluster, submit
 from twinbeat.tasks.journal import note
 from twinbeat.tasks.step import step
-from twinbeat.training import active
-from twinbeat.training.active import Lineup, Promotion
-from twinbeat.training.checks import measure_model
-from twinbeat.training.fit import fit_version
-from twinbeat.training.versions import ModelVersion
-from twinbeat.workspace import Workspace
+from twinbeat.warehouse.snapshot import Snapshot
 
 
 @step("Fit {name}")
@@ -44,7 +44,7 @@ def check_model(workspace: Workspace, snapshot: Snapshot, folder: Path, peers: L
         for each in (version, *peers.values())
     )
     measures = measure_model(model.among({peer.name: peer for peer in others}), data, version.seed)
-    verdict = judge(workspace, "model", version.model, measures).enforce()
+    verdict = judge(workspace.expectations, "model", version.model, measures).enforce()
     keep_verdict(verdict, folder)
     return Trained(version=version, summary=model.summary(), verdict=verdict)
 
@@ -60,7 +60,7 @@ def train_models(workspace: Workspace, snapshot: Snapshot, names: list[str]) -> 
     """A model that lacks what it needs, fails, or is refused is left out and the others go on."""
     training = Training()
     if names == [BLEND] and not candidates(workspace, snapshot, training):
-        names = [BLEND, *(name for name in workspace.settings().use if name != BLEND)]
+        names = [BLEND, *(name for name in workspace.settings.use if name != BLEND)]
     _train(workspace, snapshot, [name for name in names if name != BLEND], {}, training)
     if BLEND in names:
         peers = candidates(workspace, snapshot, training)
@@ -123,7 +123,7 @@ def _has_nothing_to_score(workspace: Workspace, name: str, error: Exception) -> 
 
 def candidates(workspace: Workspace, snapshot: Snapshot, training: Training) -> Lineup:
     """The line-up that would be live if this training were activated."""
-    info, wanted = snapshot.info, {*workspace.settings().use, *training.left_out}
+    info, wanted = snapshot.info, {*workspace.settings.use, *training.left_out}
     lineup = active.joined(
         active.read_active(workspace).models, training.versions, wanted - {*training.unsuited}
     )

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import settings
 
 from tests.support import SHARED, Shop
-from twinbeat.prefect_server import turn_telemetry_off
-from twinbeat.prefect_server.process import Server
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.tasks.prefect_server import turn_telemetry_off
+from twinbeat.tasks.prefect_server.process import Server
 
 turn_telemetry_off()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -22,12 +22,12 @@ import polars as pl
 
 import twinbeat
 from tests.support import MARKET, Shop, listed
-from twinbeat.prefect_server.process import Server
-from twinbeat.releases.live import published
-from twinbeat.snapshot import Snapshot
-from twinbeat.training.active import read_active
-from twinbeat.warehouse.export import take_snapshot
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.releases.live import published
+from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.tasks.prefect_server.process import Server
+from twinbeat.warehouse.snapshot import Snapshot
+from twinbeat.warehouse.snapshotting import take_snapshot
 
 DAY = date(2024, 7, 1)
 LOG_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_TRUNC

@@ -12,7 +12,7 @@ from threading import Thread
 import httpx
 
 from tests.support import eventually
-from twinbeat.cadence import workspace_key
+from twinbeat.tasks.prefect_server.keys import workspace_key
 
 # No schedule fires during a test.
 RARELY = '[cadence]\nrefresh = "900d"\nretrain = "900d"'

@@ -11,9 +11,9 @@ from pathlib import Path
 import polars as pl
 
 from twinbeat.demo.marketplace import generate
-from twinbeat.initialise import initialise
-from twinbeat.status import read_status
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.initialise import initialise
+from twinbeat.pipeline.status import read_status
+from twinbeat.pipeline.workspace import Workspace
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 END = datetime(2024, 6, 30, tzinfo=UTC)
@@ -21,6 +21,11 @@ MARKET = generate(events=4_000, users=150, items=200, end=END)
 
 
 class Shop(Workspace):
+    @property
+    def settings(self):
+        """Read each time, because a test edits the file between its runs."""
+        return Workspace(self.root).settings
+
     @staticmethod
     def create(root, use=("item-knn", "c5", "popular")):
         shop = Shop(root)

@@ -15,7 +15,7 @@ import twinbeat
 from tests.support import Shop, listed
 from twinbeat.flows import refresh, retrain
 from twinbeat.flows.connection import connected
-from twinbeat.initialise import initialise
+from twinbeat.pipeline.initialise import initialise
 
 ADS, USERS, VISITS = 500, 300, 150
 KINDS = ["sofa", "bicycle", "lamp", "guitar", "pram", "table", "camera", "tent"]

@@ -6,16 +6,19 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from twinbeat.errors import NotFoundError, TwinbeatError
+from twinbeat.core.errors import NotFoundError, TwinbeatError
 
 if TYPE_CHECKING:
-    from twinbeat.fitting import fit
-    from twinbeat.releases.live import open_workspace as open
+    from twinbeat.pipeline.fitting import fit
+    from twinbeat.pipeline.releases.live import open_workspace as open
 
 __all__ = ["NotFoundError", "TwinbeatError", "fit", "open"]
 
 # Loaded on first use, so that a command imports only what it needs.
-_LAZY = {"fit": "twinbeat.fitting:fit", "open": "twinbeat.releases.live:open_workspace"}
+_LAZY = {
+    "fit": "twinbeat.pipeline.fitting:fit",
+    "open": "twinbeat.pipeline.releases.live:open_workspace",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -2,11 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 
-from twinbeat.analysis.candidates import candidates_of
-from twinbeat.analysis.results import Analysis
+from twinbeat.analysis.findings import Analysis
+from twinbeat.analysis.statements import candidates_of
 from twinbeat.analysis.traits import find_traits
 from twinbeat.demo.marketplace import CITIES, generate
-from twinbeat.reports.clusters import verdict
+from twinbeat.reports.cluster_report import verdict
 
 ADS = generate(events=100, users=10, items=1_500).items
 TYPES = {"title": "text", "category": "category", "price": "number", "city": "category"}

@@ -1,9 +1,9 @@
 import polars as pl
 import pytest
 
-from twinbeat.analysis.settings import UserSource
 from twinbeat.analysis.user_table import read_user_table
-from twinbeat.errors import TwinbeatError
+from twinbeat.core.errors import TwinbeatError
+from twinbeat.pipeline.analysis_settings import UserSource
 
 IDS = pl.Series(["007", "7", None, "ann"])
 

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from twinbeat.analysis.weekdays import usual_weekdays, weekday_column
-from twinbeat.errors import SettingsError
+from twinbeat.core.errors import SettingsError
 
 
 def test_names_and_dates_are_read_and_numbers_are_not():

@@ -3,14 +3,14 @@ from pathlib import Path
 import numpy as np
 
 from twinbeat.demo.podcasts import generate
-from twinbeat.sources.events import read_events
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.sources.event_files import read_events
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def example(name):
-    settings = Workspace(EXAMPLES / name).settings()
+    settings = Workspace(EXAMPLES / name).settings
     [source] = settings.events
     return read_events(EXAMPLES / name / source.path, source, settings.kind)
 

@@ -8,15 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import MARKET
+from twinbeat.core.rows import Rows
 from twinbeat.evaluation.bootstrap import Tally, estimate
 from twinbeat.evaluation.measuring import measure_lists, measure_values, predictions_of
 from twinbeat.evaluation.metrics import accuracy, lists_of
 from twinbeat.evaluation.split import choose_split
-from twinbeat.fitting import fit_trial
-from twinbeat.frames import from_frames
-from twinbeat.models import model_class
+from twinbeat.models.registry import model_class
+from twinbeat.pipeline.fitting import fit_trial
+from twinbeat.pipeline.frames import from_frames
 from twinbeat.ranking.rules import Rules
-from twinbeat.rows import Rows
 
 EVENTS = MARKET.events.rename(
     dict(zip(MARKET.events.columns, ("user", "item", "time", "session"), strict=True))

@@ -1,7 +1,7 @@
 from tests.support import MARKET
 from twinbeat.evaluation.rule_costs import rule_variants
 from twinbeat.evaluation.split import choose_split
-from twinbeat.frames import from_frames
+from twinbeat.pipeline.frames import from_frames
 from twinbeat.ranking.rules import Rules
 
 DATA, _, IDS = from_frames(MARKET.events, MARKET.items.drop("expires"))

@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 
 from tests.support import Shop, command
-from twinbeat.cadence import workspace_key
-from twinbeat.errors import NotFoundError
+from twinbeat.core.errors import NotFoundError
 from twinbeat.flows import analyse, forget, retrain
-from twinbeat.initialise import initialise
-from twinbeat.training.active import read_active
+from twinbeat.pipeline.initialise import initialise
+from twinbeat.pipeline.training.active import read_active
+from twinbeat.tasks.prefect_server.keys import workspace_key
 
 DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 APPS = [f"=app-{number:02}" for number in range(20)]
@@ -104,4 +104,4 @@ def test_a_tiny_table_is_too_little_to_measure(tmp_path, prefect):
     initialise(shop, tmp_path / "ratings.csv", None)
     assert analyse(tmp_path, "0", use_choice=True).sweep is None
     assert shop.analysis_report.read_text().count("too little data to measure") == 4
-    assert shop.settings().analysis.chosen is None
+    assert shop.settings.analysis.chosen is None

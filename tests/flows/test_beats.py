@@ -8,12 +8,12 @@ import pytest
 
 import twinbeat
 from tests.support import MARKET, Shop, listed
-from twinbeat.errors import GateError
+from twinbeat.core.errors import GateError
+from twinbeat.core.storage import finished_folders
 from twinbeat.flows import ingest, refresh, retrain
-from twinbeat.initialise import initialise
-from twinbeat.models.c5 import C5
-from twinbeat.releases.live import published
-from twinbeat.storage import finished_folders
+from twinbeat.models.c5.c5 import C5
+from twinbeat.pipeline.initialise import initialise
+from twinbeat.pipeline.releases.live import published
 
 ITEMS = MARKET.items.drop("expires")
 BUSY = MARKET.events["item"].value_counts().sort("count", "item")["item"].tail(3).to_list()
@@ -73,7 +73,9 @@ def test_expiry_follows_the_wall_clock(tmp_path, prefect, monkeypatch):
     initialise(shop, tmp_path / "events.csv", tmp_path / "items.csv")
     retrain(tmp_path, ["popular"])
     assert BUSY[0] in listed(twinbeat.open(tmp_path).recommend("stranger", 1000))
-    monkeypatch.setattr("twinbeat.releases.draft.wall_clock", lambda: time.time() + 2 * 86_400)
+    monkeypatch.setattr(
+        "twinbeat.pipeline.releases.draft.wall_clock", lambda: time.time() + 2 * 86_400
+    )
     assert refresh(tmp_path).published
     assert BUSY[0] not in listed(twinbeat.open(tmp_path).recommend("stranger", 1000))
 
@@ -121,7 +123,7 @@ def test_a_refused_release_leaves_the_live_one_and_its_models(trained):
 def test_the_release_gate_catches_a_broken_promise(trained, monkeypatch):
     trained.add_events("today", [("user-1", "ad-2")])
     nothing = property(lambda self: self.cells.where(self.consumed & False))
-    monkeypatch.setattr("twinbeat.query.Histories.excluded", nothing)
+    monkeypatch.setattr("twinbeat.data.histories.Histories.excluded", nothing)
     with pytest.raises(GateError, match="consumed item"):
         refresh(trained.root)
 

@@ -5,7 +5,7 @@ import pytest
 import twinbeat
 from tests.support import Shop, command, listed
 from twinbeat.flows import retrain
-from twinbeat.initialise import initialise
+from twinbeat.pipeline.initialise import initialise
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_init_shows_and_writes_what_each_type_means(tmp_path):
     rows = (f"u{n},i{n},{name}\n" for n, name in enumerate(names))
     (tmp_path / "log.csv").write_text("user,item,event_type\n" + "".join(rows))
     shown = command("init", "--events", tmp_path / "log.csv", "-w", tmp_path).stdout
-    settings = Shop(tmp_path).settings()
+    settings = Shop(tmp_path).settings
     assert {name.lower(): weight for name, weight in settings.types.items()} == {
         "view": 0.2,
         "add_to_cart": 0.5,

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.operating import Api
-from twinbeat.errors import SettingsError
+from twinbeat.core.errors import SettingsError
 from twinbeat.flows.deployments import pause, register
-from twinbeat.models import REGISTRY
+from twinbeat.models.registry import REGISTRY
 
 
 def test_deploying_again_replaces_what_changed_and_spares_a_namesake(

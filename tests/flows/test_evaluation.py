@@ -5,12 +5,12 @@ import polars as pl
 import pytest
 
 from tests.support import END, MARKET, Shop, command
-from twinbeat.cadence import workspace_key
+from twinbeat.core.errors import GateError
 from twinbeat.demo.marketplace import generate
-from twinbeat.errors import GateError
 from twinbeat.flows import evaluate, forget, refresh, retrain, rollback
-from twinbeat.initialise import initialise
-from twinbeat.training.active import read_active
+from twinbeat.pipeline.initialise import initialise
+from twinbeat.pipeline.training.active import read_active
+from twinbeat.tasks.prefect_server.keys import workspace_key
 
 USER, ITEM, *_ = MARKET.events.columns
 

@@ -8,7 +8,7 @@ import pytest
 import twinbeat
 from tests.support import MARKET, command, listed
 from tests.turnover import Classifieds
-from twinbeat.errors import GateError
+from twinbeat.core.errors import GateError
 from twinbeat.flows import forget, ingest, refresh, retrain, rollback
 
 ITEMS = MARKET.items.drop("expires")

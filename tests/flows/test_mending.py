@@ -8,11 +8,11 @@ import pytest
 
 import twinbeat
 from tests.support import Shop, command, eventually
-from twinbeat.errors import GateError, SettingsError, TwinbeatError
+from twinbeat.core.errors import GateError, SettingsError, TwinbeatError
 from twinbeat.flows import backfill, forget, refresh, retrain
-from twinbeat.forgetting import Horizon
+from twinbeat.pipeline.forgetting import Horizon
+from twinbeat.pipeline.training.active import read_active
 from twinbeat.tasks import training
-from twinbeat.training.active import read_active
 from twinbeat.warehouse.erasure import erase
 from twinbeat.warehouse.tombstones import bury
 

@@ -8,11 +8,11 @@ from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
 
 import twinbeat
 from tests.support import MARKET, command, eventually, listed
-from twinbeat.cadence import resource_id, workspace_key
-from twinbeat.errors import NotFoundError
+from twinbeat.core.errors import NotFoundError
 from twinbeat.flows import ingest, refresh, retrain, rollback
-from twinbeat.releases import draft
-from twinbeat.training import active
+from twinbeat.pipeline.releases import draft
+from twinbeat.pipeline.training import active
+from twinbeat.tasks.prefect_server.keys import resource_id, workspace_key
 
 
 def run_and_story(prefect, state):

@@ -10,14 +10,14 @@ import twinbeat
 from tests.flows.test_monitoring import run_and_story
 from tests.serving.conftest import running
 from tests.support import END, command, eventually
+from twinbeat.core.errors import DamagedError, GateError
 from twinbeat.demo.marketplace import generate
-from twinbeat.errors import DamagedError, GateError
 from twinbeat.flows import beats, refresh, retrain, rollback
 from twinbeat.flows.connection import flush
-from twinbeat.models.c5 import C5
-from twinbeat.problems import standing_problems
-from twinbeat.releases import draft
-from twinbeat.training import active
+from twinbeat.models.c5.c5 import C5
+from twinbeat.pipeline.problems import standing_problems
+from twinbeat.pipeline.releases import draft
+from twinbeat.pipeline.training import active
 
 
 def standing(shop):

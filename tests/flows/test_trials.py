@@ -5,13 +5,13 @@ from tests.support import MARKET, Shop
 from twinbeat.demo import podcasts
 from twinbeat.evaluation import comparison
 from twinbeat.flows import retrain
-from twinbeat.initialise import initialise
-from twinbeat.models.c5 import C5
-from twinbeat.snapshot import Snapshot
-from twinbeat.training import trials
-from twinbeat.training.active import read_active
-from twinbeat.warehouse.export import take_snapshot
-from twinbeat.workspace import Workspace
+from twinbeat.models.c5.c5 import C5
+from twinbeat.pipeline.initialise import initialise
+from twinbeat.pipeline.training import trials
+from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.warehouse.snapshot import Snapshot
+from twinbeat.warehouse.snapshotting import take_snapshot
 
 
 def trials_of(shop):

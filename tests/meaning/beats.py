@@ -1,11 +1,11 @@
 """The beats without Prefect or gates, for tests that need many of them."""
 
-from twinbeat.releases import draft as drafts
-from twinbeat.releases.live import live_release
-from twinbeat.releases.neighbours import store_neighbours
-from twinbeat.releases.pruning import prune
-from twinbeat.training.active import activate
-from twinbeat.training.fit import fit_version
+from twinbeat.pipeline.releases import draft as drafts
+from twinbeat.pipeline.releases.live import live_release
+from twinbeat.pipeline.releases.neighbours import store_neighbours
+from twinbeat.pipeline.releases.pruning import prune
+from twinbeat.pipeline.training.active import activate
+from twinbeat.pipeline.training.fit import fit_version
 
 
 def retrain(shop, *names):

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from twinbeat import exports
+from twinbeat.pipeline import exports
 
 DAY = 86_400
 

@@ -10,7 +10,7 @@ import twinbeat
 from tests.meaning import beats
 from tests.support import listed
 from tests.warehouse.shop import CATALOGUE, LOG, Shop
-from twinbeat.releases.draft import is_up_to_date
+from twinbeat.pipeline.releases.draft import is_up_to_date
 
 DATED = CATALOGUE | {"created": "from", "expires": "until"}
 
@@ -50,7 +50,7 @@ def test_an_item_is_listed_from_its_creation_to_its_expiry_with_no_refresh(shop,
     live = twinbeat.open(shop.root)
     for seconds, expected in ((0, ["stocked"]), (1500, ["stocked", "bench"]), (2500, ["stocked"])):
         monkeypatch.setattr(time, "time", lambda seconds=seconds: now + seconds)
-        monkeypatch.setattr("twinbeat.releases.draft.wall_clock", time.time)
+        monkeypatch.setattr("twinbeat.pipeline.releases.draft.wall_clock", time.time)
         assert listed(live.recommend()) == listed(twinbeat.open(shop.root).recommend()) == expected
         assert is_up_to_date(shop.workspace, shop.snapshot()) == (seconds == 0)
 

@@ -8,10 +8,10 @@ import twinbeat
 from tests.meaning import beats
 from tests.support import MARKET, listed
 from tests.warehouse.shop import LOG, Shop
-from twinbeat import exports
 from twinbeat.evaluation.split import choose_split
-from twinbeat.frames import from_frames
-from twinbeat.releases.live import open_live
+from twinbeat.pipeline import exports
+from twinbeat.pipeline.frames import from_frames
+from twinbeat.pipeline.releases.live import open_live
 
 PLAIN = {"path": "log/*.csv", "user": "u", "item": "i"}
 MODELS = ("ease", "item-knn", "user-knn", "als", "word2vec", "siamese", "c5", "popular", "blend")

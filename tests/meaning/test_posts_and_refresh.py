@@ -10,9 +10,9 @@ import pytest
 from tests.meaning import beats
 from tests.support import listed
 from tests.warehouse.shop import CATALOGUE, Shop
-from twinbeat.inbox.batches import event_batch, item_batch
-from twinbeat.releases.live import open_live
-from twinbeat.serving.live import Live
+from twinbeat.pipeline.releases.live import open_live
+from twinbeat.serving.live_state import Live
+from twinbeat.warehouse.inbox.batches import event_batch, item_batch
 
 NOW, DAY = int(time.time()), 86_400
 USERS, ITEMS = ["a", "b", "c", "newcomer"], [*"pqrstuvw", "NULL", "blocked", "new-1", "new-2"]
@@ -93,7 +93,7 @@ def test_a_server_agrees_with_the_next_refresh(tmp_path, name):
 
 
 def post(rng, shop, live, sent):
-    settings, luck = shop.workspace.settings(), rng.random()
+    settings, luck = shop.workspace.settings, rng.random()
     if luck < 0.1:
         live.withdraw([rng.choice(ITEMS[:8])])
     elif luck < 0.3:

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import twinbeat
 from tests.support import END, MARKET, listed
-from twinbeat import exports
-from twinbeat.clock import SECONDS_A_DAY, Clock
-from twinbeat.frames import from_frames
+from twinbeat.data.clock import SECONDS_A_DAY, Clock
+from twinbeat.pipeline import exports
+from twinbeat.pipeline.frames import from_frames
 
 NOW = END.timestamp()
 RATINGS = MARKET.events.select("user", "item", time=pl.col("time").dt.epoch("s").cast(pl.Float64))

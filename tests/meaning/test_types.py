@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 import twinbeat
 from tests.meaning.funnel import funnel, purchase_ndcg
 from tests.support import listed
-from twinbeat.event_types import EventTypes, common_weight
-from twinbeat.frames import from_frames
-from twinbeat.models import REGISTRY
+from twinbeat.data.event_types import EventTypes, common_weight
+from twinbeat.models.registry import REGISTRY
+from twinbeat.pipeline.frames import from_frames
 
 NAMES = {
     -1: "return Returned refund ORDER_REFUNDED order-cancelled dislike thumbs_down NotInterested",

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from twinbeat.clock import SECONDS_A_DAY
-from twinbeat.dataset import Dataset
-from twinbeat.events import Events
-from twinbeat.fitting import fit_model
-from twinbeat.models import model_class
-from twinbeat.query import Anchors
-from twinbeat.rows import UNKNOWN, Rows
+from twinbeat.core.rows import UNKNOWN, Rows
+from twinbeat.data.clock import SECONDS_A_DAY
+from twinbeat.data.dataset import Dataset
+from twinbeat.data.events import Events
+from twinbeat.data.query import Anchors
+from twinbeat.models.registry import model_class
+from twinbeat.pipeline.fitting import fit_model
 
 
 def log(users, items, days=None, values=None, kind="clicks", sessions=None):

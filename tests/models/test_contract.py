@@ -13,16 +13,16 @@ import pytest
 
 import twinbeat
 from tests.support import END, MARKET, listed
-from twinbeat import exports
-from twinbeat.bundles import map_bundle, write_bundle
+from twinbeat.core.bundles import map_bundle, write_bundle
+from twinbeat.core.rows import Rows
+from twinbeat.data.query import Anchors
 from twinbeat.demo.marketplace import generate
-from twinbeat.fitting import fit_model, place
-from twinbeat.frames import from_frames
-from twinbeat.models import REGISTRY, model_class
-from twinbeat.query import Anchors
+from twinbeat.models.registry import REGISTRY, model_class
+from twinbeat.pipeline import exports
+from twinbeat.pipeline.fitting import fit_model, place
+from twinbeat.pipeline.frames import from_frames
+from twinbeat.pipeline.training.model_gate import measure_model
 from twinbeat.ranking.lists import rank
-from twinbeat.rows import Rows
-from twinbeat.training.checks import measure_model
 
 ITEMS = MARKET.items.drop("expires")
 RATINGS = MARKET.events.with_columns(

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from tests.models.logs import fitted, links, log, scores, two_tastes
-from twinbeat.fitting import place
-from twinbeat.models.ease import PAIR_SHARE
+from twinbeat.models.ease.ease import PAIR_SHARE
+from twinbeat.pipeline.fitting import place
 
 
 def regressions(matrix, ridge):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.models.logs import fitted, links, log, scores
-from twinbeat.fitting import place
+from twinbeat.pipeline.fitting import place
 
 WIDTH = 60
 VISITS = np.repeat(np.arange(80), 6)

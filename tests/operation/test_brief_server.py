@@ -5,7 +5,7 @@ import sys
 from contextlib import closing
 
 from tests.support import command
-from twinbeat.prefect_server.process import RUN_DAYS
+from twinbeat.tasks.prefect_server.process import RUN_DAYS
 
 TABLES = ["flow_run", "task_run", "log", "artifact"]
 

@@ -14,14 +14,14 @@ from prefect.settings import temporary_settings
 
 from tests.dask_cluster import Cluster
 from tests.support import Shop, command, eventually
-from twinbeat import exports
-from twinbeat.errors import SettingsError, TwinbeatError
+from twinbeat.core.errors import SettingsError, TwinbeatError
+from twinbeat.core.storage import finished_folders
 from twinbeat.flows import analyse, export, refresh, retrain
-from twinbeat.snapshot import Snapshot
-from twinbeat.storage import finished_folders
+from twinbeat.pipeline import exports
+from twinbeat.pipeline.training.active import read_active
 from twinbeat.tasks import cluster as placing
-from twinbeat.tasks import dask_crew
-from twinbeat.training.active import read_active
+from twinbeat.tasks import dask_pool
+from twinbeat.warehouse.snapshot import Snapshot
 
 SWEEP = {"item_clusters": [2, 5], "user_clusters": [2, 3], "seeds": 2}
 
@@ -119,7 +119,7 @@ def test_models_are_the_same_though_a_worker_dies_in_a_fit(cluster, shop, traine
 
 
 def test_a_scheduler_that_is_down_stops_a_retrain_but_no_refresh(trained, monkeypatch):
-    monkeypatch.setattr(dask_crew, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(dask_pool, "PATIENCE_SECONDS", 0.3)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         on(f"127.0.0.1:{deaf.getsockname()[1]}", trained)
@@ -137,14 +137,14 @@ def test_the_missing_extra_is_named(shop, monkeypatch):
 
 def test_an_address_needs_a_port(shop):
     with pytest.raises(SettingsError, match="a host and a port"):
-        on("scheduler", shop).settings()
+        on("scheduler", shop).checked()
 
 
 def test_workers_elsewhere_need_a_prefect_server_that_they_can_reach():
     with temporary_settings({"api.url": "http://127.0.0.1:4200/api"}):
-        dask_crew._check_reach(["tcp://127.0.0.1:4000"])
+        dask_pool._check_reach(["tcp://127.0.0.1:4000"])
         with pytest.raises(SettingsError, match="PREFECT_API_URL"):
-            dask_crew._check_reach(["tcp://worker.invalid:4000"])
+            dask_pool._check_reach(["tcp://worker.invalid:4000"])
 
 
 def test_a_snapshot_travels_without_its_arrays(trained_once):

@@ -10,7 +10,7 @@ import twinbeat
 from tests.operating import RARELY, Api, descendants, process_template, started, up
 from tests.support import MARKET, command, eventually, listed
 from twinbeat.flows import ingest
-from twinbeat.prefect_server.standing import standing_api_url
+from twinbeat.tasks.prefect_server.persistent import standing_api_url
 
 USER, ITEM = MARKET.events.row(0)[:2]
 

@@ -6,8 +6,8 @@ from websockets.proxy import get_proxy
 from websockets.uri import parse_uri
 
 from tests.operating import recorder
-from twinbeat.prefect_server import logs
-from twinbeat.prefect_server.proxy import unproxied
+from twinbeat.tasks.prefect_server import logs
+from twinbeat.tasks.prefect_server.proxy import unproxied
 
 
 @pytest.mark.parametrize("exceptions", [{}, {"no_proxy": "localhost"}, {"NO_PROXY": "localhost"}])

@@ -13,7 +13,7 @@ from tests.operating import recorder
 from tests.serving.explorer.test_browser import QUIET
 from tests.support import MARKET, eventually
 from twinbeat.flows.forget_request import UsersToForget
-from twinbeat.models import REGISTRY
+from twinbeat.models.registry import REGISTRY
 
 CHROMIUM = shutil.which("chromium")
 ITEM = MARKET.events.row(0)[1]

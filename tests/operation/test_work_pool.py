@@ -8,8 +8,8 @@ from tests.operating import RARELY, Api, descendants, process_template, started
 from tests.support import MARKET, command, eventually
 from twinbeat.flows.dead_runs import TIME_TO_LOCK
 from twinbeat.flows.deployments import register
-from twinbeat.prefect_server.process import Server
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.tasks.prefect_server.process import Server
 
 ITEM = MARKET.events.row(0)[1]
 WORKER = ("prefect", "worker", "start", "--type", "process", "--pool")

@@ -1,8 +1,8 @@
 import polars as pl
 import pytest
 
-from twinbeat.pretrained.columns import encode_column
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.sources.pretrained.columns import encode_column
 
 SETTINGS = """
 [[events]]

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
-from twinbeat.errors import SettingsError
-from twinbeat.pretrained import cache, columns, digests, encoders
-from twinbeat.workspace import Workspace
+from twinbeat.core.errors import SettingsError
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.sources.pretrained import cache, columns, digests, encoders
 
 
 @pytest.fixture

@@ -9,12 +9,12 @@ import pytest
 from PIL import Image
 
 from tests.support import MARKET, Shop
-from twinbeat.errors import SettingsError
-from twinbeat.pretrained.encoders import find_encoder
-from twinbeat.pretrained.pooling import MODES
-from twinbeat.snapshot import Snapshot
-from twinbeat.storage import finished_folders
-from twinbeat.workspace import Workspace
+from twinbeat.core.errors import SettingsError
+from twinbeat.core.storage import finished_folders
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.sources.pretrained.encoders import find_encoder
+from twinbeat.sources.pretrained.pooling import MODES
+from twinbeat.warehouse.snapshot import Snapshot
 
 torch = pytest.importorskip("torch", reason="needs the `pretrained` extra")
 timm = pytest.importorskip("timm", reason="needs the `pretrained` extra")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from twinbeat.pretrained.pictures import decode
+from twinbeat.sources.pretrained.images import decode
 
 
 def saved(image, format="PNG", **options):

@@ -7,11 +7,11 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from twinbeat.core.rows import Rows
+from twinbeat.data.histories import Histories
 from twinbeat.models.base import Model
-from twinbeat.query import Histories
+from twinbeat.ranking.inventory import Shelf
 from twinbeat.ranking.lists import rank
-from twinbeat.ranking.shelf import Shelf
-from twinbeat.rows import Rows
 
 
 class Table(Model):

@@ -9,12 +9,12 @@ import pytest
 
 import twinbeat
 from tests.support import MARKET, listed
-from twinbeat import exports
-from twinbeat.errors import SettingsError
+from twinbeat.blend.blend import Blend, BlendSettings
+from twinbeat.core.errors import SettingsError
 from twinbeat.evaluation.split import choose_split
-from twinbeat.fitting import fit_trial, place
-from twinbeat.frames import from_frames
-from twinbeat.models.blend import Blend, BlendSettings
+from twinbeat.pipeline import exports
+from twinbeat.pipeline.fitting import fit_trial, place
+from twinbeat.pipeline.frames import from_frames
 from twinbeat.ranking.facets import Facets
 from twinbeat.ranking.options import Options
 

@@ -12,8 +12,8 @@ import twinbeat
 from tests.serving.conftest import running
 from tests.support import Shop, listed
 from twinbeat.flows import refresh, retrain, rollback
-from twinbeat.snapshot import Snapshot
-from twinbeat.warehouse.export import take_snapshot
+from twinbeat.warehouse.snapshot import Snapshot
+from twinbeat.warehouse.snapshotting import take_snapshot
 
 FORGOTTEN = "user-5"
 POSTED = [("poster", "ad-1"), ("poster", "ad-2")]

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from tests.evaluation.test_promotion import card, estimated, paired
+from tests.pipeline.test_promotion import card, estimated, paired
 from twinbeat.evaluation.results import Evaluation, Quality, TaskResult, Winner
 
 

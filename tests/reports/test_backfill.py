@@ -2,7 +2,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from twinbeat.reports.backfill import describe, verdict
+from twinbeat.reports.backfill_report import describe, verdict
 from twinbeat.reports.blocks import Table
 from twinbeat.warehouse.backfill import DayReport, WindowReport
 

@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from tests.reports.examples import evaluation
 from twinbeat.reports.blocks import Paragraph, Picture, Table
 from twinbeat.reports.html import to_html
-from twinbeat.reports.quality import report
+from twinbeat.reports.quality_report import report
 
 CHROMIUM = shutil.which("chromium")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--no-first-run"]

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.evaluation.test_promotion import paired
+from tests.pipeline.test_promotion import paired
 from tests.reports.examples import evaluation
 from twinbeat.reports.blocks import Table
 from twinbeat.reports.markdown import to_markdown
-from twinbeat.reports.quality import comparison, describe, verdict
+from twinbeat.reports.quality_report import comparison, describe, verdict
 
 BOTH = '"For you" and "Similar items"'
 

@@ -3,10 +3,10 @@ import shutil
 import pytest
 
 from tests.support import eventually
-from twinbeat.errors import NotFoundError
-from twinbeat.releases.live import live_name, point_to
-from twinbeat.serving.live import Live
-from twinbeat.storage import read_json, write_json
+from twinbeat.core.errors import NotFoundError
+from twinbeat.core.storage import read_json, write_json
+from twinbeat.pipeline.releases.live import live_name, point_to
+from twinbeat.serving.live_state import Live
 
 
 def publish_copy(shop, name):

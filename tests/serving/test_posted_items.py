@@ -2,7 +2,7 @@ import polars as pl
 
 import twinbeat
 from tests.support import MARKET, listed
-from twinbeat.frames import from_frames
+from twinbeat.pipeline.frames import from_frames
 from twinbeat.serving.posted_items import ItemNews, PostedItems, with_items
 
 ITEMS = MARKET.items.drop("expires")

@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import twinbeat
 from tests.support import MARKET, Shop, eventually
 from twinbeat.flows import refresh, retrain
-from twinbeat.recommender import Recommender
+from twinbeat.ranking.recommender import Recommender
 
 ITEMS = MARKET.items["item"].to_list()
 USER, ITEM = MARKET.events.row(0)[:2]

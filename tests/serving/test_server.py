@@ -6,7 +6,7 @@ import pytest
 
 from tests.operating import started
 from tests.support import command
-from twinbeat.errors import SettingsError
+from twinbeat.core.errors import SettingsError
 from twinbeat.serving.server import TOKEN_VARIABLE, listen
 
 

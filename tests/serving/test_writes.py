@@ -10,7 +10,7 @@ from prefect.settings import temporary_settings
 from tests.operating import started
 from tests.support import MARKET, Shop, eventually, listed
 from twinbeat.flows import forget, refresh, retrain
-from twinbeat.inbox.segments import Segments
+from twinbeat.warehouse.inbox.segments import Segments
 
 TWIN = "ad-101"
 USER = "user-1"
@@ -34,7 +34,7 @@ def blended(blended_once, tmp_path, prefect):
 
 def like_twin(shop, item, **more):
     row = MARKET.items.filter(item=TWIN).row(0, named=True)
-    return {name: row[name] for name in shop.settings().column_types} | {"item": item, **more}
+    return {name: row[name] for name in shop.settings.column_types} | {"item": item, **more}
 
 
 def get(client, path, **parameters):

@@ -7,12 +7,12 @@ import pytest
 from typer.testing import CliRunner
 
 from twinbeat.cli.pipeline import commands
-from twinbeat.cli.sources import SourceOptions, refuse_other_settings
-from twinbeat.errors import SettingsError
-from twinbeat.initialise import initialise
-from twinbeat.sources.events import read_events
-from twinbeat.sources.settings import EventSource
-from twinbeat.workspace import Workspace
+from twinbeat.cli.source_options import SourceOptions, refuse_other_settings
+from twinbeat.core.errors import SettingsError
+from twinbeat.pipeline.initialise import initialise
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.sources.event_files import read_events
+from twinbeat.sources.source_settings import EventSource
 
 MOMENT, DAY = datetime(2024, 1, 25, 22, 11, 12), datetime(2024, 1, 25)
 POSITIONS = {"user": "1", "item": "2"}
@@ -21,7 +21,7 @@ POSITIONS = {"user": "1", "item": "2"}
 def read(file, **options):
     workspace = Workspace.at(file.parent)
     initialise(workspace, file, None, **options)
-    [source] = workspace.settings().events
+    [source] = workspace.settings.events
     return source.time, read_events(file, source, "clicks").select("time", "fault").row(0)
 
 

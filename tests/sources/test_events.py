@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from twinbeat.errors import SourceError
-from twinbeat.sources.events import EVENTS, read_events
-from twinbeat.sources.settings import EventSource
+from twinbeat.core.errors import SourceError
+from twinbeat.sources.event_files import EVENTS, read_events
+from twinbeat.sources.source_settings import EventSource
 
 CLEAN = "user,item,time,value\n196,007,2024-03-25 10:00:00,4.5\n7,café,2024-03-04 11:30:00,1234\n"
 ROWS = [

@@ -8,11 +8,11 @@ import pyarrow
 import pytest
 
 from tests.warehouse.shop import LOG, Shop
-from twinbeat.errors import SourceError
-from twinbeat.sources.events import read_events
+from twinbeat.core.errors import SourceError
+from twinbeat.sources.event_files import read_events
 from twinbeat.sources.files import find_files, skipped_files
-from twinbeat.sources.guess import guess
-from twinbeat.sources.settings import EventSource, ItemSource, Source
+from twinbeat.sources.guessing.guess import guess
+from twinbeat.sources.source_settings import EventSource, ItemSource, Source
 
 TABLES = ["logs/2024/b.CSV.gz", "logs/[a].csv", "logs/a.csv"]
 CLUTTER = [

@@ -9,12 +9,12 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from twinbeat.errors import SourceError
-from twinbeat.sources import items as item_reader
-from twinbeat.sources.events import read_events
-from twinbeat.sources.guess import guess, read_pairs
-from twinbeat.sources.items import read_items
-from twinbeat.sources.settings import EventSource, ItemSource
+from twinbeat.core.errors import SourceError
+from twinbeat.sources import item_files as item_reader
+from twinbeat.sources.event_files import read_events
+from twinbeat.sources.guessing.guess import guess, read_pairs
+from twinbeat.sources.item_files import read_items
+from twinbeat.sources.source_settings import EventSource, ItemSource
 
 TIMES = [datetime(2024, 3, 25, 10), datetime(2024, 3, 4, 11, 30), datetime(2024, 3, 5, 9)]
 LOG = pl.DataFrame(

@@ -12,14 +12,14 @@ from typer.testing import CliRunner
 import twinbeat
 from tests.support import Shop
 from twinbeat.cli.pipeline import commands
-from twinbeat.errors import SettingsError, SourceError
+from twinbeat.core.errors import SettingsError, SourceError
 from twinbeat.flows import ingest, retrain
-from twinbeat.snapshot import Snapshot
-from twinbeat.sources.events import read_events
-from twinbeat.sources.guess import guess
-from twinbeat.sources.settings import EventSource
-from twinbeat.warehouse.export import take_snapshot
-from twinbeat.warehouse.overview import quarantined_rows
+from twinbeat.pipeline.overview import quarantined_rows
+from twinbeat.sources.event_files import read_events
+from twinbeat.sources.guessing.guess import guess
+from twinbeat.sources.source_settings import EventSource
+from twinbeat.warehouse.snapshot import Snapshot
+from twinbeat.warehouse.snapshotting import take_snapshot
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

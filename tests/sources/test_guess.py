@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from twinbeat.errors import SettingsError, SourceError
-from twinbeat.sources.events import read_events
+from twinbeat.core.errors import SettingsError, SourceError
+from twinbeat.sources.event_files import read_events
 from twinbeat.sources.files import find_files
-from twinbeat.sources.guess import guess, read_pairs
-from twinbeat.sources.items import read_items
-from twinbeat.sources.settings import EventSource, ItemSource
-from twinbeat.sources.template import sources_toml
+from twinbeat.sources.guessing.guess import guess, read_pairs
+from twinbeat.sources.guessing.template import sources_toml
+from twinbeat.sources.item_files import read_items
+from twinbeat.sources.source_settings import EventSource, ItemSource
 
 CHECKOUT = Path(__file__).parents[2]
 DAY = datetime(2024, 3, 25)

@@ -5,11 +5,11 @@ import traceback
 import pytest
 import xlsxwriter
 
-from twinbeat.errors import SourceError
-from twinbeat.sources.events import read_events
-from twinbeat.sources.guess import guess
-from twinbeat.sources.items import read_items
-from twinbeat.sources.settings import EventSource, ItemSource
+from twinbeat.core.errors import SourceError
+from twinbeat.sources.event_files import read_events
+from twinbeat.sources.guessing.guess import guess
+from twinbeat.sources.item_files import read_items
+from twinbeat.sources.source_settings import EventSource, ItemSource
 
 FIRST = "User ID,item,rating\nann,lamp,4\n"
 SOURCE = EventSource(path="x", user="User ID", item="item", value="rating")

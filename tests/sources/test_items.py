@@ -4,10 +4,10 @@ from datetime import datetime
 import polars as pl
 import pytest
 
-from twinbeat.errors import SourceError
-from twinbeat.sources.guess import guess_column_types, typed_attributes
-from twinbeat.sources.items import ITEMS, attribute_schema, read_items
-from twinbeat.sources.settings import ItemSource
+from twinbeat.core.errors import SourceError
+from twinbeat.sources.guessing.guess import guess_column_types, typed_attributes
+from twinbeat.sources.item_files import ITEMS, attribute_schema, read_items
+from twinbeat.sources.source_settings import ItemSource
 
 TYPES = {"name": "text", "price": "number", "tags": "tags", "lat": "latitude", "v": "vector"}
 FRAME = pl.DataFrame(

@@ -7,15 +7,15 @@ import duckdb
 import polars as pl
 import pytest
 
-from twinbeat.cli.sources import SourceOptions, refuse_other_settings
-from twinbeat.errors import SettingsError, SourceError
-from twinbeat.initialise import initialise
-from twinbeat.sources.events import read_events
+from twinbeat.cli.source_options import SourceOptions, refuse_other_settings
+from twinbeat.core.errors import SettingsError, SourceError
+from twinbeat.pipeline.initialise import initialise
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.sources.event_files import read_events
 from twinbeat.sources.files import find_files
-from twinbeat.sources.guess import guess
-from twinbeat.sources.items import read_items
-from twinbeat.sources.settings import Condition, EventSource
-from twinbeat.workspace import Workspace
+from twinbeat.sources.guessing.guess import guess
+from twinbeat.sources.item_files import read_items
+from twinbeat.sources.source_settings import Condition, EventSource
 
 DAY, MILLISECONDS = datetime(2024, 3, 25), 1_711_324_800_000
 SESSIONS = [

@@ -9,14 +9,14 @@ from pydantic import ValidationError
 from typer.testing import CliRunner
 
 from twinbeat.cli.pipeline import commands
-from twinbeat.cli.sources import SourceOptions, refuse_other_settings
-from twinbeat.errors import SettingsError
-from twinbeat.sources.events import read_events
-from twinbeat.sources.guess import guess, guess_column_types
-from twinbeat.sources.items import read_items
-from twinbeat.sources.settings import EventSource
-from twinbeat.sources.template import sources_toml
-from twinbeat.workspace import Workspace
+from twinbeat.cli.source_options import SourceOptions, refuse_other_settings
+from twinbeat.core.errors import SettingsError
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.sources.event_files import read_events
+from twinbeat.sources.guessing.guess import guess, guess_column_types
+from twinbeat.sources.guessing.template import sources_toml
+from twinbeat.sources.item_files import read_items
+from twinbeat.sources.source_settings import EventSource
 
 DAY = datetime(2024, 3, 25)
 
@@ -155,7 +155,7 @@ def test_the_options_reach_the_settings_and_may_be_repeated(tmp_path):
     (file := tmp_path / "x.csv").write_text("user,item,what,rating\nu,a,view,0\nu,b,rate,4\n")
     words = ["init", "--events", str(file), "--type", "what", "--ordered", "--unseen", "0"]
     assert CliRunner().invoke(commands, [*words, "-w", str(tmp_path)]).exit_code == 0
-    [source] = (workspace := Workspace(tmp_path)).settings().events
+    [source] = (workspace := Workspace(tmp_path)).settings.events
     assert (source.type, source.ordered, source.keep[0].none_of) == ("what", True, [0])
     refuse_other_settings(workspace, SourceOptions(type="what", ordered=True, unseen="0"))
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.warehouse.shop import CATALOGUE, LOG, START, Shop
-from twinbeat.gates import Verdict
+from twinbeat.core.gates import Verdict
 from twinbeat.sources import settling
 from twinbeat.warehouse import intake
 

@@ -4,12 +4,12 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from twinbeat import exports
-from twinbeat.errors import SourceError
-from twinbeat.sources.events import read_events
-from twinbeat.sources.guess import guess, read_pairs
-from twinbeat.sources.items import read_items
-from twinbeat.sources.settings import ItemSource
+from twinbeat.core.errors import SourceError
+from twinbeat.pipeline import exports
+from twinbeat.sources.event_files import read_events
+from twinbeat.sources.guessing.guess import guess, read_pairs
+from twinbeat.sources.item_files import read_items
+from twinbeat.sources.source_settings import ItemSource
 
 
 def read(folder, text=None, name="log.csv", **options):

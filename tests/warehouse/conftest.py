@@ -1,6 +1,6 @@
 import pytest
 
-from twinbeat.gates import Verdict
+from twinbeat.core.gates import Verdict
 from twinbeat.warehouse import backfill, intake
 
 

@@ -6,17 +6,17 @@ from datetime import UTC, date, datetime, timedelta
 
 import tomli_w
 
-from twinbeat.errors import GateError
-from twinbeat.inbox.batches import event_batch, item_batch
-from twinbeat.inbox.segments import Batch, Segments
-from twinbeat.inbox.tail import Tail
-from twinbeat.snapshot import Snapshot
+from twinbeat.core.errors import GateError
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.warehouse.backfill import Window
 from twinbeat.warehouse.connection import connect
-from twinbeat.warehouse.export import take_snapshot
+from twinbeat.warehouse.inbox.batches import event_batch, item_batch
+from twinbeat.warehouse.inbox.segments import Batch, Segments
+from twinbeat.warehouse.inbox.tail import Tail
 from twinbeat.warehouse.intake import pending_files, take_in
 from twinbeat.warehouse.posts import seal_posts, take_in_posts
-from twinbeat.workspace import Workspace
+from twinbeat.warehouse.snapshot import Snapshot
+from twinbeat.warehouse.snapshotting import take_snapshot
 
 START = int(datetime(2020, 1, 1, tzinfo=UTC).timestamp())
 D = 86_400
@@ -45,10 +45,14 @@ def backfill(shop, first=0, last=9, dry_run=False):
 
 class Shop:
     def __init__(self, root, *events, **settings):
-        self.workspace = Workspace.at(root)
-        self.root = self.workspace.root
+        self.root = Workspace.at(root).root
         self.root.mkdir(exist_ok=True)
         self.configure(*events, **settings)
+
+    @property
+    def workspace(self):
+        """A new one each time, as each run has."""
+        return Workspace(self.root)
 
     def configure(self, *events, kind="clicks", **settings):
         document = {"kind": kind, "events": list(events), **settings}
@@ -71,10 +75,10 @@ class Shop:
         return accepted
 
     def post_events(self, *rows, key=None):
-        return self.append(event_batch(json.dumps(rows).encode(), self.workspace.settings(), key))
+        return self.append(event_batch(json.dumps(rows).encode(), self.workspace.settings, key))
 
     def post_items(self, *rows):
-        self.append(item_batch(json.dumps(rows).encode(), self.workspace.settings(), self.root))
+        self.append(item_batch(json.dumps(rows).encode(), self.workspace.settings, self.root))
 
     def withdraw(self, item):
         self.append(Batch(at=time.time(), withdrawn=[item]))

@@ -4,9 +4,9 @@ from datetime import date
 import pytest
 
 from tests.warehouse.shop import LOG, TOTALS, D, Shop, backfill, day
-from twinbeat.errors import SettingsError
+from twinbeat.core.errors import SettingsError
 from twinbeat.warehouse.backfill import Window
-from twinbeat.warehouse.export import check_snapshot
+from twinbeat.warehouse.snapshotting import check_snapshot
 
 WITH_IDS = LOG | {"event_id": "e"}
 

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tests.warehouse.shop import CATALOGUE, LOG, START, Shop
-from twinbeat.errors import SettingsError
+from twinbeat.core.errors import SettingsError
+from twinbeat.pipeline.overview import quarantined_rows
 from twinbeat.warehouse.erasure import erase
-from twinbeat.warehouse.export import check_snapshot
-from twinbeat.warehouse.overview import quarantined_rows
+from twinbeat.warehouse.snapshotting import check_snapshot
 from twinbeat.warehouse.tombstones import bury
 
 pytestmark = pytest.mark.usefixtures("open_gate")

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from tests.warehouse.shop import LOG, TOTALS, D, Shop, backfill
-from twinbeat.inbox.segments import Segments
+from twinbeat.warehouse.inbox.segments import Segments
 
 HEADER = "u,i,t,e"
 

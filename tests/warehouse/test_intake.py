@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.warehouse.shop import LOG, Shop
-from twinbeat.errors import DamagedError
+from twinbeat.core.errors import DamagedError
+from twinbeat.pipeline.overview import overview
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.warehouse import intake, readings
 from twinbeat.warehouse.connection import connect, run
 from twinbeat.warehouse.intake import pending_files, take_in
-from twinbeat.warehouse.overview import overview
-from twinbeat.workspace import Workspace
 
 pytestmark = pytest.mark.usefixtures("open_gate")
 

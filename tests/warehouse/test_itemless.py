@@ -4,9 +4,9 @@ from itertools import count
 import pytest
 
 from tests.warehouse.shop import CATALOGUE, LOG, Shop
+from twinbeat.pipeline.overview import quarantined_rows
 from twinbeat.warehouse.backfill import Window
 from twinbeat.warehouse.erasure import erase
-from twinbeat.warehouse.overview import quarantined_rows
 from twinbeat.warehouse.tombstones import bury
 
 SECONDS = count()

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from tests.warehouse.shop import CATALOGUE, LOG, TOTALS, Shop
+from twinbeat.pipeline.overview import overview
 from twinbeat.warehouse import intake
 from twinbeat.warehouse.intake import pending_files, take_in
-from twinbeat.warehouse.overview import overview
 
 
 class Source:

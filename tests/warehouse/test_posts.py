@@ -4,11 +4,11 @@ from itertools import compress
 import pytest
 
 from tests.warehouse.shop import CATALOGUE, LOG, TOTALS, Shop
-from twinbeat.eligibility import Availability
-from twinbeat.inbox.segments import Segments
+from twinbeat.data.eligibility import Availability
 from twinbeat.ranking.rules import Rules
 from twinbeat.warehouse import backfill, intake, posts
 from twinbeat.warehouse.erasure import erase
+from twinbeat.warehouse.inbox.segments import Segments
 from twinbeat.warehouse.tombstones import bury
 
 pytestmark = pytest.mark.usefixtures("open_gate")

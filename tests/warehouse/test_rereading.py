@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 
 from tests.warehouse.shop import CATALOGUE, LOG, START, TOTALS, Shop
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.warehouse import intake, matching
 from twinbeat.warehouse.connection import connect
 from twinbeat.warehouse.erasure import erase
-from twinbeat.warehouse.export import check_snapshot
 from twinbeat.warehouse.intake import pending_files
+from twinbeat.warehouse.snapshotting import check_snapshot
 from twinbeat.warehouse.tombstones import bury
 
 pytestmark = pytest.mark.usefixtures("open_gate")

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.warehouse.shop import LOG, START, Shop
-from twinbeat.warehouse.overview import overview, quarantined_rows
+from twinbeat.pipeline.overview import overview, quarantined_rows
 
 
 def rows(good, bad):

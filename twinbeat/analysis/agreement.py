@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from twinbeat.analysis.clustered import VOLUME_NAMES, Role
-from twinbeat.analysis.results import Records
-from twinbeat.rows import Positions
+from twinbeat.analysis.findings import Records
+from twinbeat.core.rows import Positions
 
 BINS = 10
 

@@ -3,11 +3,11 @@
 import re
 import shutil
 
-from twinbeat.analysis.settings import Counts
-from twinbeat.errors import SettingsError
-from twinbeat.settings import load_settings
-from twinbeat.storage import replacing
-from twinbeat.workspace import Workspace
+from twinbeat.core.errors import SettingsError
+from twinbeat.core.storage import replacing
+from twinbeat.pipeline.analysis_settings import Counts
+from twinbeat.pipeline.settings import load_settings
+from twinbeat.pipeline.workspace import Workspace
 
 EARLIER = re.compile(r"^\[analysis\.chosen\].*(?:\n(?:item|user)_clusters\b.*){2}\n?", re.MULTILINE)
 TABLE = """\

@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias
 import numpy as np
 import polars as pl
 
-from twinbeat.coclustering.cohorts import profiles_of
-from twinbeat.coclustering.placement import Placement
-from twinbeat.dataset import Dataset
+from twinbeat.core.rows import Floats
+from twinbeat.data.dataset import Dataset
 from twinbeat.models.base import Model
-from twinbeat.models.c5 import C5Settings
-from twinbeat.rows import Floats
+from twinbeat.models.c5.c5 import C5Settings
+from twinbeat.models.c5.cohorts import profiles_of
+from twinbeat.models.c5.placement import Placement
 
 Role: TypeAlias = Literal["user", "item"]
 OTHER: dict[Role, Role] = {"item": "user", "user": "item"}

@@ -5,9 +5,9 @@ import polars as pl
 
 from twinbeat.analysis import weekdays
 from twinbeat.analysis.clustered import Clustered
-from twinbeat.analysis.results import Cohort
-from twinbeat.coclustering.cohorts import LARGEST_COHORT, Cohorts
-from twinbeat.errors import NotFoundError
+from twinbeat.analysis.findings import Cohort
+from twinbeat.core.errors import NotFoundError
+from twinbeat.models.c5.cohorts import LARGEST_COHORT, Cohorts
 
 LISTED = 10
 

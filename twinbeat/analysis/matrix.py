@@ -3,8 +3,8 @@
 import numpy as np
 
 from twinbeat.analysis.clustered import Clustered, Role
-from twinbeat.analysis.results import HeatMap
-from twinbeat.rows import UNKNOWN, Offsets
+from twinbeat.analysis.findings import HeatMap
+from twinbeat.core.rows import UNKNOWN, Offsets
 
 MOST_BINS: dict[Role, int] = {"user": 160, "item": 300}
 

@@ -7,20 +7,20 @@ import polars as pl
 from twinbeat.analysis import agreement, portraits, weekdays
 from twinbeat.analysis.clustered import OTHER, Clustered, Role
 from twinbeat.analysis.cohort import cohort_of, find_item, mix_by_user
+from twinbeat.analysis.findings import BIASES, Analysis, Comparison, Findings
 from twinbeat.analysis.matrix import reordered
-from twinbeat.analysis.results import BIASES, Analysis, Comparison, Findings
-from twinbeat.analysis.settings import AnalysisSettings, Counts
+from twinbeat.analysis.sweep import clusterings, sweep
 from twinbeat.analysis.traits import traits_of
 from twinbeat.analysis.user_table import Attributes, read_user_table
-from twinbeat.coclustering.sweep import clusterings, sweep
-from twinbeat.dataset import Dataset
-from twinbeat.errors import SettingsError
-from twinbeat.fitting import fit_model, place, unmet_need
-from twinbeat.models.c5 import C5, C5Settings
-from twinbeat.settings import Settings
-from twinbeat.snapshot import Snapshot
-from twinbeat.training.active import read_active
-from twinbeat.workspace import Workspace
+from twinbeat.core.errors import SettingsError
+from twinbeat.data.dataset import Dataset
+from twinbeat.models.c5.c5 import C5, C5Settings
+from twinbeat.pipeline.analysis_settings import AnalysisSettings, Counts
+from twinbeat.pipeline.fitting import fit_model, place, unmet_need
+from twinbeat.pipeline.settings import Settings
+from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.warehouse.snapshot import Snapshot
 
 LEAST_HELD_OUT = 50
 LEAST_CELLS = 250
@@ -43,7 +43,7 @@ def study(
     stability, traits, tracks = {}, {}, []
     if len(clustered.cells) >= LEAST_CELLS:
         traits = traits_of(clustered, attributes)
-        other_seed = workspace.settings().seed + 1  # The model's own would agree with itself.
+        other_seed = workspace.settings.seed + 1  # The model's own would agree with itself.
         fits = clusterings(data, model.settings, plan.seeds, other_seed)
         for role in OTHER:
             members = clustered.members(role)
@@ -104,7 +104,7 @@ def compare_counts(data: Dataset, settings: Settings, plan: AnalysisSettings) ->
 
 def _clustered(workspace: Workspace, snapshot: Snapshot) -> tuple[Clustered, str | None]:
     """The c5 in use and its version, so that the cluster numbers are the served ones; or a fit."""
-    data, settings = snapshot.dataset(), workspace.settings()
+    data, settings = snapshot.dataset(), workspace.settings
     if reason := unmet_need(C5.name, data):
         raise SettingsError(f"There are no clusters to study, since c5 cannot be fitted: {reason}.")
     live = read_active(workspace).models.get(C5.name)

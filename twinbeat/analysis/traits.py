@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from twinbeat.analysis.candidates import FEWEST_HOLDERS, Candidates, candidates_of, ranges, tastes
 from twinbeat.analysis.clustered import VOLUME_NAMES, Clustered, Role
-from twinbeat.analysis.results import Trait
+from twinbeat.analysis.findings import Trait
+from twinbeat.analysis.statements import FEWEST_HOLDERS, Candidates, candidates_of, ranges, tastes
 from twinbeat.analysis.user_table import Attributes
-from twinbeat.rows import Mask
+from twinbeat.core.rows import Mask
 
 FALSE_ALARMS = 0.01
 """The chance that clusters drawn by lot get any trait, over all the statements tried."""

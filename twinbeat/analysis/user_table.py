@@ -4,17 +4,17 @@ from pathlib import Path
 
 import polars as pl
 
-from twinbeat.analysis.settings import UserSource
-from twinbeat.errors import SettingsError, SourceError
+from twinbeat.core.errors import SettingsError, SourceError
+from twinbeat.pipeline.analysis_settings import UserSource
 from twinbeat.sources import names
 from twinbeat.sources.attributes import attribute_schema
 from twinbeat.sources.cells import as_text
 from twinbeat.sources.files import find_files
-from twinbeat.sources.guess_formats import guess_decimal
-from twinbeat.sources.guess_types import guess_column_type
-from twinbeat.sources.items import read_items
-from twinbeat.sources.sample import Sample, take_sample
-from twinbeat.sources.settings import Column, ColumnType, ItemSource, Source
+from twinbeat.sources.guessing.column_types import guess_column_type
+from twinbeat.sources.guessing.notation import guess_decimal
+from twinbeat.sources.guessing.sample import Sample, take_sample
+from twinbeat.sources.item_files import read_items
+from twinbeat.sources.source_settings import Column, ColumnType, ItemSource, Source
 
 Attributes = tuple[pl.DataFrame, dict[str, str]]
 """A row for each position, and how each column is meant."""

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from twinbeat.analysis.results import Records
-from twinbeat.errors import SettingsError
+from twinbeat.analysis.findings import Records
+from twinbeat.core.errors import SettingsError
 from twinbeat.sources.table import fold, listing
 
 DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")

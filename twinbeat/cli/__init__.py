@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from twinbeat.cli import ask, inspect, mend, operate, pipeline, study, tour
+from twinbeat.cli import ask, demo, inspect, measure, operate, pipeline, repair
 from twinbeat.cli.output import complain, say
-from twinbeat.errors import TwinbeatError
+from twinbeat.core.errors import TwinbeatError
 
 app = typer.Typer(
     help="Similar items and for-you lists that stay fresh.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (tour, pipeline, mend, operate, ask, inspect, study):
+for group in (demo, pipeline, repair, operate, ask, inspect, measure):
     app.add_typer(group.commands)
 
 

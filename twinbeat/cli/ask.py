@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 import twinbeat
-from twinbeat.cli.options import (
+from twinbeat.cli.output import complain, print_json, print_list, print_value
+from twinbeat.cli.shared_options import (
     HERE,
     AsJson,
     Exclude,
@@ -17,8 +18,7 @@ from twinbeat.cli.options import (
     SimilarMode,
     Where,
 )
-from twinbeat.cli.output import complain, print_json, print_list, print_value
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.workspace import Workspace
 
 commands = Typer()
 
@@ -98,9 +98,10 @@ def export(
     folder: Folder = HERE,
 ) -> None:
     """Write everyone's lists, or predicted values."""
-    from twinbeat import exports, progress
     from twinbeat.cli.running import flows_for
-    from twinbeat.spreading import names_scheduler
+    from twinbeat.core import progress
+    from twinbeat.core.workers import names_scheduler
+    from twinbeat.pipeline import exports
 
     order = exports.Order(what, out, k, model, mode, pairs)
     workspace = Workspace.at(folder)

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from twinbeat.cli.options import HERE, AsJson, Folder
 from twinbeat.cli.output import complain, print_json, print_table, say
-from twinbeat.errors import TwinbeatError
+from twinbeat.cli.shared_options import HERE, AsJson, Folder
+from twinbeat.core.errors import TwinbeatError
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.reports.blocks import Table, show
-from twinbeat.workspace import Workspace
 
 commands = Typer()
 
@@ -23,8 +23,8 @@ def status(
     folder: Folder = HERE,
 ) -> None:
     """Show what is stored, what is live, and how fresh it is."""
-    from twinbeat.problems import trouble
-    from twinbeat.status import read_status
+    from twinbeat.pipeline.problems import trouble
+    from twinbeat.pipeline.status import read_status
 
     found = read_status(Workspace.at(folder))
     if as_json:
@@ -55,11 +55,11 @@ def status(
 @commands.command()
 def releases(as_json: AsJson = False, folder: Folder = HERE) -> None:
     """List the kept releases, and what a rollback would use."""
-    from twinbeat.releases.live import published
-    from twinbeat.training.active import read_active, version_names
+    from twinbeat.pipeline.releases.live import published
+    from twinbeat.pipeline.training.active import read_active, version_names
 
     workspace = Workspace.at(folder)
-    workspace.settings()
+    workspace.checked()
     history = [
         {"release": manifest.name, "live": place == 0, "published_at": show(manifest.drafted_at)}
         | manifest.model_dump(include={"events", "users", "items"})
@@ -82,11 +82,11 @@ def quarantine(
     folder: Folder = HERE,
 ) -> None:
     """List the rows that were set aside, with the reason."""
-    from twinbeat import exports
-    from twinbeat.warehouse.overview import quarantined_rows
+    from twinbeat.pipeline import exports
+    from twinbeat.pipeline.overview import quarantined_rows
 
     workspace = Workspace.at(folder)
-    workspace.settings()
+    workspace.checked()
     rows = quarantined_rows(workspace)
     if out:
         exports.write([rows], out)
@@ -96,7 +96,7 @@ def quarantine(
 
 
 def warn_of_trouble(folder: Path) -> None:
-    from twinbeat.status import read_status
+    from twinbeat.pipeline.status import read_status
 
     found = read_status(Workspace.at(folder))
     for problem in found.problems:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
-from twinbeat.cli.options import HERE, Folder
 from twinbeat.cli.output import complain, print_table, say
 from twinbeat.cli.running import prepare_prefect
-from twinbeat.prefect_server import LOOPBACK
-from twinbeat.workspace import Workspace
+from twinbeat.cli.shared_options import HERE, Folder
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.tasks.prefect_server import LOOPBACK
 
 if TYPE_CHECKING:
     from twinbeat.flows.plans import Plan
@@ -36,8 +36,8 @@ WorkPool = Annotated[
 @commands.command()
 def up(port: Port = API_PORT, prefect_port: PrefectPort = 4200, folder: Folder = HERE) -> None:
     """Run Prefect, the schedules and the HTTP API, until stopped."""
-    from twinbeat.prefect_server.standing import former_keys, sole_operator, standing_server
     from twinbeat.serving.server import address_of, child_server, listen
+    from twinbeat.tasks.prefect_server.persistent import former_keys, sole_operator, standing_server
 
     workspace, stop = prepare_prefect(folder), Stop()
     with (
@@ -67,7 +67,7 @@ def serve(host: Host = LOOPBACK, port: Port = API_PORT, folder: Folder = HERE) -
     workspace = Workspace.at(folder)
     with listen(host, port) as listener:
         app = load_app(workspace)
-        workspace.settings()
+        workspace.checked()
         say(f"Serving on {address_of(listener)}. Ctrl-C stops it.")
         run(app, listener)
 
@@ -77,7 +77,7 @@ def deploy(work_pool: WorkPool = None, folder: Folder = HERE) -> None:
     """Schedule the flows at PREFECT_API_URL. They run here, or on a work pool."""
     workspace = prepare_prefect(folder)
     from twinbeat.flows import connection, deployments, serving
-    from twinbeat.prefect_server.standing import sole_operator
+    from twinbeat.tasks.prefect_server.persistent import sole_operator
 
     print_table([("Prefect API", connection.configured_server())])
     if work_pool:
@@ -92,7 +92,7 @@ def deploy(work_pool: WorkPool = None, folder: Folder = HERE) -> None:
 
 
 def report(workspace: Workspace, plans: Iterable[Plan]) -> None:
-    from twinbeat.training.active import read_active
+    from twinbeat.pipeline.training.active import read_active
 
     rows = [
         (plan.full_name, plan.when, ", ".join(plan.parameters.get("models", []))) for plan in plans

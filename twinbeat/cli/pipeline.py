@@ -8,15 +8,20 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from twinbeat.cli.inspect import warn_of_trouble
-from twinbeat.cli.options import HERE, Folder
 from twinbeat.cli.output import complain, print_table, say
 from twinbeat.cli.running import flows_for
-from twinbeat.cli.sources import SourceOptions, refuse_other_settings, set_up, with_source_options
-from twinbeat.errors import GateError
-from twinbeat.workspace import Workspace
+from twinbeat.cli.shared_options import HERE, Folder
+from twinbeat.cli.source_options import (
+    SourceOptions,
+    refuse_other_settings,
+    set_up,
+    with_source_options,
+)
+from twinbeat.core.errors import GateError
+from twinbeat.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
-    from twinbeat.summaries import ReleaseSummary
+    from twinbeat.pipeline.summaries import ReleaseSummary
 
 commands = Typer()
 
@@ -66,7 +71,7 @@ def ingest(force: AcceptLoss = False, folder: Folder = HERE) -> None:
 @commands.command()
 def retrain(models: Models = None, force: Force = False, folder: Folder = HERE) -> None:
     """Ingest, fit the models again, and publish."""
-    Workspace.at(folder).settings().chosen_models(models)
+    Workspace.at(folder).settings.chosen_models(models)
     with flows_for(folder) as flows:
         summary = flows.retrain(folder, models, force)
     say(f"Fitted {', '.join(summary.fitted)}.")

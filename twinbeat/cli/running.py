@@ -8,17 +8,17 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from twinbeat import progress
 from twinbeat.cli.inspect import warn_of_trouble
 from twinbeat.cli.output import complain
-from twinbeat.errors import GateError
-from twinbeat.workspace import Workspace
+from twinbeat.core import progress
+from twinbeat.core.errors import GateError
+from twinbeat.pipeline.workspace import Workspace
 
 
 def prepare_prefect(folder: Path) -> Workspace:
     """Before its import: Prefect is to be quiet, read the user's profile, and write only here."""
     workspace = Workspace.at(folder)
-    workspace.settings()
+    workspace.checked()
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     if "PREFECT_HOME" not in os.environ:
         workspace.prefect_home.mkdir(parents=True, exist_ok=True)
@@ -30,8 +30,8 @@ def prepare_prefect(folder: Path) -> Workspace:
 @contextmanager
 def flows_for(folder: Path) -> Iterator[ModuleType]:
     """`twinbeat.flows`, imported while the workspace's server boots."""
-    from twinbeat.prefect_server.process import brief_server
-    from twinbeat.prefect_server.standing import standing_api_url
+    from twinbeat.tasks.prefect_server.persistent import standing_api_url
+    from twinbeat.tasks.prefect_server.process import brief_server
 
     workspace = prepare_prefect(folder)
     with ExitStack() as stack:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from twinbeat.clock import SECONDS_A_DAY
-from twinbeat.rows import Doubles, Offsets
+from twinbeat.core.rows import Doubles, Offsets
+from twinbeat.data.clock import SECONDS_A_DAY
 
 # Kind, category, usual price. Neighbours 0 and 1, 2 and 3 and so on are companions.
 KINDS = [

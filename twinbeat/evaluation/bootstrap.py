@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from twinbeat.core.rows import Doubles
 from twinbeat.evaluation.results import Estimate
-from twinbeat.rows import Doubles
 
 RESAMPLES = 400
 

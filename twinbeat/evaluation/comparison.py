@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from twinbeat import progress
+from twinbeat.core import progress
 from twinbeat.evaluation.bootstrap import estimate
 from twinbeat.evaluation.measuring import (
     LENGTHS,
@@ -29,10 +29,10 @@ from twinbeat.evaluation.results import (
     Winner,
 )
 from twinbeat.evaluation.split import Split
-from twinbeat.models import BLEND, REGISTRY, model_class
 from twinbeat.models.base import Model
-from twinbeat.training.active import Lineup, version_names
-from twinbeat.training.trials import Models, Trials
+from twinbeat.models.registry import BLEND, REGISTRY, model_class
+from twinbeat.pipeline.training.active import Lineup, version_names
+from twinbeat.pipeline.training.trials import Models, Trials
 
 REFERENCES = ("popular", "item-knn")
 MEAN = "mean"

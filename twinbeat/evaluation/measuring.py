@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from twinbeat.dataset import Dataset
+from twinbeat.core.kernels import in_threads, spans
+from twinbeat.core.rows import Doubles, Mask, Positions, Rows
+from twinbeat.data.dataset import Dataset
 from twinbeat.evaluation import metrics
 from twinbeat.evaluation.bootstrap import Tally, estimate
 from twinbeat.evaluation.results import ENOUGH_QUESTIONS, HEADLINES, Quality, Task
 from twinbeat.evaluation.split import Questions, Split
-from twinbeat.kernels import in_threads, spans
 from twinbeat.models.base import Model
-from twinbeat.rows import Doubles, Mask, Positions, Rows
 
 LENGTHS: dict[Task, int] = {"for_you": 10, "similar": 20}
 BUSY_SHARE = 0.2

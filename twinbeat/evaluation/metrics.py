@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from twinbeat.core.kernels import in_threads, spans
+from twinbeat.core.rows import Doubles, Offsets, Positions, Rows
+from twinbeat.data.query import Query
 from twinbeat.evaluation.bootstrap import Tally
-from twinbeat.kernels import in_threads, spans
 from twinbeat.models.base import Model
-from twinbeat.query import Query
+from twinbeat.ranking.inventory import Shelf
 from twinbeat.ranking.lists import rank
 from twinbeat.ranking.pool import values_at
-from twinbeat.ranking.shelf import Shelf
-from twinbeat.rows import Doubles, Offsets, Positions, Rows
 
 BATCH = 500
 

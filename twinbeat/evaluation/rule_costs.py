@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from twinbeat.core.ids import IdMap
 from twinbeat.evaluation.split import Split
-from twinbeat.ids import IdMap
+from twinbeat.ranking.inventory import Shelf
 from twinbeat.ranking.rules import Rules
-from twinbeat.ranking.shelf import Shelf
 
 NO_RULES = "no rules"
 EXAMPLE_BLOCKED = 10

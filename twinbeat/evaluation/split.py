@@ -8,15 +8,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from twinbeat.dataset import Dataset
-from twinbeat.eligibility import Availability
-from twinbeat.grouping import group
-from twinbeat.models.popular import PopularSettings, popularity
-from twinbeat.query import Anchors, Query
+from twinbeat.core.grouping import group
+from twinbeat.core.rows import Doubles, Floats, Mask, Offsets, Positions, Rows, is_among, scramble
+from twinbeat.data.dataset import Dataset
+from twinbeat.data.eligibility import Availability
+from twinbeat.data.popularity import PopularSettings, popularity
+from twinbeat.data.query import Anchors, Query
+from twinbeat.data.visits import visit_events
+from twinbeat.ranking.inventory import Shelf
 from twinbeat.ranking.rules import Rules
-from twinbeat.ranking.shelf import Shelf
-from twinbeat.rows import Doubles, Floats, Mask, Offsets, Positions, Rows, is_among, scramble
-from twinbeat.visits import visit_events
 
 Method = Literal["time", "newest", "random"]
 

@@ -15,15 +15,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, S
 
 import numpy as np
 
-from twinbeat.errors import SettingsError
-from twinbeat.query import Histories, Query
-from twinbeat.rows import UNKNOWN, Arrays, Doubles, Floats, Labels, Mask, Positions, Rows
-from twinbeat.schema import Kind, Section
+from twinbeat.core.errors import SettingsError
+from twinbeat.core.rows import UNKNOWN, Arrays, Doubles, Floats, Labels, Mask, Positions, Rows
+from twinbeat.core.schema import Section
+from twinbeat.data.histories import Histories
+from twinbeat.data.kinds import Kind
+from twinbeat.data.query import Query
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from twinbeat.dataset import Dataset
+    from twinbeat.data.dataset import Dataset
 
 Need = Literal["users", "values", "visits", "order", "features"]
 SettingsT = TypeVar("SettingsT", bound=Section)

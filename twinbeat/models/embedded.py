@@ -15,14 +15,15 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from pydantic import Field
 
-from twinbeat.kernels import vector_kernel
-from twinbeat.lanes import AHEAD, prefetch, prefetch_entry
+from twinbeat.core.kernels import vector_kernel
+from twinbeat.core.lanes import AHEAD, prefetch, prefetch_entry
+from twinbeat.core.rows import Arrays, Floats, Mask, Offsets, Positions, Rows, look_up
+from twinbeat.core.schema import Section
+from twinbeat.data.histories import Histories
+from twinbeat.data.query import Anchors, Query
 from twinbeat.models.base import Arrivals, Model
-from twinbeat.neighbours.preparation import type_weights
-from twinbeat.query import Anchors, Histories, Query
-from twinbeat.rows import Arrays, Floats, Mask, Offsets, Positions, Rows, look_up
-from twinbeat.schema import Section
-from twinbeat.vectors.search import NO_INDEX, Searcher, build_index
+from twinbeat.models.preparation import type_weights
+from twinbeat.models.vectors.index import NO_INDEX, Searcher, build_index
 
 RECALL_AT = 10
 RECALL_AT_FOR_USERS = 30

@@ -14,16 +14,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from twinbeat.grouping import transpose
-from twinbeat.kernels import kernel
+from twinbeat.core.grouping import transpose
+from twinbeat.core.kernels import kernel
+from twinbeat.core.rows import Arrays, Floats, Mask, Offsets, Positions, Rows, look_up
+from twinbeat.core.scratch import TOTALS
+from twinbeat.core.top_k import best_of_rows, entries_of, rows_of_keys, select
+from twinbeat.data.histories import Histories
+from twinbeat.data.query import Anchors, Query
 from twinbeat.models.base import Model, SettingsT
-from twinbeat.neighbours.scratch import TOTALS
-from twinbeat.neighbours.selection import best_of_rows, entries_of, rows_of_keys, select
-from twinbeat.query import Anchors, Histories, Query
-from twinbeat.rows import Arrays, Floats, Mask, Offsets, Positions, Rows, look_up
 
 if TYPE_CHECKING:
-    from twinbeat.dataset import Dataset
+    from twinbeat.data.dataset import Dataset
 
 LINKS = "links"
 NO_LINKS = Rows.of_lengths(np.empty(0, np.int64), np.empty(0), np.empty(0))

@@ -14,21 +14,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from twinbeat.grouping import group
-from twinbeat.kernels import even_spans, in_threads, kernel
-from twinbeat.lanes import AHEAD, prefetch_entry
+from twinbeat.core.grouping import group
+from twinbeat.core.kernels import even_spans, in_threads, kernel
+from twinbeat.core.lanes import AHEAD, prefetch_entry
+from twinbeat.core.rows import Arrays, Doubles, Floats, Mask, Offsets, Rows, look_up
+from twinbeat.core.schema import Section
+from twinbeat.core.scratch import TOTALS
+from twinbeat.data.histories import Histories
+from twinbeat.data.query import Anchors
+from twinbeat.data.recency import fading, newer_entries
+from twinbeat.data.visits import PAUSE_MINUTES, sharing_visits, visits_of
 from twinbeat.models.base import Arrivals
 from twinbeat.models.linked import LINKS, NO_LINKS, LinkedModel, Tables, propose_linked, table_of
-from twinbeat.neighbours.preparation import type_weights
-from twinbeat.neighbours.scratch import TOTALS
-from twinbeat.query import Anchors, Histories
-from twinbeat.recency import fading, newer_entries
-from twinbeat.rows import Arrays, Doubles, Floats, Mask, Offsets, Rows, look_up
-from twinbeat.schema import Section
-from twinbeat.visits import PAUSE_MINUTES, sharing_visits, visits_of
+from twinbeat.models.preparation import type_weights
 
 if TYPE_CHECKING:
-    from twinbeat.dataset import Dataset
+    from twinbeat.data.dataset import Dataset
 
 ENTRIES_A_SHARD = 1 << 15
 

@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from twinbeat.errors import SettingsError
-from twinbeat.ids import IdMap, Texts
+from twinbeat.core.errors import SettingsError
+from twinbeat.core.ids import IdMap, Texts
+from twinbeat.core.rows import UNKNOWN, Arrays, Doubles, Mask, Offsets, Positions, starts_of
 from twinbeat.ranking.options import LONGEST_VALUE, Condition
 from twinbeat.ranking.rules import category_names
-from twinbeat.rows import UNKNOWN, Arrays, Doubles, Mask, Offsets, Positions, starts_of
 
 if TYPE_CHECKING:
     import polars as pl

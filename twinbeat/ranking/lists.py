@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from twinbeat.models import BLEND
-from twinbeat.query import Anchors, Query
+from twinbeat.core.rows import Labels, Mask, Offsets, Positions, Rows
+from twinbeat.data.query import Anchors, Query
+from twinbeat.models.registry import BLEND
+from twinbeat.ranking.inventory import Shelf
 from twinbeat.ranking.places import (
     FILLED,
     NEW_BY_FEATURES,
@@ -21,9 +23,7 @@ from twinbeat.ranking.places import (
     fill_places,
 )
 from twinbeat.ranking.pool import pool, values_at
-from twinbeat.ranking.shelf import Shelf
 from twinbeat.ranking.shortlist import best_of, shortlist
-from twinbeat.rows import Labels, Mask, Offsets, Positions, Rows
 
 if TYPE_CHECKING:
     from twinbeat.models.base import Model

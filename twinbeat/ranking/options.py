@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
-from twinbeat.ids import Id, text_of
-from twinbeat.schema import Section
+from twinbeat.core.ids import Id, text_of
+from twinbeat.core.schema import Section
 
 Mode = Literal["next", "alternatives"]
 Operator = Literal["=", "<", "<=", ">", ">="]

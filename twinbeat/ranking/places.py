@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from twinbeat.kernels import kernel
-from twinbeat.ranking.shelf import Shelf
+from twinbeat.core.kernels import kernel
+from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
+from twinbeat.ranking.inventory import Shelf
 from twinbeat.ranking.shortlist import mark
-from twinbeat.rows import Floats, Mask, Offsets, Positions, Rows
 
 Origins: TypeAlias = NDArray[np.int8]
 RANKED, FILLED, NEW_BY_MODEL, NEW_BY_FEATURES = range(4)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from twinbeat.kernels import kernel
-from twinbeat.query import Query
-from twinbeat.ranking.shelf import Shelf
+from twinbeat.core.kernels import kernel
+from twinbeat.core.rows import Floats, Offsets, Positions, Rows
+from twinbeat.data.query import Query
+from twinbeat.ranking.inventory import Shelf
 from twinbeat.ranking.shortlist import shortlist
-from twinbeat.rows import Floats, Offsets, Positions, Rows
 
 if TYPE_CHECKING:
     from twinbeat.models.base import Model

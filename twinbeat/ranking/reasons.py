@@ -5,10 +5,10 @@ from __future__ import annotations
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from twinbeat.query import Histories
+from twinbeat.core.rows import Floats, Labels, Positions, Rows
+from twinbeat.data.histories import Histories
 from twinbeat.ranking.lists import FILLER, Lists
 from twinbeat.ranking.places import RANKED
-from twinbeat.rows import Floats, Labels, Positions, Rows
 
 if TYPE_CHECKING:
     from twinbeat.models.base import Model

@@ -10,27 +10,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import Field
 
-from twinbeat.errors import SettingsError
-from twinbeat.ids import IdMap
-from twinbeat.ranking.shelf import Shelf
-from twinbeat.rows import UNKNOWN, Mask, Positions
-from twinbeat.schema import Section
+from twinbeat.core.errors import SettingsError
+from twinbeat.core.ids import IdMap
+from twinbeat.core.rows import UNKNOWN, Mask, Positions
+from twinbeat.data.eligibility import EligibilityRules
+from twinbeat.ranking.inventory import Shelf
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from twinbeat.dataset import Dataset
+    from twinbeat.data.dataset import Dataset
 
 
-class Rules(Section):
-    max_age_days: float | None = Field(None, gt=0)
+class Rules(EligibilityRules):
     block: list[str | int] = Field([], max_length=100_000)
     category: str | None = None
     max_per_category: int | None = Field(None, ge=1, le=10_000)
     new_share: float = Field(0, ge=0, le=1)
     new_days: float = Field(7, ge=0)
     repeats: bool = False
-    uncatalogued: bool = False
 
     def category_column(self, column_types: Mapping[str, str]) -> str | None:
         """The chosen column, else one named like "category" or "genre", else the only candidate."""

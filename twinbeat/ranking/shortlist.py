@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from twinbeat.kernels import kernel
-from twinbeat.query import Query
-from twinbeat.ranking.shelf import Shelf
-from twinbeat.rows import Floats, Mask, Offsets, Positions, Rows, look_up
+from twinbeat.core.kernels import kernel
+from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows, look_up
+from twinbeat.data.query import Query
+from twinbeat.ranking.inventory import Shelf
 
 if TYPE_CHECKING:
     from twinbeat.models.base import Model

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twinbeat.kernels import kernel
-from twinbeat.rows import Floats, Mask, Offsets, Positions, Rows
+from twinbeat.core.kernels import kernel
+from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
 
 WIDTH = 32
 

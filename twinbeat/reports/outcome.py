@@ -5,11 +5,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from twinbeat.analysis.results import Analysis
+from twinbeat.analysis.findings import Analysis
 from twinbeat.evaluation.results import Evaluation
-from twinbeat.forgetting import PurgeReport
+from twinbeat.pipeline.forgetting import PurgeReport
+from twinbeat.pipeline.summaries import ExportSummary, ReleaseSummary, Trained
 from twinbeat.reports.blocks import counted
-from twinbeat.summaries import ExportSummary, ReleaseSummary, Trained
 from twinbeat.warehouse.backfill import DayReport, WindowReport
 from twinbeat.warehouse.erasure import ErasureReport
 from twinbeat.warehouse.intake import FileReport
@@ -32,17 +32,17 @@ def _sentences(reports: Sequence[BaseModel]) -> Iterator[str]:
         users, events = counted(erasures[0].users, "user"), counted(erasures[0].events, "event")
         yield f"Erased {users} and {events}, and deleted all that was made from them."
     elif windows := of_kind(reports, WindowReport):
-        from twinbeat.reports import backfill
+        from twinbeat.reports import backfill_report
 
-        yield backfill.verdict(windows[-1], of_kind(reports, DayReport))
+        yield backfill_report.verdict(windows[-1], of_kind(reports, DayReport))
     elif analyses := of_kind(reports, Analysis):
-        from twinbeat.reports import clusters
+        from twinbeat.reports import cluster_report
 
-        yield clusters.verdict(analyses[-1])
+        yield cluster_report.verdict(analyses[-1])
     elif evaluations := of_kind(reports, Evaluation):
-        from twinbeat.reports import quality
+        from twinbeat.reports import quality_report
 
-        yield quality.verdict(evaluations[-1])
+        yield quality_report.verdict(evaluations[-1])
     elif files:
         stored, aside = (
             sum(getattr(f, count) for f in files) for count in ("stored", "quarantined")

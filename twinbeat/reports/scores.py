@@ -57,7 +57,7 @@ def describe_task(evaluation: Evaluation, task: Task, plots: bool) -> Iterator[B
     yield Paragraph(" ".join([*_winner(task, result), *_default(evaluation, task)]))
     yield Paragraph(_questions(evaluation, task))
     if plots:
-        from twinbeat.reports.pictures import model_scores
+        from twinbeat.reports.plots import model_scores
 
         scores = {name: quality.metrics[metric] for name, quality in result.models.items()}
         best = result.winner.model if result.winner else None

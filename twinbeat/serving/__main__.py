@@ -6,8 +6,8 @@ import socket
 import sys
 import threading
 
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.serving.server import load_app, run
-from twinbeat.workspace import Workspace
 
 
 def stop_with_parent() -> None:

@@ -6,10 +6,10 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from twinbeat.serving import explorer, metrics, problems, reads, writes
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.serving import error_responses, explorer, prometheus, reads, writes
 from twinbeat.serving.guard import Guard, refuse_large_body
-from twinbeat.serving.live import Live
-from twinbeat.workspace import Workspace
+from twinbeat.serving.live_state import Live
 
 
 def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
@@ -18,23 +18,23 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
         summary="Similar items and for-you lists from the live release.",
         version=version("twinbeat"),
         lifespan=_following_releases,
-        responses=problems.DESCRIPTIONS,
+        responses=error_responses.DESCRIPTIONS,
         docs_url=None,  # Both documentation pages load scripts from other hosts.
         redoc_url=None,
         redirect_slashes=False,
-        exception_handlers=problems.HANDLERS,
+        exception_handlers=error_responses.HANDLERS,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.workspace = workspace
     app.state.live = Live(workspace)
-    app.state.traffic = metrics.Traffic()
+    app.state.traffic = prometheus.Traffic()
     app.include_router(reads.router)
     app.include_router(writes.router)
-    app.include_router(metrics.router)
+    app.include_router(prometheus.router)
     app.include_router(explorer.router)
     app.add_exception_handler(413, refuse_large_body)
     app.add_middleware(Guard, token=token)
-    app.add_middleware(metrics.Meter, traffic=app.state.traffic)
+    app.add_middleware(prometheus.Meter, traffic=app.state.traffic)
     return app
 
 

@@ -8,8 +8,8 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from twinbeat.serving.error_responses import problem, wants_page
 from twinbeat.serving.explorer.rendering import refusal_page
-from twinbeat.serving.problems import problem, wants_page
 
 LONGEST_URL = 32_768
 LARGEST_BODY = 4 * 2**20

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 import polars as pl
 
-from twinbeat.directory import Directory
-from twinbeat.event_types import PostRules
-from twinbeat.ids import Id, text_of
-from twinbeat.inbox.segments import Event, stored_event_id
-from twinbeat.query import Histories
-from twinbeat.recommender import Recommender
-from twinbeat.releases.release import Release
-from twinbeat.rows import UNKNOWN, Arrays
+from twinbeat.core.ids import Id, text_of
+from twinbeat.core.rows import UNKNOWN, Arrays
+from twinbeat.data.event_types import PostRules
+from twinbeat.data.histories import Histories
+from twinbeat.data.user_logs import UserLogs, marks_of
+from twinbeat.pipeline.releases.release import Release
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.ranking.lookups import Directory
+from twinbeat.ranking.recommender import Recommender
 from twinbeat.sources.cells import MISSING
-from twinbeat.user_logs import UserLogs, marks_of
-from twinbeat.workspace import Workspace
+from twinbeat.warehouse.inbox.segments import Event, stored_event_id
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class PostedEvents:
     @staticmethod
     def after(release: Release, workspace: Workspace) -> PostedEvents:
         """A format 1 release does not say how it read events, so the settings must."""
-        return PostedEvents(release.logs(), release.manifest.posts or workspace.settings().posts())
+        rules = release.manifest.posts or workspace.reopened().settings.posts()
+        return PostedEvents(release.logs(), rules)
 
     def columns(self, events: list[Event], items: list[int]) -> Arrays:
         """As `UserLogs.history_with` takes them."""

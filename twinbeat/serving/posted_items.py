@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from twinbeat.eligibility import Availability
-from twinbeat.ids import IdMap, Texts
+from twinbeat.core.ids import IdMap, Texts
+from twinbeat.core.rows import UNKNOWN, Mask, Positions, look_up
+from twinbeat.data.eligibility import Availability
+from twinbeat.data.query import Anchors
 from twinbeat.models.base import Model
-from twinbeat.query import Anchors
 from twinbeat.ranking.facets import Facets
+from twinbeat.ranking.inventory import Shelf
 from twinbeat.ranking.lists import DEPTH, FEATURE_MODEL
 from twinbeat.ranking.options import Condition
+from twinbeat.ranking.recommender import Recommender
 from twinbeat.ranking.rules import category_names
-from twinbeat.ranking.shelf import Shelf
-from twinbeat.recommender import Recommender
-from twinbeat.rows import UNKNOWN, Mask, Positions, look_up
 
 
 class PostedItems(NamedTuple):

@@ -13,11 +13,11 @@ from fastapi.routing import APIRoute
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from twinbeat.problems import standing_problems
+from twinbeat.core.schema import validate
+from twinbeat.pipeline.problems import standing_problems
 from twinbeat.ranking.options import Options
-from twinbeat.recommender import ListAnswer, Recommender, ValueAnswer
-from twinbeat.schema import validate
-from twinbeat.serving.questions import FOR_YOU, SIMILAR, VALUE, ValueOptions
+from twinbeat.ranking.recommender import ListAnswer, Recommender, ValueAnswer
+from twinbeat.serving.parameters import FOR_YOU, SIMILAR, VALUE, ValueOptions
 
 LONG_LIST = 200
 LONG_HISTORY = 2_000

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
-from twinbeat.errors import SettingsError, TwinbeatError
-from twinbeat.threads import POOL_VARIABLES
-from twinbeat.workspace import Workspace
+from twinbeat.core.errors import SettingsError, TwinbeatError
+from twinbeat.core.threads import POOL_VARIABLES
+from twinbeat.pipeline.workspace import Workspace
 
 TOKEN_VARIABLE = "TWINBEAT_TOKEN"
 SWITCH_SECONDS = 0.0005

@@ -13,9 +13,12 @@ from pydantic import TypeAdapter
 from starlette.requests import ClientDisconnect
 from typing_extensions import TypedDict
 
-from twinbeat.errors import SettingsError
-from twinbeat.inbox.batches import event_batch, item_batch
-from twinbeat.inbox.bodies import (
+from twinbeat.core.errors import SettingsError
+from twinbeat.pipeline.settings import Settings
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.serving.error_responses import Problem, problem
+from twinbeat.warehouse.inbox.batches import event_batch, item_batch
+from twinbeat.warehouse.inbox.bodies import (
     EVENT_ROW,
     ITEM_ROW,
     MAX_ROWS,
@@ -23,11 +26,8 @@ from twinbeat.inbox.bodies import (
     BatchTooLargeError,
     Fault,
 )
-from twinbeat.inbox.segments import Batch
-from twinbeat.serving.problems import Problem, problem
-from twinbeat.settings import Settings
+from twinbeat.warehouse.inbox.segments import Batch
 from twinbeat.warehouse.ledger import stat_of
-from twinbeat.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -114,4 +114,4 @@ def _settings(workspace: Workspace) -> Settings:
 
 @lru_cache(1)
 def _settings_when(workspace: Workspace, _stat: str) -> Settings:
-    return workspace.settings()
+    return workspace.reopened().settings

@@ -1,0 +1,1 @@
+"""Reading events and catalogues from where users keep them."""

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from twinbeat.errors import SettingsError
+from twinbeat.core.errors import SettingsError
 from twinbeat.sources.cells import as_numbers, as_text, known_text, only
-from twinbeat.sources.settings import DecimalMark
+from twinbeat.sources.source_settings import DecimalMark
 
 DTYPES: dict[str, pl.DataType] = {
     "text": pl.String(),

@@ -4,8 +4,8 @@ from typing import overload
 
 import polars as pl
 
-from twinbeat.errors import SourceError
-from twinbeat.sources.settings import DecimalMark
+from twinbeat.core.errors import SourceError
+from twinbeat.sources.source_settings import DecimalMark
 
 MISSING = [
     *("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "-"),

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from typing import IO, Any, cast
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.sources.file_names import is_clutter, live_name
 
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile)

@@ -10,9 +10,9 @@ from statistics import multimode
 
 import polars as pl
 
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.sources.headers import Headers, header_pattern, later_headers, places_under
-from twinbeat.sources.settings import Source
+from twinbeat.sources.source_settings import Source
 from twinbeat.sources.table import (
     TOP_ROWS,
     Table,

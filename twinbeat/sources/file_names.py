@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePath
 
-from twinbeat.sources.settings import Format
+from twinbeat.sources.source_settings import Format
 
 FORMATS: dict[str, Format] = {
     ".csv": "csv",

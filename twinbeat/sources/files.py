@@ -11,7 +11,7 @@ from pathlib import Path
 from twinbeat.sources.compression import READ_ERRORS, is_compressed, is_zip, zip_members
 from twinbeat.sources.file_names import FORMATS, is_clutter, live_name, uncompressed_name
 from twinbeat.sources.preview import extension, has_columns, inner_name, is_empty, may_hold_rows
-from twinbeat.sources.settings import EventSource, ItemSource, Source
+from twinbeat.sources.source_settings import EventSource, ItemSource, Source
 
 _VAGUE = {".txt", ".dat", ".data", ".log", ".json", ".db"}
 """These are as often notes as tables, so beside other tables their first lines decide."""

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.sources.compression import READ_ERRORS, decompressed
 from twinbeat.sources.delimited import delimiter_of_header, split_lines
 from twinbeat.sources.json_lines import object_lines, parse_lines
 from twinbeat.sources.preview import extension, format_of
-from twinbeat.sources.settings import Source
+from twinbeat.sources.source_settings import Source
 from twinbeat.sources.table import (
     Table,
     listing,
@@ -73,7 +73,7 @@ def _refuse_compressed(file: Path) -> None:
 def _database_table(file: Path, table: str | None) -> Table:
     import duckdb
 
-    from twinbeat.warehouse.statements import statement
+    from twinbeat.core.sql import statement
 
     # A view in the file could otherwise read other files, or fetch an extension.
     closed = {"enable_external_access": False, "autoinstall_known_extensions": False}

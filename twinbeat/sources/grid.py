@@ -5,12 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from twinbeat.errors import SourceError
-from twinbeat.schema import Kind
+from twinbeat.core.errors import SourceError
+from twinbeat.data.kinds import Kind
 from twinbeat.sources import names
 from twinbeat.sources.cells import MISSING, as_numbers, as_text, id_text
 from twinbeat.sources.formats import read_table
-from twinbeat.sources.settings import EventSource, GridRows
+from twinbeat.sources.source_settings import EventSource, GridRows
 from twinbeat.sources.table import Table, fold, is_unnamed
 from twinbeat.sources.totals import total_rows
 

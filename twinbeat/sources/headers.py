@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.sources.names import EVENT_COLUMNS, ITEM, USER
 from twinbeat.sources.table import fold
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.sources.cells import only
 from twinbeat.sources.table import (
     Table,

@@ -10,9 +10,9 @@ from typing import Literal
 
 import polars as pl
 
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.sources.json_lines import list_elements, object_fields
-from twinbeat.sources.settings import Column
+from twinbeat.sources.source_settings import Column
 from twinbeat.sources.table import Table, fold, places_of
 
 OBJECT = r'(?s)^\{\s*(?:".*)?\}$'

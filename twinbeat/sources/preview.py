@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path, PurePath
 
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.sources.compression import READ_ERRORS, decompressed, is_zip, zip_members
 from twinbeat.sources.delimited import DELIMITERS
 from twinbeat.sources.file_names import FORMATS, extension_in
-from twinbeat.sources.settings import Format, Source
+from twinbeat.sources.source_settings import Format, Source
 from twinbeat.sources.table import TOP_ROWS, fold
 
 _BYTES = 16_384

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.sources.cells import (
     FIRST_IDS,
     ROUNDED,
@@ -22,7 +22,7 @@ from twinbeat.sources.cells import (
 from twinbeat.sources.formats import read_table
 from twinbeat.sources.nested import LIST, OBJECT, shape_of, with_paths
 from twinbeat.sources.partitions import partitions_of, with_partitions
-from twinbeat.sources.settings import (
+from twinbeat.sources.source_settings import (
     Cell,
     Column,
     Condition,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from twinbeat.sources.preview import format_of
-from twinbeat.sources.settings import Source
+from twinbeat.sources.source_settings import Source
 
 QUIET_SECONDS = 2.0
 _PATIENCE_IF_SHRUNK = 5

@@ -8,9 +8,9 @@ from statistics import median_high
 
 import polars as pl
 
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.sources.names import EVENT_COLUMNS, ITEM_COLUMNS
-from twinbeat.sources.settings import Column
+from twinbeat.sources.source_settings import Column
 
 MAX_COLUMNS = 2_000
 TOP_ROWS = 100

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.sources.compression import decompressed
 
 MAX_FIELD_BYTES = 1_000_000

@@ -9,9 +9,9 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from twinbeat.errors import SourceError
+from twinbeat.core.errors import SourceError
 from twinbeat.sources.headers import later_headers, places_under
-from twinbeat.sources.settings import EventSource, Source
+from twinbeat.sources.source_settings import EventSource, Source
 from twinbeat.sources.table import (
     TOP_ROWS,
     Table,

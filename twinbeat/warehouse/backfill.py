@@ -6,9 +6,10 @@ from datetime import date
 import polars as pl
 from pydantic import BaseModel
 
-from twinbeat.errors import GateError, SettingsError
-from twinbeat.gates import Verdict
-from twinbeat.sources.events import EVENTS
+from twinbeat.core.errors import GateError, SettingsError
+from twinbeat.core.gates import Verdict
+from twinbeat.sources.base_workspace import BaseWorkspace
+from twinbeat.sources.event_files import EVENTS
 from twinbeat.sources.settling import wait_until_quiet
 from twinbeat.warehouse.connection import (
     Connection,
@@ -19,7 +20,7 @@ from twinbeat.warehouse.connection import (
     transaction,
 )
 from twinbeat.warehouse.corrections import DAY, find_corrections, spans_of
-from twinbeat.warehouse.events import CONTENT, EventWriter, events_of, remove_events
+from twinbeat.warehouse.event_rows import CONTENT, EventWriter, events_of, remove_events
 from twinbeat.warehouse.intake import read_and_screen, read_ledger
 from twinbeat.warehouse.ledger import (
     Entry,
@@ -34,7 +35,6 @@ from twinbeat.warehouse.lineage import Lineage, trace
 from twinbeat.warehouse.matching import Matcher, locate
 from twinbeat.warehouse.overlaps import Overlaps
 from twinbeat.warehouse.screening import FAULTY, screen
-from twinbeat.workspace import Workspace
 
 
 class WindowReport(BaseModel, title="Window"):
@@ -64,13 +64,13 @@ class DayReport(BaseModel, title="Days"):
 class Window:
     """The files' rows from `start` to `end`, and how the warehouse differs from them."""
 
-    def __init__(self, workspace: Workspace, start: date, end: date) -> None:
+    def __init__(self, workspace: BaseWorkspace, start: date, end: date) -> None:
         self.workspace, self.start, self.end = workspace, start, end
         self.days: list[date] = []
 
     def read(self) -> WindowReport:
         """Parse each file once, and work out every day's changes."""
-        sources = self.workspace.settings().events
+        sources = self.workspace.settings.events
         untimed = [source.name for source in sources if source.time is None]
         if len(untimed) == len(sources):
             raise SettingsError(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from twinbeat.sources.records import Records
-from twinbeat.sources.settings import Condition
+from twinbeat.sources.source_settings import Condition
 
 
 class Outcome(NamedTuple):

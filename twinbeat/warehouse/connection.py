@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import duckdb
 import polars as pl
 
-from twinbeat.errors import DamagedError
-from twinbeat.warehouse.statements import SQL_FOLDER, statement
-from twinbeat.workspace import Workspace
+from twinbeat.core.errors import DamagedError
+from twinbeat.core.sql import SQL_FOLDER, statement
+from twinbeat.sources.base_workspace import BaseWorkspace
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
 _OF_THE_FILE = (
@@ -17,11 +17,12 @@ _OF_THE_FILE = (
     duckdb.SerializationException,
     duckdb.FatalException,
     duckdb.InternalException,
+    duckdb.TransactionException,  # A commit that finds the disk full.
 )
 
 
 @contextmanager
-def connect(workspace: Workspace) -> Iterator[Connection]:
+def connect(workspace: BaseWorkspace) -> Iterator[Connection]:
     """DuckDB admits one process at a time, so others wait here. Do slow work outside."""
     workspace.state.mkdir(parents=True, exist_ok=True)
     with workspace.lock("warehouse"), _naming_damage(workspace), opened(workspace) as db:
@@ -63,14 +64,14 @@ def advance_revision(db: Connection, serials_used: int = 0) -> None:
     run(db, "warehouse/advance", serials_used=serials_used)
 
 
-def opened(workspace: Workspace) -> Connection:
+def opened(workspace: BaseWorkspace) -> Connection:
     """The caller holds the warehouse lock."""
     with _naming_damage(workspace):
         return duckdb.connect(workspace.warehouse, config={"autoinstall_known_extensions": False})
 
 
 @contextmanager
-def _naming_damage(workspace: Workspace) -> Iterator[None]:
+def _naming_damage(workspace: BaseWorkspace) -> Iterator[None]:
     """A damaged block is noticed only when a statement reads it."""
     try:
         yield
@@ -86,7 +87,7 @@ def _naming_damage(workspace: Workspace) -> Iterator[None]:
         ) from error
 
 
-def _migrate(db: Connection, workspace: Workspace) -> None:
+def _migrate(db: Connection, workspace: BaseWorkspace) -> None:
     migrations = sorted(path.stem for path in (SQL_FOLDER / "migrations").glob("*.sql"))
     found = scalar(db, "warehouse/format") if scalar(db, "warehouse/has_format") else 0
     if found > len(migrations):

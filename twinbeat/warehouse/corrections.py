@@ -5,7 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from twinbeat.warehouse.events import USABLE
+from twinbeat.warehouse.event_rows import USABLE
 from twinbeat.warehouse.overlaps import UNSTORED
 
 DAY = pl.col("time").dt.date()

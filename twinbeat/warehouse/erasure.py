@@ -4,8 +4,7 @@ import shutil
 
 from pydantic import BaseModel
 
-from twinbeat.inbox.forgotten import purge_inbox
-from twinbeat.inbox.segments import Segments
+from twinbeat.sources.base_workspace import BaseWorkspace
 from twinbeat.warehouse.connection import (
     Connection,
     advance_revision,
@@ -14,9 +13,10 @@ from twinbeat.warehouse.connection import (
     run,
     transaction,
 )
-from twinbeat.warehouse.events import remove_events
+from twinbeat.warehouse.event_rows import remove_events
+from twinbeat.warehouse.inbox.forgotten import purge_inbox
+from twinbeat.warehouse.inbox.segments import Segments
 from twinbeat.warehouse.tombstones import Tombstones, bury_sessions
-from twinbeat.workspace import Workspace
 
 
 class ErasureReport(BaseModel, title="Erased"):
@@ -25,7 +25,7 @@ class ErasureReport(BaseModel, title="Erased"):
     quarantined: int
 
 
-def erase(workspace: Workspace) -> ErasureReport:
+def erase(workspace: BaseWorkspace) -> ErasureReport:
     # A file that was read before the tombstone was laid is stored before the intake lock is free.
     with workspace.lock("intake"):
         with connect(workspace) as db, transaction(db):
@@ -55,7 +55,7 @@ def _delete_rows(db: Connection, stones: Tombstones) -> ErasureReport:
     return ErasureReport(users=len(users), events=events, quarantined=theirs.height)
 
 
-def _rewrite(workspace: Workspace) -> None:
+def _rewrite(workspace: BaseWorkspace) -> None:
     """DuckDB leaves deleted rows in its blocks, so the living ones are copied to a new file."""
     scratch = workspace.state / "rewriting"
     with workspace.lock("warehouse"):

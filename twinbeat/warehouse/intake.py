@@ -11,12 +11,13 @@ from time import time
 import polars as pl
 from pydantic import BaseModel
 
-from twinbeat.errors import SourceError
-from twinbeat.gates import Verdict
-from twinbeat.sources.events import read_events
-from twinbeat.sources.items import read_items
-from twinbeat.sources.settings import EventSource
+from twinbeat.core.errors import SourceError
+from twinbeat.core.gates import Verdict
+from twinbeat.sources.base_workspace import BaseWorkspace
+from twinbeat.sources.event_files import read_events
+from twinbeat.sources.item_files import read_items
 from twinbeat.sources.settling import wait_until_quiet
+from twinbeat.sources.source_settings import EventSource
 from twinbeat.warehouse.connection import connect, run, transaction
 from twinbeat.warehouse.itemless import record_blanks
 from twinbeat.warehouse.ledger import Entry, Ledger, digest_of, size_in, stat_of
@@ -27,7 +28,6 @@ from twinbeat.warehouse.readings import Delivery, Reading, latest_reading, settl
 from twinbeat.warehouse.retries import LossRefusals, record_loss, source_state
 from twinbeat.warehouse.screening import is_only_loss, refusal, screen, waive_loss
 from twinbeat.warehouse.variants import merge_file
-from twinbeat.workspace import Workspace
 
 EMPTY_FILE = (
     "The file has no bytes, as after a failed export, so its earlier rows are kept. "
@@ -55,7 +55,7 @@ class FileReport(BaseModel):
     verdict: Verdict | None = None
 
 
-def pending_files(workspace: Workspace, force: bool = False) -> list[SourceFile]:
+def pending_files(workspace: BaseWorkspace, force: bool = False) -> list[SourceFile]:
     """What `take_in` has work to do on, catalogues first. A source with no file is listed too."""
     ledger = read_ledger(workspace)
     losses = LossRefusals.read(ledger)
@@ -72,7 +72,7 @@ def pending_files(workspace: Workspace, force: bool = False) -> list[SourceFile]
     return [file for file in ledger.present if file in pending]
 
 
-def take_in(workspace: Workspace, file: SourceFile, force: bool = False) -> FileReport:
+def take_in(workspace: BaseWorkspace, file: SourceFile, force: bool = False) -> FileReport:
     """Read, gate and store one file. `force` accepts a large loss, and waives nothing else."""
     if file.missing:
         return FileReport(source=file.source, path=file.path, refused=file.missing)
@@ -81,7 +81,7 @@ def take_in(workspace: Workspace, file: SourceFile, force: bool = False) -> File
 
 
 @contextmanager
-def taking_in(workspace: Workspace) -> Iterator[Ledger]:
+def taking_in(workspace: BaseWorkspace) -> Iterator[Ledger]:
     """Hold the intake lock, and then read again the files that the block has reopened.
 
     What was removed for one file may be in another too, which then gives it back at once.
@@ -191,8 +191,8 @@ def _sound_rows(ledger: Ledger, file: SourceFile) -> pl.DataFrame | None:
     return None if refused else rows
 
 
-def read_ledger(workspace: Workspace) -> Ledger:
-    settings = workspace.settings()
+def read_ledger(workspace: BaseWorkspace) -> Ledger:
+    settings = workspace.settings
     with connect(workspace) as db:
         return Ledger(workspace, settings, db)
 
@@ -211,13 +211,13 @@ def _up_to_date(ledger: Ledger, file: SourceFile) -> bool:
     return True
 
 
-def _reopened(workspace: Workspace, among: list[SourceFile]) -> list[SourceFile]:
+def _reopened(workspace: BaseWorkspace, among: list[SourceFile]) -> list[SourceFile]:
     with connect(workspace) as db:
         entries = run(db, "files/all").filter("reopened").to_dicts()
     return [place for row in entries if (place := Entry(**row).place) in among]
 
 
-def _repeat(workspace: Workspace, entry: Entry) -> FileReport:
+def _repeat(workspace: BaseWorkspace, entry: Entry) -> FileReport:
     with connect(workspace) as db:
         report = _report(entry, None if entry.refused else latest_reading(db, entry), None)
     return report.model_copy(update={"stored": 0, "duplicate": report.stored + report.duplicate})

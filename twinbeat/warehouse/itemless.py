@@ -5,11 +5,11 @@ import re
 
 import polars as pl
 
+from twinbeat.sources.base_workspace import BaseWorkspace
 from twinbeat.sources.cells import MISSING
 from twinbeat.sources.records import MISSING_ID
 from twinbeat.sources.table import fold
 from twinbeat.warehouse.connection import Connection, connect, run
-from twinbeat.workspace import Workspace
 
 _MISSING_ID = pl.col("fault").eq_missing(MISSING_ID)
 BLANK_ITEM = _MISSING_ID & pl.col("item").is_null()
@@ -38,7 +38,7 @@ def needs_no_item(event_type: str | None) -> bool:
     return bool(_HAS_NONE.search(name)) and not (_OF_AN_ITEM.search(name) or _HAS_ONE.search(name))
 
 
-def ordinary_rows(workspace: Workspace, source: str | None, rows: pl.DataFrame) -> pl.Series:
+def ordinary_rows(workspace: BaseWorkspace, source: str | None, rows: pl.DataFrame) -> pl.Series:
     """Which rows have no item, and do not count against their file for it."""
     lost: list[str] = []
     if rows.select(BLANK_ITEM.any()).item():

@@ -10,16 +10,16 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from twinbeat.errors import SourceError
-from twinbeat.gates import suite_digest
-from twinbeat.settings import Settings
+from twinbeat.core.errors import SourceError
+from twinbeat.core.gates import suite_digest
+from twinbeat.sources.base_workspace import BaseWorkspace
 from twinbeat.sources.files import find_files
-from twinbeat.sources.settings import EventSource, ItemSource
+from twinbeat.sources.input_settings import InputSettings
+from twinbeat.sources.source_settings import EventSource, ItemSource
 from twinbeat.warehouse.connection import Connection, run
 from twinbeat.warehouse.contents import Content
 from twinbeat.warehouse.matching import POSTS
 from twinbeat.warehouse.tombstones import Tombstones
-from twinbeat.workspace import Workspace
 
 Role = Literal["events", "items"]
 
@@ -95,13 +95,15 @@ def latest_reading(db: Connection, entry: Entry) -> Reading | None:
 class Ledger:
     """The files on disk beside those in the warehouse, as both were when it was made."""
 
-    def __init__(self, workspace: Workspace, settings: Settings, db: Connection) -> None:
+    def __init__(self, workspace: BaseWorkspace, settings: InputSettings, db: Connection) -> None:
         self.workspace = workspace
         self.kind = settings.kind
         self.sources: dict[tuple[Role, str], EventSource | ItemSource] = {}
         self.sources |= {("items", source.name): source for source in settings.items}
         self.sources |= {("events", source.name): source for source in settings.events}
-        self.suites = {role: suite_digest(workspace, role) for role in ("events", "items")}
+        self.suites = {
+            role: suite_digest(workspace.expectations, role) for role in ("events", "items")
+        }
         self.present = dict.fromkeys(file for key in self.sources for file in self._find(*key))
         self.tombstones = Tombstones.read(db)
         entries = (Entry(**row) for row in run(db, "files/all").iter_rows(named=True))

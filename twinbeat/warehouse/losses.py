@@ -8,8 +8,8 @@ from typing import TypeAlias
 import polars as pl
 
 from twinbeat.warehouse.connection import connect, run, scalar
-from twinbeat.warehouse.events import USABLE, events_of
-from twinbeat.warehouse.items import listings_of
+from twinbeat.warehouse.event_rows import USABLE, events_of
+from twinbeat.warehouse.item_rows import listings_of
 from twinbeat.warehouse.ledger import Ledger, SourceFile, stat_of
 
 FEWEST_HELD = 20

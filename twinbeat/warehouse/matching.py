@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from twinbeat.rows import UNKNOWN
+from twinbeat.core.rows import UNKNOWN
 from twinbeat.warehouse.connection import Connection, run, scalar
 from twinbeat.warehouse.event_ids import match_by_id
-from twinbeat.warehouse.ids import find_positions
+from twinbeat.warehouse.id_map import find_positions
 from twinbeat.warehouse.precision import match_resaved
 
 POSTS = -1

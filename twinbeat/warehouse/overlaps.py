@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from twinbeat.warehouse.event_ids import match_by_id
-from twinbeat.warehouse.events import CONTENT
+from twinbeat.warehouse.event_rows import CONTENT
 from twinbeat.warehouse.precision import match_resaved
 
 UNSTORED = pl.col("accepted") & pl.col("serial").is_null() & pl.col("resends").is_null()

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from twinbeat.sources.base_workspace import BaseWorkspace
 from twinbeat.sources.cells import MISSING
 from twinbeat.sources.records import MALFORMED_ROW, MISSING_ID
 from twinbeat.warehouse.connection import Connection, connect, run
-from twinbeat.warehouse.events import CONTENT
-from twinbeat.workspace import Workspace
+from twinbeat.warehouse.event_rows import CONTENT
 
 
 def unknown_placeholders(db: Connection) -> list[str]:
@@ -18,7 +18,7 @@ def unknown_placeholders(db: Connection) -> list[str]:
     return [text for text in MISSING if text not in catalogued]
 
 
-def mark_placeholders(workspace: Workspace, rows: pl.DataFrame) -> pl.DataFrame:
+def mark_placeholders(workspace: BaseWorkspace, rows: pl.DataFrame) -> pl.DataFrame:
     """A file's events, with the fault `missing_id` where the item is a placeholder."""
     if not rows["item"].is_in(MISSING).any():
         return rows

@@ -4,9 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from twinbeat.inbox.damaged import keep_damaged
-from twinbeat.inbox.segments import Batch, Event, Item, Segments, stored_event_id
-from twinbeat.sources.events import EVENTS
+from twinbeat.sources.base_workspace import BaseWorkspace
+from twinbeat.sources.event_files import EVENTS
 from twinbeat.warehouse.connection import (
     Connection,
     advance_revision,
@@ -15,14 +14,15 @@ from twinbeat.warehouse.connection import (
     scalar,
     transaction,
 )
-from twinbeat.warehouse.events import CONTENT, POSTS, EventWriter
-from twinbeat.warehouse.ids import assign_positions, find_positions
+from twinbeat.warehouse.event_rows import CONTENT, POSTS, EventWriter
+from twinbeat.warehouse.id_map import assign_positions, find_positions
+from twinbeat.warehouse.inbox.damaged import keep_damaged
+from twinbeat.warehouse.inbox.segments import Batch, Event, Item, Segments, stored_event_id
 from twinbeat.warehouse.intake import FileReport, taking_in
-from twinbeat.warehouse.items import add_versions
+from twinbeat.warehouse.item_rows import add_versions
 from twinbeat.warehouse.placeholders import watching_placeholders
 from twinbeat.warehouse.readings import Reading
 from twinbeat.warehouse.tombstones import Tombstones
-from twinbeat.workspace import Workspace
 
 _EVENTS = {name: EVENTS[name] for name in CONTENT} | {"time": pl.Int64(), "occurrence": pl.Int32()}
 _ITEMS = {
@@ -37,7 +37,7 @@ _ITEMS = {
 }
 
 
-def seal_posts(workspace: Workspace) -> list[int]:
+def seal_posts(workspace: BaseWorkspace) -> list[int]:
     """The segments that the warehouse lacks, which hold all that was posted until now."""
     if not (sealed := Segments(workspace.inbox).seal()):
         return []
@@ -46,10 +46,10 @@ def seal_posts(workspace: Workspace) -> list[int]:
     return [number for number in sealed if number > taken]
 
 
-def take_in_posts(workspace: Workspace) -> FileReport:
+def take_in_posts(workspace: BaseWorkspace) -> FileReport:
     """The rows, and how far they reach in the inbox, are stored in one transaction."""
     report = FileReport(source="inbox", path=str(workspace.inbox.relative_to(workspace.root)))
-    timed = workspace.settings().posts().timed
+    timed = workspace.settings.posts().timed
     with taking_in(workspace) as ledger:
         if not (numbers := seal_posts(workspace)):
             return report  # Another process came first.

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import polars as pl
 from pydantic import ValidationError
 
-from twinbeat.errors import SourceError
-from twinbeat.sources.events import read_events
-from twinbeat.sources.settings import EventSource
+from twinbeat.core.errors import SourceError
+from twinbeat.sources.event_files import read_events
+from twinbeat.sources.source_settings import EventSource
 from twinbeat.warehouse.connection import Connection, connect, run, scalar
 from twinbeat.warehouse.contents import content_of
-from twinbeat.warehouse.events import EventWriter, Replaced, events_of
-from twinbeat.warehouse.items import add_versions, replace_listings
+from twinbeat.warehouse.event_rows import EventWriter, Replaced, events_of
+from twinbeat.warehouse.item_rows import add_versions, replace_listings
 from twinbeat.warehouse.ledger import READER, Entry, Ledger
 from twinbeat.warehouse.ledger import Reading as Reading
 from twinbeat.warehouse.ledger import latest_reading as latest_reading

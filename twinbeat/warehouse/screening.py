@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from twinbeat.gates import Verdict, judge
-from twinbeat.sources.events import FAULTS
+from twinbeat.core.gates import Verdict, judge
+from twinbeat.sources.base_workspace import BaseWorkspace
+from twinbeat.sources.event_files import FAULTS
 from twinbeat.warehouse.itemless import NO_ITEM, ordinary_rows
 from twinbeat.warehouse.ledger import Role
 from twinbeat.warehouse.losses import Loss
-from twinbeat.workspace import Workspace
 
 FAULTY = ~pl.col("filtered") & pl.col("fault").is_not_null()
 
@@ -28,7 +28,7 @@ _CAUSES = {
 
 
 def screen(
-    workspace: Workspace,
+    workspace: BaseWorkspace,
     role: Role,
     subject: str,
     rows: pl.DataFrame,
@@ -45,11 +45,18 @@ def screen(
     measures["no_item_share"] = rows.select(NO_ITEM.sum()).item() / max(wanted, FEWEST_ROWS)
     measures[_LOST_SHARE] = loss.share if loss else 0.0
     measures["rows"] = wanted
-    return judge(workspace, role, subject, measures, lambda: rows.filter(~pl.col("filtered")))
+    return judge(
+        workspace.expectations, role, subject, measures, lambda: rows.filter(~pl.col("filtered"))
+    )
 
 
 def refusal(
-    workspace: Workspace, role: Role, verdict: Verdict, rows: pl.DataFrame, source: str, loss: Loss
+    workspace: BaseWorkspace,
+    role: Role,
+    verdict: Verdict,
+    rows: pl.DataFrame,
+    source: str,
+    loss: Loss,
 ) -> str:
     """The plain cause, the gate's reason and the remedy. It quotes no row: rows hold user ids."""
     if is_only_loss(verdict):
@@ -81,7 +88,7 @@ def waive_loss(verdict: Verdict) -> Verdict:
 
 
 def _counted_faults(
-    workspace: Workspace, role: Role, source: str | None, rows: pl.DataFrame
+    workspace: BaseWorkspace, role: Role, source: str | None, rows: pl.DataFrame
 ) -> tuple[pl.DataFrame, int]:
     """The faulty rows that count against the file, and how many rows they are a share of."""
     judged = rows.height - int(rows["filtered"].sum())

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from twinbeat.errors import SettingsError
+from twinbeat.core.errors import SettingsError
+from twinbeat.sources.base_workspace import BaseWorkspace
 from twinbeat.sources.records import MALFORMED_ROW
 from twinbeat.warehouse.connection import Connection, connect, run, scalar
-from twinbeat.workspace import Workspace
 
 _SESSION = "\0"
 """Put before a session's id, so that its tombstone is not that of a user."""
@@ -84,7 +84,7 @@ class Tombstones:
         )
 
 
-def bury(workspace: Workspace, user: str) -> bool:
+def bury(workspace: BaseWorkspace, user: str) -> bool:
     """Keep the user out of all that is read from now on. Returns False if that was so already."""
     if not user.strip():
         raise SettingsError("The user's id is blank. Give it as the source files have it.")

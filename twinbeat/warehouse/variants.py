@@ -8,9 +8,9 @@ from typing import NamedTuple
 import polars as pl
 
 from twinbeat.sources.formats import reading
-from twinbeat.sources.items import attribute_schema
+from twinbeat.sources.item_files import attribute_schema
 from twinbeat.sources.records import Records
-from twinbeat.sources.settings import ItemSource
+from twinbeat.sources.source_settings import ItemSource
 from twinbeat.sources.table import fold
 from twinbeat.warehouse.conditions import Outcome, outcome_of
 

@@ -3,7 +3,7 @@ from prefect.settings import temporary_settings
 
 from tests.serving.conftest import running
 from tests.serving.explorer import odd_shop, small_shop
-from twinbeat.errors import GateError
+from twinbeat.core.errors import GateError
 from twinbeat.flows import refresh
 
 

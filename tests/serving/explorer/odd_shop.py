@@ -3,7 +3,7 @@
 import polars as pl
 
 from tests.support import MARKET, Shop
-from twinbeat.initialise import initialise
+from twinbeat.pipeline.initialise import initialise
 
 TITLES = {
     "<b>a/b</b>": "<script>document.title='run'</script> <img src=/leak> lamp",

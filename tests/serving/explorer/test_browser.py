@@ -5,7 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.serving.explorer.odd_shop import TITLES, USER
 from tests.support import listed
-from twinbeat.releases.live import open_live
+from twinbeat.pipeline.releases.live import open_live
 from twinbeat.serving.explorer.rendering import link
 
 CHROMIUM = shutil.which("chromium")

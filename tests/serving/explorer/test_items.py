@@ -7,7 +7,7 @@ from PIL import Image
 
 from tests.serving.explorer.reading import address_of, ids, region, words
 from tests.support import listed
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.workspace import Workspace
 
 RELEASED = sorted(Path(__file__).parents[2].glob("released/*.tar.xz"))
 

@@ -6,9 +6,9 @@ import pytest
 import twinbeat
 from tests.serving.explorer.odd_shop import USER
 from tests.serving.explorer.reading import region, words
-from twinbeat.releases.live import open_live
-from twinbeat.releases.release import Release
-from twinbeat.serving.explorer import records
+from twinbeat.pipeline.releases.live import open_live
+from twinbeat.pipeline.releases.release import Release
+from twinbeat.serving.explorer import release_records
 
 PAGES = ["/", "/explore/user", "/explore/release", "/explore/item?item=../.."]
 
@@ -78,7 +78,7 @@ def test_pages_stay_out_of_the_api_description(site):
 
 
 def test_each_gate_that_the_release_passed_is_on_file_once(odd):
-    verdicts = records.verdicts(odd, Release(odd.releases / "00000001"))
+    verdicts = release_records.verdicts(odd, Release(odd.releases / "00000001"))
     assert [verdict.gate for verdict in verdicts] == ["release", "promotion", *["model"] * 3]
     assert {verdict.subject for verdict in verdicts[2:]} == {"item-knn", "c5", "popular"}
 

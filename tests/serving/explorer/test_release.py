@@ -6,7 +6,7 @@ import pytest
 from tests.serving.conftest import running
 from tests.serving.explorer.reading import region, words
 from tests.support import listed
-from twinbeat import problems
+from twinbeat.pipeline import problems
 
 RELEASE = "/explore/release"
 MANIFEST = ".twinbeat/releases/00000001/manifest.json"

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from tests.serving.explorer.reading import ids, words
-from twinbeat.releases.live import open_live
+from twinbeat.pipeline.releases.live import open_live
+from twinbeat.pipeline.workspace import Workspace
 from twinbeat.serving.explorer.search import search
-from twinbeat.workspace import Workspace
 
 
 def found(client, query):

@@ -7,8 +7,8 @@ from importlib.resources import files
 from fastapi import APIRouter, Request, Response
 
 from twinbeat.serving.explorer.cards import Catalogue
-from twinbeat.serving.explorer.pictures import thumbnail
 from twinbeat.serving.explorer.rendering import STYLE, PageRoute, problem_page
+from twinbeat.serving.explorer.thumbnails import thumbnail
 
 router = APIRouter(route_class=PageRoute)
 # One at a time, because a page asks for dozens and a decoded photograph is large.

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from fastapi import Request
 
-from twinbeat.recommender import Recommender
-from twinbeat.releases.release import Release
-from twinbeat.rows import UNKNOWN
-from twinbeat.serving.explorer.pictures import local_file
+from twinbeat.core.rows import UNKNOWN
+from twinbeat.pipeline.releases.release import Release
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.ranking.recommender import Recommender
+from twinbeat.serving.explorer.thumbnails import local_file
 from twinbeat.serving.explorer.unlisted import UNRECORDED, Obstacle, moment, obstacles
-from twinbeat.workspace import Workspace
 
 USUAL_FIELDS = 3
 COORDINATES = ("latitude", "longitude")

@@ -5,15 +5,15 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from twinbeat.errors import TwinbeatError
-from twinbeat.gates import Verdict
-from twinbeat.problems import Problem, standing_problems
-from twinbeat.recommender import Recommender
-from twinbeat.releases.live import Freshness, freshness
-from twinbeat.releases.release import Manifest, Release
-from twinbeat.serving.explorer import records
-from twinbeat.training.active import ActiveModels, read_active
-from twinbeat.workspace import Workspace
+from twinbeat.core.errors import TwinbeatError
+from twinbeat.core.gates import Verdict
+from twinbeat.pipeline.problems import Problem, standing_problems
+from twinbeat.pipeline.releases.live import Freshness, freshness
+from twinbeat.pipeline.releases.release import Manifest, Release
+from twinbeat.pipeline.training.active import ActiveModels, read_active
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.ranking.recommender import Recommender
+from twinbeat.serving.explorer import release_records
 
 UNREADABLE = (TwinbeatError, OSError, ValidationError)
 State = Literal["problems", "no release", "empty", "stale", "warnings", "well"]
@@ -66,7 +66,7 @@ def health_of(workspace: Workspace, live: Recommender) -> Health:
     release = Release(workspace.releases / live.release)
     manifest, problems = release.manifest, problems_of(workspace)
     try:
-        fresh = freshness(workspace, manifest)
+        fresh = freshness(workspace.reopened(), manifest)
     except UNREADABLE as error:
         fresh = Freshness(manifest.drafted_at, stale=False)
         problems.append(_unreadable(workspace, "the schedule", error))
@@ -75,7 +75,10 @@ def health_of(workspace: Workspace, live: Recommender) -> Health:
     except UNREADABLE as error:
         active = ActiveModels()
         problems.append(_unreadable(workspace, "the record of models", error))
-    eligible, verdicts = len(live.directory.shelf.fillers), records.verdicts(workspace, release)
+    eligible, verdicts = (
+        len(live.directory.shelf.fillers),
+        release_records.verdicts(workspace, release),
+    )
     return Health(problems, manifest, fresh, eligible, active, verdicts)
 
 

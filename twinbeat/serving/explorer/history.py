@@ -4,8 +4,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from twinbeat.directory import Directory
-from twinbeat.query import Histories
+from twinbeat.data.histories import Histories
+from twinbeat.ranking.lookups import Directory
 from twinbeat.serving.explorer.cards import Card, Catalogue
 
 PAGE_SIZE = 20

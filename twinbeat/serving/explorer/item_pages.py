@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from twinbeat.core.rows import UNKNOWN
 from twinbeat.ranking.options import Mode
-from twinbeat.recommender import ListAnswer
-from twinbeat.rows import UNKNOWN
+from twinbeat.ranking.recommender import ListAnswer
 from twinbeat.serving.explorer.cards import Catalogue, figure
-from twinbeat.serving.explorer.lists import LENGTH, compare, model_names
+from twinbeat.serving.explorer.list_views import LENGTH, compare, model_names
 from twinbeat.serving.explorer.rendering import PageRoute, page, problem_page
 from twinbeat.serving.explorer.search import search
 

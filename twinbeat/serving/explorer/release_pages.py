@@ -3,11 +3,11 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from twinbeat.errors import NotFoundError
+from twinbeat.core.errors import NotFoundError
 from twinbeat.reports.html import POLICY
-from twinbeat.serving.explorer import records
+from twinbeat.serving.explorer import release_records
 from twinbeat.serving.explorer.health import Health, health_of, problems_of
-from twinbeat.serving.explorer.lists import model_names
+from twinbeat.serving.explorer.list_views import model_names
 from twinbeat.serving.explorer.rendering import UNSTORED, PageRoute, page, problem_page
 
 REPORT_POLICY = f"{POLICY}; frame-ancestors 'none'; sandbox"
@@ -18,7 +18,7 @@ router = APIRouter(route_class=PageRoute)
 @router.get("/explore/release")
 def release_page(request: Request) -> Response:
     workspace = request.app.state.workspace
-    reports = records.reports(workspace)
+    reports = release_records.reports(workspace)
     try:
         live = request.app.state.live.current()
     except NotFoundError:
@@ -34,7 +34,7 @@ def release_page(request: Request) -> Response:
 
 @router.get("/explore/report")
 def report(request: Request, name: str) -> Response:
-    if file := records.reports(request.app.state.workspace).get(name):
+    if file := release_records.reports(request.app.state.workspace).get(name):
         headers = UNSTORED | {"Content-Security-Policy": REPORT_POLICY}
         return HTMLResponse(file.read_bytes(), headers=headers)
     return problem_page(request, 404, "No such report", "The release page lists them all.")

@@ -17,7 +17,7 @@ from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.concurrency import run_in_threadpool
 
-from twinbeat.errors import TwinbeatError
+from twinbeat.core.errors import TwinbeatError
 from twinbeat.serving.explorer.health import problems_of
 
 logger = logging.getLogger(__name__)

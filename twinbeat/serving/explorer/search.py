@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from twinbeat.directory import Directory
-from twinbeat.ids import Texts
+from twinbeat.core.ids import Texts
+from twinbeat.core.rows import UNKNOWN, Positions
 from twinbeat.ranking.facets import Facets
-from twinbeat.rows import UNKNOWN, Positions
+from twinbeat.ranking.lookups import Directory
 from twinbeat.serving.posted_items import FacetsWithPosts
 
 MOST_WORDS = 12

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbeat.clock import SECONDS_A_DAY
-from twinbeat.eligibility import Availability
+from twinbeat.data.clock import SECONDS_A_DAY
+from twinbeat.data.eligibility import Availability
 
 
 class Obstacle(NamedTuple):

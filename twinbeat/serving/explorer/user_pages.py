@@ -4,11 +4,11 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from twinbeat.rows import UNKNOWN
+from twinbeat.core.rows import UNKNOWN
 from twinbeat.serving.explorer import history
 from twinbeat.serving.explorer.cards import Catalogue
 from twinbeat.serving.explorer.item_pages import PAGE_SIZE, Start, no_such_model
-from twinbeat.serving.explorer.lists import LENGTH, compare
+from twinbeat.serving.explorer.list_views import LENGTH, compare
 from twinbeat.serving.explorer.rendering import PageRoute, page
 
 router = APIRouter(route_class=PageRoute)

@@ -1,0 +1,93 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+import twinbeat
+from tests.support import END, listed
+from twinbeat.blend.blend import Blend
+from twinbeat.demo.marketplace import generate
+from twinbeat.evaluation.split import choose_split
+from twinbeat.models.popular import Popular
+from twinbeat.pipeline.fitting import fit_trials, place_trial
+from twinbeat.pipeline.frames import from_frames
+from twinbeat.ranking.lists import rank
+from twinbeat.ranking.pool import values_at
+
+MARKET = generate(events=20_000, users=800, items=1_500, end=END)
+
+
+class Noise(Popular):
+    name = "noise"
+
+
+@pytest.fixture(scope="module")
+def learnt():
+    split = choose_split(from_frames(*MARKET).data)
+    trials = fit_trials(split, seed=0)
+    scores = np.random.default_rng(0).random(split.data.n_items, np.float32)
+    trials["noise"] = Noise(None, "clicks", {}, {"popularity": scores})
+    settings = Blend.Settings()
+    trial = Blend(settings, "clicks", Blend.learn(split, trials, settings, seed=0)[1])
+    return split, trials, place_trial(trial.among(trials), split)
+
+
+def hits(model, questions, shelf):
+    return values_at(questions.truth, rank(model, questions.query, shelf, 10).rows).sum()
+
+
+@pytest.mark.parametrize("task", ["for_you", "similar"])
+def test_it_is_as_good_as_its_best_adviser_and_ignores_a_useless_one(learnt, task):
+    split, trials, blend = learnt
+    questions = getattr(split, task)
+    best = max(hits(model, questions, split.shelf) for model in trials.values())
+    assert hits(blend, questions, split.shelf) > 0.95 * best
+    assert "noise" not in blend.summary()[task]["advisers"]
+
+
+def test_it_finds_that_new_items_need_features(learnt):
+    split, _, blend = learnt
+    anchors = split.similar.query
+    new = anchors.take(np.flatnonzero(split.train.item_counts[anchors.items] == 0))
+    sources = rank(blend, new, split.shelf, 5).sources(blend, new)
+    assert len(new) > 20
+    assert np.mean(sources == "blend:siamese") > 0.9
+
+
+def test_it_serves_on_when_an_adviser_has_left(learnt):
+    split, trials, blend = learnt
+    gone = blend.summary()["similar"]["advisers"][0]
+    without = replace(blend, peers={name: trials[name] for name in trials if name != gone})
+    lists = rank(without, split.similar.query, split.shelf, 10)
+    assert np.isfinite(lists.rows.values).all()
+    assert f"blend:{gone}" not in lists.sources(without, split.similar.query)
+
+
+def test_it_asks_the_other_models_when_all_its_advisers_have_left(learnt):
+    split, trials, blend = learnt
+    gone = blend.summary()["for_you"]["advisers"]
+    without = replace(blend, peers={name: trials[name] for name in trials if name not in gone})
+    assert rank(without, split.for_you.query, split.shelf, 10).filled.mean() < 0.1
+
+
+def test_scarce_data_gets_the_simple_rule_and_results_name_their_evidence():
+    baskets = [("a", "tea"), ("a", "milk"), ("b", "tea"), ("b", "milk"), ("b", "jam"), ("c", "tea")]
+    events = pl.DataFrame([*baskets, ("d", "soap"), ("d", "jam")], ["user", "item"], orient="row")
+    recommender = twinbeat.fit("blend", events)
+    assert recommender.models["blend"].summary()["for_you"]["ranker"] == "rule"
+    answer = recommender.recommend("c")
+    assert listed(answer)[0] == "milk"
+    assert answer["results"][0]["source"].startswith("blend:")
+    assert answer["results"][0]["because"] == ["tea"]
+
+
+def test_under_the_simple_rule_a_new_item_is_listed_beside_its_twin():
+    events, items = generate(events=1_500, users=100, items=80, end=END)
+    busiest = events["item"].value_counts().sort("count", "item")["item"].tail(5)
+    items = items.drop("expires")
+    twins = items.filter(pl.col("item").is_in(busiest.to_list()))
+    items = pl.concat([items, twins.with_columns(pl.col("item") + "-twin")])
+    recommender = twinbeat.fit("blend", events, items)
+    assert recommender.models["blend"].summary()["similar"]["ranker"] == "rule"
+    assert sum(f"{item}-twin" in listed(recommender.similar(item)) for item in busiest) >= 4

@@ -1,0 +1,1 @@
+"""The default: an ensemble that orders the candidates of the models."""

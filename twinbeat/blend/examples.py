@@ -1,0 +1,65 @@
+"""Held-out questions as training rows: every adviser's candidates, and which were taken."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from twinbeat.blend.rank_features import feature_table
+from twinbeat.core.kernels import in_threads, spans
+from twinbeat.core.rows import Floats, Mask, Positions, Rows
+from twinbeat.data.query import Anchors
+from twinbeat.evaluation.split import Questions
+from twinbeat.models.base import Model
+from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.lists import DEPTH
+from twinbeat.ranking.pool import pool, values_at
+from twinbeat.ranking.shortlist import best_of
+
+BATCH = 256
+JUDGED_PLACES = 20
+
+
+class Examples(NamedTuple):
+    pools: Rows
+    """A row for each question with a right answer among its candidates. Values are their worth."""
+    table: Floats
+    askers: Positions
+
+    def of(self, questions: Mask) -> Examples:
+        rows, entries = np.flatnonzero(questions), questions[self.pools.owners]
+        return Examples(self.pools.take(rows), self.table[entries], self.askers[rows])
+
+    def gain(self, scores: Floats, shelf: Shelf) -> float:
+        """The discounted worth of the lists that these scores would make."""
+        nothing = Rows.repeating(np.empty(0), np.empty(0), self.pools.height)
+        best = best_of(self.pools.with_values(scores), nothing, shelf, JUDGED_PLACES)[0]
+        return float(np.sum(values_at(self.pools, best) / np.log2(best.places + 2)))
+
+
+def gather(
+    advisers: list[Model[Any]], questions: Questions, shelf: Shelf, facts: Floats
+) -> Examples:
+    def batch(span: slice) -> Examples:
+        rows = np.arange(span.start, span.stop)
+        query = questions.query.take(rows)
+        pools = pool(advisers, query, query.excluded, shelf, DEPTH)
+        pools = pools.with_values(values_at(questions.truth.take(rows), pools))
+        scores = [adviser.score(query, pools) for adviser in advisers]
+        examples = Examples(pools, feature_table(query, pools, scores, facts), query.askers)
+        return examples.of(np.bincount(pools.owners, pools.values, len(rows)) > 0)
+
+    batches = spans(len(questions.query), BATCH) or [slice(0, 0)]
+    pools, tables, askers = zip(*in_threads(batch, batches), strict=True)
+    stacked = Rows.stack(list(pools))
+    if not isinstance(questions.query, Anchors):
+        stacked = _tempered(stacked)
+    return Examples(stacked, np.vstack(tables), np.concatenate(askers))
+
+
+def _tempered(pools: Rows) -> Rows:
+    """A user with n right answers weighs √n, so that heavy users do not drown the others."""
+    answers = np.bincount(pools.owners, pools.values, pools.height)
+    weights = answers**-0.5 * answers.sum() / (np.sqrt(answers).sum() or 1)
+    return pools.with_values(pools.values * weights[pools.owners])

@@ -1,1 +1,0 @@
-"""Learning how to order the candidates of several models."""

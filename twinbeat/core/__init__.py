@@ -1,0 +1,1 @@
+"""Errors, storage, ids, sparse rows, kernels and threads. Nothing here knows of recommending."""

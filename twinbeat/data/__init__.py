@@ -1,0 +1,1 @@
+"""Events, the catalogue, histories, visits and eligibility, as arrays of positions."""

@@ -1,0 +1,73 @@
+"""The log's own clock, which stray times cannot move.
+
+Ages count back from the newest event. If a few events lie far from the rest, as one dated today in
+an old log or one dated 1970 does, the gap is shortened to what their share of the log can justify.
+Ordinary logs have no such gap, and the more events lie beyond one, the more of it counts.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbeat.core.rows import Doubles, Offsets, Positions
+
+SECONDS_A_DAY = 86_400.0
+EVENT_LEEWAY, VISITOR_LEEWAY = 20, 4
+"""A gap may be this many times the share of the log's span that those beyond it stand for."""
+BLOCKS = 20
+
+
+class Clock(NamedTuple):
+    """Some times, ascending, and their ages in days. Ages between them are interpolated."""
+
+    times: Doubles
+    ages: Doubles
+
+    @staticmethod
+    def of(times: Doubles, visitors: Positions) -> Clock:
+        """`times` ascend, after any that are NaN."""
+        untimed = np.count_nonzero(np.isnan(times))
+        times, visitors = times[untimed:], visitors[untimed:]
+        if not len(times):
+            return Clock(np.zeros(1), np.zeros(1))
+        span = _span(times)
+        closed, late = _close_last_gaps(times, visitors, span)
+        mirrored, early = _close_last_gaps(-closed[::-1], visitors[::-1], span)
+        last = len(times) - 1
+        bends = np.unique(np.concatenate([[0, last], late, last - early]))
+        return Clock(times[bends], (mirrored[last - bends] - mirrored[0]) / SECONDS_A_DAY)
+
+    def ages_of(self, times: Doubles) -> Doubles:
+        """0 for NaN, and for a time after the newest event."""
+        return np.nan_to_num(np.interp(times, self.times, self.ages), copy=False)
+
+    def end_from(self, time: float) -> float:
+        """When the log would end, with the gaps after `time` shortened."""
+        return time + float(np.interp(time, self.times, self.ages)) * SECONDS_A_DAY
+
+
+def _span(times: Doubles) -> float:
+    """How long the log lasts at its median pace, which no one gap can change."""
+    distinct = times[np.append(True, times[1:] > times[:-1])]
+    blocks = min(BLOCKS, len(distinct) - 1)
+    edges = distinct[np.linspace(0, len(distinct) - 1, blocks + 1).round().astype(int)]
+    return blocks * float(np.median(np.diff(edges))) if blocks else 0.0
+
+
+def _close_last_gaps(times: Doubles, visitors: Positions, span: float) -> tuple[Doubles, Offsets]:
+    """Shorten the gaps between visitors' last events. Also returns the events that bound them."""
+    last = np.full(visitors.max() + 1, -1)
+    last[visitors] = np.arange(len(times))
+    last = np.sort(last[last >= 0])
+    events_beyond = (len(times) - 1 - last[:-1]) / len(times)
+    visitors_beyond = np.arange(len(last) - 1, 0, -1) / len(last)
+    allowed = span * np.minimum(EVENT_LEEWAY * events_beyond, VISITOR_LEEWAY * visitors_beyond)
+    excess = np.maximum(np.diff(times[last]) - allowed, 0)
+    gaps = np.flatnonzero(excess)
+    if not len(gaps):
+        return times, gaps
+    bounds = np.union1d(gaps, gaps + 1)
+    removed = np.append(0, np.cumsum(excess))[bounds]
+    return times - np.interp(times, times[last[bounds]], removed), last[bounds]

@@ -1,0 +1,5 @@
+"""The kinds of log, which differ in what their values mean."""
+
+from typing import Literal
+
+Kind = Literal["clicks", "ratings", "counts"]

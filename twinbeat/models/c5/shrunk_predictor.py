@@ -1,0 +1,50 @@
+"""Answers from shrunk C5 under squared error: see `twinbeat.models.c5.shrinking`."""
+
+import numpy as np
+
+from twinbeat.core.rows import Doubles, Positions, look_up
+from twinbeat.data.histories import Histories
+from twinbeat.models.c5.predictor import Pairs, Predictor, Users
+from twinbeat.models.c5.restarts import Committee, trust
+from twinbeat.models.factorisation.biases import sum_rows
+
+
+class CommitteePredictor(Predictor):
+    def users(self, histories: Histories) -> Users:
+        state, cells = self.state, histories.cells
+        gaps = cells.values - self._item_means(cells.columns)
+        counts = cells.lengths + self.arrays["strengths"][0]
+        means = state.blocks.mean + sum_rows(cells, gaps) / counts
+        clusters, waiting = self._seated(histories)
+        clusters[waiting] = state.best_clusters(cells.take(waiting), means[waiting], self.min_cells)
+        return Users(histories, clusters, means)
+
+    def appeal(self, user_clusters: Positions, items: Positions) -> Doubles:
+        """Lists use the one best clustering, so that all users of a cluster share an order."""
+        terms = self.state.interactions[user_clusters, self.item_clusters(items)]
+        appeal: Doubles = terms * self._trust(items) * self.arrays["weights"][1]
+        return self._item_means(items) + appeal
+
+    def scores(self, pairs: Pairs) -> Doubles:
+        biases = pairs.users.levels[pairs.owners] - self.state.blocks.mean
+        return self.appeal(pairs.user_clusters, pairs.items) + biases
+
+    def terms(self, pairs: Pairs) -> dict[str, Doubles]:
+        (histories, _, means, _), owners, items = pairs
+        committee, mean = Committee.unpack(self.arrays), self.state.blocks.mean
+        rows = committee.seats(histories.users, histories.cells, means, self.state, self.min_cells)
+        columns = look_up(committee.columns, items, len(self.state.columns.sizes) - 1)
+        blocks = committee.verdicts(rows[owners], columns) * self._trust(items)
+        blocks *= self.arrays["weights"][0]
+        return {
+            "global mean": np.full(len(items), mean),
+            "user bias": np.where(pairs.users.known, means - mean, np.nan)[owners],
+            "item bias": self._item_means(items) - mean,
+            "block term": np.where(self.clustered(pairs.user_clusters, items), blocks, np.nan),
+        }
+
+    def _item_means(self, items: Positions) -> Doubles:
+        return look_up(self.state.columns.means, items, self.arrays["unseen_mean"][0])
+
+    def _trust(self, items: Positions) -> Doubles:
+        return trust(look_up(self.arrays["item_counts"], items, 0))

@@ -1,0 +1,1 @@
+"""EASE, and the ridge regression of each item on all the others."""

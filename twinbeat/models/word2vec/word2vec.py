@@ -1,0 +1,121 @@
+"""Items as words and visits as sentences (Mikolov et al., NIPS 2013; Grbovic et al., KDD 2015).
+
+An item's vector points along the sum of its input and output vectors, so items are close both
+when they share neighbours and when they are neighbours. Its length grows with its popularity.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from twinbeat.core.errors import SettingsError
+from twinbeat.core.lanes import LANES
+from twinbeat.core.rows import Arrays, Floats, Mask, Rows, look_up
+from twinbeat.data.visits import PAUSE_MINUTES, sharing_visits, visits_of
+from twinbeat.models.base import Arrivals
+from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
+from twinbeat.models.word2vec.epochs import train
+from twinbeat.models.word2vec.placing import fold_in
+from twinbeat.models.word2vec.steps import Rule
+
+if TYPE_CHECKING:
+    from twinbeat.data.dataset import Dataset
+
+MOST_EPOCHS = 20
+TOKEN_BUDGET = 100_000_000
+"""Unless `epochs` is set, a fit reads about this many tokens at most."""
+
+
+class Word2vecSettings(VectorSettings):
+    method: Literal["cbow", "skip-gram"] = Field("cbow", description="Skip-gram is slower.")
+    dimensions: int = Field(
+        64, ge=LANES, le=512, multiple_of=LANES, description="Numbers in each vector."
+    )
+    window: int = Field(2, ge=1, le=50, description="Places on each side that are context.")
+    negatives: int = Field(5, ge=1, le=40, description="Random items set against each true one.")
+    subsample: float = Field(
+        1e-3, ge=0, le=1, description="Items with a larger share are thinned; 0 thins none."
+    )
+    epochs: int | None = Field(
+        None, ge=1, le=1000, description="Passes over the visits; by default, fewer as data grows."
+    )
+    learning_rate: float = Field(1.0, gt=0, le=10, description="AdaGrad's rate at the start.")
+    popularity: float = Field(
+        0.15, ge=0, le=1, description="How much frequent items are favoured; 0 is the plain cosine."
+    )
+    pause_minutes: float = Field(
+        PAUSE_MINUTES, gt=0, description="Without sessions, a longer pause ends a visit."
+    )
+
+
+class Word2vec(EmbeddedModel[Word2vecSettings]):
+    name = "word2vec"
+    Settings = Word2vecSettings
+    needs = frozenset({"visits"})
+
+    @classmethod
+    def fit(cls, data: Dataset, settings: Word2vecSettings, seed: int) -> Arrays:
+        visits = visits_of(data, settings.pause_minutes)
+        if not visits.height:
+            raise SettingsError(
+                "word2vec cannot be fitted: no visit has two different items. "
+                f"Try a pause_minutes above {settings.pause_minutes:g}."
+            )
+        vectors, losses = learn_vectors(visits, data.n_items, settings, seed)
+        return store_vectors(vectors, settings, seed) | {"objectives": np.array(losses)}
+
+    def place(self, arrivals: Arrivals) -> Arrays:
+        """Each new item that a fresh event concerns is placed anew, from all of its visits."""
+        data, events = arrivals.data, arrivals.data.events
+        changed = self._changed(arrivals)
+        items = np.flatnonzero(changed).astype(np.int32)
+        known = self.fitted["vectors"]
+        vectors = known[:0]
+        if len(items):
+            theirs = events[sharing_visits(data, changed[events.item])]
+            touched = replace(data, log=theirs, borrowed=data.standards)
+            visits = visits_of(touched, self.settings.pause_minutes)
+            vectors = fold_in(visits, items, known, self.settings.window)
+        return self.place_vectors(items, vectors, arrivals) | {"events": np.array([len(events)])}
+
+    def summary(self) -> dict[str, Any]:
+        losses = self.fitted["objectives"].tolist()
+        return super().summary() | {"objective": losses[-1], "objectives": [losses]}
+
+    def _changed(self, arrivals: Arrivals) -> Mask:
+        """The items with no fitted vector whose visits may differ from the last placement's."""
+        data, fresh = arrivals.data, arrivals.fresh
+        changed = np.zeros(data.n_items, np.bool_)
+        if fresh.any():
+            changed[data.events.item[sharing_visits(data, fresh)]] = True
+        if self.placed and self.placed["events"][0] != np.count_nonzero(~fresh):
+            changed[self.placed["items"]] = True  # Events were removed, and may have been theirs.
+        changed[look_up(self.fitted["present"], np.arange(data.n_items), False)] = False
+        return changed
+
+
+def learn_vectors(
+    visits: Rows, n_items: int, settings: Word2vecSettings, seed: int
+) -> tuple[Floats, list[float]]:
+    """A vector for each position, of zeros if untrained, and the loss of each epoch."""
+    counts = np.bincount(visits.columns, minlength=n_items)
+    vocabulary = np.flatnonzero(counts)
+    words = (np.cumsum(counts > 0, dtype=np.int32) - 1)[visits.columns]
+    rule = Rule(
+        settings.method == "skip-gram", settings.window, settings.negatives, settings.learning_rate
+    )
+    work = len(words) * (settings.window * 2 if rule.skip_gram else 1)
+    epochs = settings.epochs or min(max(TOKEN_BUDGET // work, 1), MOST_EPOCHS)
+    trained = train(
+        visits._replace(columns=words), settings.dimensions, epochs, settings.subsample, rule, seed
+    )
+    sums = trained.inputs + trained.outputs
+    lengths = trained.reached * (counts[vocabulary] / counts.max()) ** settings.popularity
+    sums *= (lengths.astype(np.float32) / np.sqrt(np.einsum("ij,ij->i", sums, sums)))[:, None]
+    vectors = np.zeros((n_items, settings.dimensions), np.float32)
+    vectors[vocabulary] = sums
+    return vectors, trained.losses

@@ -1,1 +1,0 @@
-"""Exact nearest neighbours among the columns of a sparse matrix, whatever they stand for."""

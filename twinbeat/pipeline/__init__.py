@@ -1,0 +1,1 @@
+"""A workspace from its settings to its live release."""

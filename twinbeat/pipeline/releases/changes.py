@@ -1,0 +1,94 @@
+"""How a draft differs from the live release, so that one that guts the lists is held back."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from twinbeat.core.storage import read_expendable, write_json
+from twinbeat.data.query import Anchors
+from twinbeat.pipeline.releases.release import Release
+from twinbeat.pipeline.training.model_gate import sample
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.ranking.lists import rank
+from twinbeat.ranking.recommender import Recommender
+from twinbeat.warehouse.connection import connect, run
+from twinbeat.warehouse.losses import Loss
+
+OF_DATA = ("eligible_items", "eligible_lost", "events_lost")
+OF_LISTS = ("fillers_gained", "variety_lost")
+FEWEST_LISTS = 20
+SAMPLE, K = 100, 10
+
+
+class Change(NamedTuple):
+    measure: float
+    finding: str = ""
+
+
+class Sampled(NamedTuple):
+    """Of the default model's lists for some users, or for some items."""
+
+    lists: int
+    filled: float
+    """The share of their entries that are fillers."""
+    items: int
+    """How many different items they hold."""
+
+
+def measure_changes(draft: Release, live: Release | None, seed: int) -> dict[str, Change]:
+    """Both are opened at this moment, so an item that has merely expired is no loss."""
+    new = draft.open()
+    eligible = len(new.directory.shelf.fillers)
+    changes = dict.fromkeys((*OF_DATA, *OF_LISTS), Change(0.0))
+    changes["eligible_items"] = Change(eligible, "No item can be listed")
+    if live is None:
+        return changes
+    old = live.open()
+    changes["eligible_lost"] = _loss(len(old.directory.shelf.fillers), eligible, "items to list")
+    changes["events_lost"] = _loss(live.manifest.events, draft.manifest.events, "events")
+    for (whose, before), after in zip(
+        _sample(old, seed).items(), _sample(new, seed).values(), strict=True
+    ):
+        if min(before.lists, after.lists) < FEWEST_LISTS:
+            continue
+        fillers = Change(
+            after.filled - before.filled,
+            f"Lists for {whose} would be {after.filled:.0%} fillers, not {before.filled:.0%}",
+        )
+        variety = Change(
+            1 - (after.items / after.lists) / (before.items / before.lists or 1),
+            f"Sampled lists for {whose} would hold {after.items:,} different items, "
+            f"not {before.items:,}",
+        )
+        for name, change in zip(OF_LISTS, (fillers, variety), strict=True):
+            changes[name] = max(changes[name], change)
+    return changes
+
+
+def accept_changes(workspace: Workspace) -> None:
+    """The next release may differ from the live one by whatever the warehouse holds now."""
+    with connect(workspace) as db:
+        revision = run(db, "warehouse/revision")["revision"].item()
+    write_json(workspace.releases / "accepted.json", revision)
+
+
+def are_accepted(workspace: Workspace, live: Release | None) -> bool:
+    accepted: int = read_expendable(workspace.releases / "accepted.json", 0)
+    return live is not None and accepted > live.manifest.revision
+
+
+def _loss(before: int, after: int, what: str) -> Change:
+    finding = f"It would have {after:,} {what}, where the live release has {before:,}"
+    return Change(Loss(before, after).share, finding)
+
+
+def _sample(recommender: Recommender, seed: int) -> dict[str, Sampled]:
+    directory, rng = recommender.directory, np.random.default_rng(seed)
+    users = directory.histories.take(sample(directory.histories.cells.lengths > 0, SAMPLE, rng))
+    items = Anchors(sample(directory.shelf.eligible, SAMPLE, rng))
+    sampled = {}
+    for whose, query in (("users", users), ("items", items)):
+        lists = rank(recommender.list_model(None), query, directory.shelf, K)
+        filled = np.count_nonzero(lists.filled) / max(len(lists.filled), 1)
+        sampled[whose] = Sampled(len(query), filled, len(np.unique(lists.rows.columns)))
+    return sampled

@@ -1,0 +1,125 @@
+"""The release gate. The list promises are counted without the ranking stage's help."""
+
+from collections import Counter, defaultdict
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from twinbeat.core.gates import Verdict, judge
+from twinbeat.core.rows import UNKNOWN, Offsets, Positions
+from twinbeat.data.dataset import Dataset
+from twinbeat.data.query import Anchors, Query
+from twinbeat.models.base import Model
+from twinbeat.pipeline.releases.changes import OF_LISTS, are_accepted, measure_changes
+from twinbeat.pipeline.releases.live import live_release
+from twinbeat.pipeline.releases.release import Release
+from twinbeat.pipeline.training.active import Promotion, read_active
+from twinbeat.pipeline.training.model_gate import sample
+from twinbeat.pipeline.workspace import Workspace
+from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.lists import rank
+from twinbeat.warehouse.snapshot import Snapshot
+
+SAMPLE = 16
+K = 10
+
+
+def judge_release(
+    workspace: Workspace,
+    snapshot: Snapshot,
+    draft: Release,
+    force: bool,
+    promotion: Promotion | None,
+) -> Verdict:
+    """`force` accepts a large change from the live release, and never a broken promise."""
+    live, seed = live_release(workspace), workspace.settings.seed
+    changes = measure_changes(draft, live, seed)
+    measures = measure_release(draft, snapshot, seed)
+    measures |= {name: change.measure for name, change in changes.items()}
+    verdict = judge(workspace.expectations, "release", f"release {draft.manifest.name}", measures)
+    verdict = verdict.explained({name: change.finding for name, change in changes.items()})
+    if force or are_accepted(workspace, live):
+        return verdict.waiving(changes)
+    active, new_models = (
+        read_active(workspace),
+        live and live.manifest.models != draft.manifest.models,
+    )
+    chosen_by_hand = new_models and (promotion.forced if promotion else active.rolled_back)
+    return verdict.waiving(OF_LISTS) if chosen_by_hand else verdict
+
+
+def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str, float]:
+    recommender, data = release.open(), snapshot.dataset()
+    directory, rng = recommender.directory, np.random.default_rng(seed)
+    shelf, rules = directory.shelf, release.manifest.rules
+    blocked = directory.positions_of(rules["block"])
+    found = directory.items.find_all(snapshot.item_ids())
+    faults = Counter(
+        unanswerable_items=int(np.sum(shelf.eligible & (found != np.arange(len(found)))))
+    )
+    for name, version in release.manifest.models.items():
+        users = np.append(_old_and_new(data.n_users, version.users, rng), np.int32(UNKNOWN))
+        items = _old_and_new(data.n_items, version.items, rng)
+        model = recommender.models[name]
+        histories = directory.histories.take(users)
+        consumed = _barred(data, users, rules["repeats"])
+        faults.update(_faults(model, histories, consumed, shelf, blocked))
+        themselves = [{item} for item in items.tolist()]
+        faults.update(_faults(model, Anchors(items), themselves, shelf, blocked))
+    recall = min(model.index_recall(seed + 1) for model in recommender.models.values())
+    return {**faults, "index_recall": recall}
+
+
+def _old_and_new(size: int, size_at_fit: int, rng: np.random.Generator) -> Positions:
+    is_new = np.arange(size) >= size_at_fit
+    return np.concatenate([sample(~is_new, SAMPLE, rng), sample(is_new, SAMPLE, rng)])
+
+
+def _barred(data: Dataset, users: Positions, repeats: bool) -> list[set[int]]:
+    events, bars = (
+        each[np.isin(each.user, users[users >= 0])] for each in (data.events, data.bars)
+    )
+    pairs = list(zip(events.user.tolist(), events.item.tolist(), strict=True))
+    newest = dict(zip(pairs, events.value.tolist(), strict=True))
+    consumed = compress(pairs, events.consumed)
+    disliked = (pair for pair in consumed if newest[pair] < data.standards.scale.neutral)
+    barred = defaultdict(set)
+    for user, item in (
+        *(disliked if repeats else consumed),
+        *zip(bars.user, bars.item, strict=True),
+    ):
+        barred[user].add(item)
+    return [barred[user] for user in users.tolist()]
+
+
+def _faults(
+    model: Model[Any], query: Query, barred: list[set[int]], shelf: Shelf, blocked: Positions
+) -> Counter[str]:
+    lists, starts = rank(model, query, shelf, K), rank(model, query, shelf, K // 2).rows
+    faults = Counter(
+        ineligible_entries=int(np.sum(~shelf.eligible[lists.rows.columns])),
+        blocked_entries=int(np.isin(lists.rows.columns, blocked).sum()),
+        non_finite_scores=int(np.sum(~np.isfinite(lists.rows.values))),
+        unlabelled_entries=sum(not label for label in lists.sources(model, query)),
+    )
+    stock = _by_category(shelf, np.flatnonzero(shelf.eligible))
+    cap = shelf.cap or K
+    for row, excluded in enumerate(barred):
+        items = lists.rows.columns[lists.rows.span(row)].tolist()
+        left = stock - _by_category(shelf, [item for item in excluded if shelf.eligible[item]])
+        available = left.pop(UNKNOWN, 0) + sum(min(count, cap) for count in left.values())
+        listed = _by_category(shelf, items)
+        faults.update(
+            lists_of_wrong_length=int(len(items) != min(K, available)),
+            repeats=len(items) - len(set(items)),
+            excluded_entries=len(excluded.intersection(items)),
+            categories_over_cap=sum(listed[kind] > cap for kind in listed.keys() - {UNKNOWN}),
+            unstable_lists=int(starts.columns[starts.span(row)].tolist() != items[: K // 2]),
+        )
+    return faults
+
+
+def _by_category(shelf: Shelf, items: list[int] | Offsets) -> Counter[int]:
+    """With no cap, categories do not matter and all items count as having none."""
+    return Counter(shelf.categories[items].tolist() if shelf.cap else {UNKNOWN: len(items)})

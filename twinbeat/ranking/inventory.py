@@ -1,0 +1,77 @@
+"""What the ranking stage knows about items, and the rules in force."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from twinbeat.core.rows import UNKNOWN, Arrays, Floats, Mask, Positions, Rows
+from twinbeat.data.histories import Histories
+from twinbeat.data.query import Query
+from twinbeat.ranking.stored import StoredNeighbours
+
+
+def by_popularity(by_text: Positions, popularity: Floats) -> Positions:
+    return by_text[np.argsort(-popularity[by_text], kind="stable")]
+
+
+@dataclass(frozen=True)
+class Shelf:
+    eligible: Mask
+    text_rank: Positions
+    """Each item's place in the order of id texts, which breaks ties."""
+    popularity: Floats
+    fillers: Positions
+    """The eligible items, most popular first."""
+    categories: Positions
+    """A number below the number of items, or UNKNOWN for an item with no category."""
+    new: Mask
+    cap: int = 0
+    """The most items of one category in a list, or 0 for no limit."""
+    new_share: float = 0.0
+    repeats: bool = False
+    stored: StoredNeighbours | None = None
+    """They hold for this shelf, and not for a narrower one."""
+
+    @staticmethod
+    def of(eligible: Mask, by_text: Positions, popularity: Floats) -> Shelf:
+        """With no rules: `Rules.applied_to` adds them."""
+        text_rank, order = np.argsort(by_text).astype(np.int32), by_popularity(by_text, popularity)
+        categories, new = np.full_like(text_rank, UNKNOWN), np.zeros_like(eligible)
+        return Shelf(eligible, text_rank, popularity, order[eligible[order]], categories, new)
+
+    @staticmethod
+    def unpack(arrays: Arrays) -> Shelf:
+        stored = (arrays[field.name] for field in fields(Shelf)[:-1])
+        values: list[Any] = [array if array.ndim else array.item() for array in stored]
+        return Shelf(*values)
+
+    def pack(self) -> Arrays:
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)[:-1]}
+
+    def only(self, allowed: Mask) -> Shelf:
+        fillers = self.fillers.compress(allowed.take(self.fillers))
+        return replace(self, eligible=self.eligible & allowed, fillers=fillers, stored=None)
+
+    def full_categories(self, listed: Positions) -> tuple[int, ...]:
+        """Those of which `listed` holds as many as the cap allows."""
+        categories, counts = np.unique(self.categories[listed], return_counts=True)
+        return tuple(
+            categories[(categories != UNKNOWN) & (counts >= (self.cap or np.inf))].tolist()
+        )
+
+    def without(self, categories: tuple[int, ...]) -> Shelf:
+        return self.only(~np.isin(self.categories, categories)) if self.cap else self
+
+    def excluded(self, query: Query) -> Rows:
+        """What each list must not hold."""
+        if self.repeats and isinstance(query, Histories):
+            return query.allowing_repeats().excluded
+        return query.excluded
+
+    @cached_property
+    def eligible_share(self) -> float:
+        return max(len(self.fillers), 1) / max(len(self.eligible), 1)

@@ -1,0 +1,259 @@
+"""Answering questions by id. The command line, Python and exports all come through here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, NotRequired
+
+import numpy as np
+from typing_extensions import TypedDict  # The only one that pydantic describes on Python 3.11.
+
+from twinbeat.core.errors import NotFoundError
+from twinbeat.core.ids import Id
+from twinbeat.core.rows import UNKNOWN, Positions
+from twinbeat.core.schema import validate
+from twinbeat.data.histories import Histories
+from twinbeat.data.kinds import Kind
+from twinbeat.data.query import Anchors, Query
+from twinbeat.models.base import Model, Predictions, Term
+from twinbeat.models.registry import BLEND, REGISTRY, model_class
+from twinbeat.ranking.lists import FEATURE_MODEL, Lists, credit_labels, rank
+from twinbeat.ranking.lookups import Directory
+from twinbeat.ranking.options import ForYouOptions, Mode, SimilarOptions
+from twinbeat.ranking.reasons import reasons_for
+
+LIKENESS_MODELS = (FEATURE_MODEL, "word2vec")
+"""For alternatives: likeness of features, else of contexts."""
+
+
+class Result(TypedDict):
+    item: str
+    title: str | None
+    score: float
+    source: str
+    reason: NotRequired[str]
+    """Why it is in a user's list, in plain words. Every result of `recommend` has one."""
+    because: NotRequired[list[str]]
+    """Items of the user's that led to this one."""
+
+
+class ListAnswer(TypedDict):
+    release: str
+    model: str
+    results: list[Result]
+
+
+class WorkedLine(TypedDict):
+    label: str
+    user: NotRequired[str]
+    item: NotRequired[str]
+    """The neighbour that the line is about."""
+    figures: dict[str, float]
+    contribution: float
+
+
+class Working(TypedDict):
+    scale: Literal["value", "log1p"]
+    """Whether the contributions add up to the value or, on counts, to log(1 + value)."""
+    total: float
+    terms: list[WorkedLine]
+
+
+class ValueAnswer(TypedDict):
+    release: str
+    model: str
+    value: float
+    source: str
+    working: NotRequired[Working]
+
+
+@dataclass(frozen=True, repr=False)
+class Recommender:
+    release: str
+    kind: Kind
+    directory: Directory
+    models: Mapping[str, Model[Any]]
+
+    def __repr__(self) -> str:
+        return f"<Recommender of release {self.release} with {', '.join(self.models)}>"
+
+    def at(self, time: float) -> Recommender:
+        """With the items that are eligible at this later time."""
+        directory = self.directory.at(time)
+        return self if directory is self.directory else replace(self, directory=directory)
+
+    def similar(
+        self, item: Id, k: int = 10, model: str | None = None, **options: Any
+    ) -> ListAnswer:
+        """What is taken next after `item`, or its alternatives. See `SimilarOptions`."""
+        asked = validate(SimilarOptions, {"k": k, **options})
+        directory, position = self.directory, self.position_of(item)
+        scorer = self.list_model(model, asked.mode)
+        within = directory.shelf.categories[position] if asked.mode == "alternatives" else UNKNOWN
+        query = Anchors(np.array([position], np.int32))
+        shelf = directory.shelf_for(asked.where, int(within))
+        lists = rank(
+            scorer, query, shelf, asked.offset + asked.k, directory.positions_of(asked.exclude)
+        )
+        results = self._results(scorer, query, lists)[asked.offset :]
+        return ListAnswer(release=self.release, model=scorer.name, results=results)
+
+    def stored_similar(
+        self, item: Id, k: int = 10, model: str | None = None, **options: Any
+    ) -> ListAnswer | None:
+        """What `similar` gives, if the stored neighbours settle it. It is always quick."""
+        asked, shelf = validate(SimilarOptions, {"k": k, **options}), self.directory.shelf
+        ruled = asked.where or asked.exclude or asked.mode != "next" or shelf.cap or shelf.new_share
+        if ruled or not shelf.stored or (model or BLEND) != BLEND:
+            return None
+        position, end = self.position_of(item), asked.offset + asked.k
+        row = shelf.stored.row(position, shelf.eligible) if shelf.stored.known[position] else []
+        if len(row) < end:
+            return None
+        ids, titles, sources = self.directory.items, self.directory.titles, self._stored_sources
+        results: list[Result] = [
+            {
+                "item": ids[at],
+                "title": titles[at] or None,
+                "score": score,
+                "source": sources[credit],
+            }
+            for at, score, credit in row[asked.offset : end]
+        ]
+        return {"release": self.release, "model": BLEND, "results": results}
+
+    def recommend(
+        self, user: Id | None = None, k: int = 10, model: str | None = None, **options: Any
+    ) -> ListAnswer:
+        """Items for `user`; popular ones if nothing is known of them. See `ForYouOptions`."""
+        asked = validate(ForYouOptions, {"k": k, **options})
+        scorer, query = self.list_model(model), self.directory.history_of(user)
+        if asked.viewed:
+            query = query.followed_by(self.directory.positions_of(asked.viewed), self._view_value)
+        length, unwanted = asked.offset + asked.k, self.directory.positions_of(asked.exclude)
+        shelf = self.directory.shelf_for(asked.where, liked=asked.liked)
+        lists = rank(scorer, query, shelf, length, unwanted)
+        results = self._results(scorer, query, lists)
+        if asked.liked and len(results) < length:
+            others, listed = self.directory.shelf_for(asked.where), lists.rows.columns
+            if others.cap:
+                others = others.only(~np.isin(others.categories, others.categories[listed]))
+            rest = rank(scorer, query, others, length - len(listed), np.append(unwanted, listed))
+            scores = np.minimum(rest.rows.values, lists.rows.values.min(initial=np.inf))
+            results += self._results(
+                scorer, query, rest._replace(rows=rest.rows.with_values(scores))
+            )
+        return ListAnswer(release=self.release, model=scorer.name, results=results[asked.offset :])
+
+    def predict(
+        self, user: Id, item: Id, model: str | None = None, explain: bool = False
+    ) -> ValueAnswer:
+        """The value that `user` would give `item`, in the data's own units."""
+        scorer = self.value_model(model or (self._explainer() if explain else None))
+        history, position = self.directory.history_of(user), self.position_of(item)
+        values, sources = self.predict_all(scorer, history, *np.array([[0], [position]], np.int32))
+        answer = ValueAnswer(
+            release=self.release, model=scorer.name, value=float(values[0]), source=str(sources[0])
+        )
+        if explain:
+            terms = scorer.working(history, position)
+            answer["working"] = Working(
+                scale="log1p" if self.kind == "counts" else "value",
+                total=math.fsum(term.contribution for term in terms),
+                terms=[self._worked_line(term) for term in terms],
+            )
+        return answer
+
+    def describe(self, item: Id) -> dict[str, Any]:
+        """An item's title, whether lists may hold it, and what each model says of it."""
+        position = self.position_of(item)
+        facts = {name: self.models[name].describe_item(position) for name in self.models}
+        return {
+            "item": self.directory.items[position],
+            "title": self.directory.titles[position] or None,
+            "eligible": bool(self.directory.shelf.eligible[position]),
+            **{name: fact for name, fact in facts.items() if fact},
+        }
+
+    def predict_all(
+        self, model: Model[Any], histories: Histories, rows: Positions, items: Positions
+    ) -> Predictions:
+        values, sources = model.predict(histories, items, rows)
+        return Predictions(np.expm1(values) if self.kind == "counts" else values, sources)
+
+    def position_of(self, item: Id) -> int:
+        position = self.directory.items.find(item)
+        if position == UNKNOWN:
+            raise NotFoundError(
+                f"Item {item!r} not found in release {self.release}. "
+                "Ids are matched exactly; a new item is known after the next refresh."
+            )
+        return position
+
+    def list_model(self, name: str | None, mode: Mode = "next") -> Model[Any]:
+        """The named model, or the first that suits the mode and that this release has."""
+        preferred = (*LIKENESS_MODELS, *REGISTRY) if mode == "alternatives" else REGISTRY
+        name = name or next(name for name in preferred if name in self.models)
+        if name not in self.models:
+            raise NotFoundError(
+                f"Release {self.release} has no model {model_class(name).name!r}, only "
+                f"{', '.join(self.models)}. Fit it with `twinbeat retrain --model {name}`."
+            )
+        return self.models[name]
+
+    def value_model(self, name: str | None) -> Model[Any]:
+        able = (name for name in REGISTRY if name in self.models)
+        return self.list_model(
+            name or next((name for name in able if model_class(name).predicts_values), None)
+        )
+
+    def _explainer(self) -> str:
+        """A neighbour's click is always 1, so on clicks only c5 has anything to show."""
+        for name in ("c5", *REGISTRY) if self.kind == "clicks" else REGISTRY:
+            if name in self.models and model_class(name).working is not Model.working:
+                return name
+        raise NotFoundError(
+            f"No model of release {self.release} can show its working. "
+            "Fit one with `twinbeat retrain --model user-knn`."
+        )
+
+    def _worked_line(self, term: Term) -> WorkedLine:
+        figures = {name: float(figure) for name, figure in term.figures.items()}
+        line = WorkedLine(label=term.label, figures=figures, contribution=float(term.contribution))
+        if term.user != UNKNOWN:
+            line["user"] = self.directory.users[term.user]
+        if term.item != UNKNOWN:
+            line["item"] = self.directory.items[term.item]
+        return line
+
+    @cached_property
+    def _stored_sources(self) -> list[str]:
+        blend = self.models[BLEND]
+        return credit_labels(blend, blend.advisers(Anchors(np.empty(0, np.int32))) or [])
+
+    @cached_property
+    def _view_value(self) -> float:
+        """A view shows interest: it counts as the top rating, one count, or a click."""
+        if self.kind == "ratings":
+            ratings = self.directory.histories.cells.values
+            return float(ratings.max()) if len(ratings) else 1.0
+        return math.log1p(1) if self.kind == "counts" else 1.0
+
+    def _results(self, model: Model[Any], query: Query, lists: Lists) -> list[Result]:
+        ids, titles, (_, items, scores) = self.directory.items, self.directory.titles, lists.rows
+        sources = lists.sources(model, query)
+        entries = zip(items.tolist(), scores.tolist(), sources, strict=True)
+        results: list[Result] = [
+            {"item": ids[item], "title": titles[item] or None, "score": score, "source": source}
+            for item, score, source in entries
+        ]
+        if isinstance(query, Histories):
+            reasons = reasons_for(model, query, lists, sources, self.directory.shelf.popularity)
+            for result, (text, causes) in zip(results, reasons, strict=True):
+                result["reason"] = text
+                if causes:
+                    result["because"] = [ids[cause] for cause in causes]
+        return results

@@ -1,0 +1,66 @@
+"""The answers of the API as pages show them, with the fillers set apart."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from twinbeat.models.registry import REGISTRY
+from twinbeat.ranking.lists import FILLER
+from twinbeat.ranking.recommender import ListAnswer, Recommender, Result
+from twinbeat.serving.explorer.cards import Card, Catalogue
+
+LENGTH = 10
+
+
+class Entry(NamedTuple):
+    place: int
+    card: Card
+    result: Result
+    causes: list[Card]
+
+
+class ShownList(NamedTuple):
+    model: str
+    chosen: list[Entry]
+    fillers: list[Entry]
+    """Popular items that stand in where the model had no more."""
+
+    @property
+    def items(self) -> set[str]:
+        return {entry.card.item for entry in (*self.chosen, *self.fillers)}
+
+
+class Comparison(NamedTuple):
+    default: str
+    main: ShownList
+    others: list[ShownList]
+
+
+def model_names(live: Recommender) -> list[str]:
+    return [name for name in REGISTRY if name in live.models]
+
+
+def compare(
+    catalogue: Catalogue,
+    ask: Callable[[str], ListAnswer],
+    default: str,
+    model: str,
+    anchor: str | None = None,
+) -> Comparison:
+    """The list of `model`, or else the default's, and those of all the others."""
+    lists = {name: _shown(catalogue, ask(name), anchor) for name in model_names(catalogue.live)}
+    main = lists.pop(model or default)
+    return Comparison(default, main, list(lists.values()))
+
+
+def _shown(catalogue: Catalogue, answer: ListAnswer, anchor: str | None) -> ShownList:
+    """An entry is told apart from the anchor and from its causes, as well as from other entries."""
+    shown, results = ShownList(answer["model"], [], []), answer["results"]
+    named = {item for each in results for item in (each["item"], *each.get("because", ()))}
+    ids = sorted(named | {anchor} if anchor else named)
+    cards = dict(zip(ids, catalogue.cards(map(catalogue.live.position_of, ids)), strict=True))
+    for place, result in enumerate(results, 1):
+        causes = [cards[item] for item in result.get("because", ())]
+        fills = result["source"] == FILLER != shown.model
+        entry = Entry(place, cards[result["item"]], result, causes)
+        (shown.fillers if fills else shown.chosen).append(entry)
+    return shown

@@ -1,0 +1,1 @@
+"""Working out the settings of files that nobody has described yet, for `init`."""
