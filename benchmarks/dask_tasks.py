@@ -17,7 +17,7 @@ from tests.support import Shop
 from twinbeat.flows.flow import Folder, flow
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.cluster import cluster, submit
-from twinbeat.tasks.dask_pool import run_errand
+from twinbeat.tasks.dask_pool import run_call
 
 
 def seconds(action: Callable[[], object], repeats: int = 1) -> float:
@@ -34,9 +34,9 @@ def time_tasks(workspace: Folder) -> None:
     place = Workspace.at(workspace)
 
     def run(count: int, megabytes: int = 0) -> None:
-        errand = partial(len, np.random.default_rng(0).random(megabytes * 125_000))
-        arguments = {"workspace": place, "label": "Nothing", "errand": errand}
-        for result in [submit(run_errand, part=part, **arguments) for part in range(count)]:
+        call = partial(len, np.random.default_rng(0).random(megabytes * 125_000))
+        arguments = {"workspace": place, "label": "Nothing", "call": call}
+        for result in [submit(run_call, part=part, **arguments) for part in range(count)]:
             result()
 
     with cluster(place):

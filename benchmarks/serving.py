@@ -84,7 +84,7 @@ def prepare(shop: Shop) -> None:
         initialise(shop, shop.root / "events", shop.root / "items.csv")
         subprocess.run([sys.executable, "-m", "twinbeat", "run", "-w", shop.root], check=True)
     if len(published(shop)) < 2:
-        shop.add_events("later", [("newcomer", open_live(shop).directory.items[0])])
+        shop.add_events("later", [("newcomer", open_live(shop).lookups.items[0])])
         command("refresh", "-w", shop.root)
 
 
@@ -174,9 +174,9 @@ def switches(server: Server, shop: Shop, paths: list[str]) -> dict[str, float]:
 def main(folder: Path, scratch: Path) -> None:
     shop = Shop(folder.resolve())
     prepare(shop)
-    directory = open_live(shop).directory
-    similar = [f"/similar?item={item}" for item in directory.items.to_series()]
-    for_you = [f"/recommend?user={user}" for user in directory.users.to_series()]
+    lookups = open_live(shop).lookups
+    similar = [f"/similar?item={item}" for item in lookups.items.to_series()]
+    for_you = [f"/recommend?user={user}" for user in lookups.users.to_series()]
     with serving(shop, scratch) as server:
         report(throughput(server, {"/empty": ["/empty"], "/similar": similar}))
         report(

@@ -38,7 +38,7 @@ def compare(folder: Path) -> list[dict[str, object]]:
 
     def in_one_batch() -> np.ndarray:
         recommender = fit()
-        known, model = recommender.directory, recommender.models["user-knn"]
+        known, model = recommender.lookups, recommender.models["user-knn"]
         users, items = known.users.find_all(pairs["user"]), known.items.find_all(pairs["item"])
         return model.predict(known.histories, items, users).values
 

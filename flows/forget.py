@@ -15,7 +15,7 @@ from twinbeat.pipeline.training.active import read_active
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.forget import erase_users, outlast_older_runs, purge, retire_models
 from twinbeat.warehouse.erasure import ErasureReport
-from twinbeat.warehouse.tombstones import bury
+from twinbeat.warehouse.tombstones import add_tombstone
 
 
 class ForgetSummary(BaseModel):
@@ -31,7 +31,7 @@ def forget(workspace: Path | str, user: Id) -> ForgetSummary:
     """Erase a user from the workspace, and keep them out. Run it again if it was interrupted."""
     place = Workspace.at(workspace)
     place.checked()
-    is_new = bury(place, text_of(user))
+    is_new = add_tombstone(place, text_of(user))
     return erase_forgotten(place.root).model_copy(update={"repeated": not is_new})
 
 

@@ -9,7 +9,7 @@ from twinbeat.flows.connection import server_client
 from twinbeat.flows.flow import Folder, flow
 from twinbeat.flows.forget import ForgetSummary, erase_forgotten
 from twinbeat.pipeline.workspace import Workspace
-from twinbeat.tasks.forget import bury_users
+from twinbeat.tasks.forget import tombstone_users
 
 
 # A type of its own, so that the form cannot offer, and the run delete, someone's other secret.
@@ -38,10 +38,10 @@ Users = Annotated[
 def forget(workspace: Folder, users: Users) -> ForgetSummary:
     """Erase users for good, fit every live model again without them, and publish."""
     place = Workspace.at(workspace)
-    buried = bury_users(place, users.ids)
+    added = tombstone_users(place, users.ids)
     summary = erase_forgotten(place.root)
     # Deleted last, so that a run that was interrupted can be retried.
     if users._block_document_id:
         with server_client() as client:
             client.delete_block_document(users._block_document_id)
-    return summary.model_copy(update={"repeated": not buried.new})
+    return summary.model_copy(update={"repeated": not added.new})

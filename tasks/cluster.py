@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from prefect import Task
 
 from twinbeat.core.errors import SettingsError
-from twinbeat.core.workers import current_crew, employing
+from twinbeat.core.workers import current_pool, using_pool
 from twinbeat.pipeline.workspace import Workspace
 
 R = TypeVar("R")
@@ -17,7 +17,7 @@ R = TypeVar("R")
 
 @contextmanager
 def cluster(workspace: Workspace) -> Iterator[None]:
-    """Within the block, `submit` and `spread` use the workspace's scheduler, if it has one."""
+    """Within the block, `submit` and `distribute` use the workspace's scheduler, if it has one."""
     if not (address := workspace.settings.scheduler):
         yield
         return
@@ -26,14 +26,14 @@ def cluster(workspace: Workspace) -> Iterator[None]:
             "`scheduler` needs the `dask` extra. Install twinbeat[dask], "
             "or remove the setting to run on this machine."
         )
-    from twinbeat.tasks.dask_pool import hired
+    from twinbeat.tasks.dask_pool import connected_pool
 
-    with hired(workspace, address) as crew, employing(crew):
+    with connected_pool(workspace, address) as pool, using_pool(pool):
         yield
 
 
 def submit(task: Task[..., R], **parameters: Any) -> Callable[[], R]:
     """Returns a function that gives the result. On one machine, the task runs only then."""
-    if start := getattr(current_crew(), "submit", None):
+    if start := getattr(current_pool(), "submit", None):
         return start(task, parameters)  # type: ignore[no-any-return]
     return partial(task, **parameters)

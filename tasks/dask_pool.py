@@ -30,12 +30,12 @@ QUIET = {"distributed.admin.large-graph-warning-threshold": "1TB"}
 
 
 @step("{label}, part {part}")
-def run_errand(workspace: Workspace, label: str, part: int, errand: Callable[[], Any]) -> Any:
-    return errand()
+def run_call(workspace: Workspace, label: str, part: int, call: Callable[[], Any]) -> Any:
+    return call()
 
 
 @dataclass(frozen=True)
-class DaskCrew:
+class DaskPool:
     workspace: Workspace
     runner: DaskTaskRunner
 
@@ -46,13 +46,13 @@ class DaskCrew:
         label = str(task.task_run_name).format(**parameters)
         return partial(_wait, label, self._start(task, parameters))
 
-    def run(self, label: str, errands: Sequence[Callable[[], R]]) -> list[R]:
+    def run(self, label: str, calls: Sequence[Callable[[], R]]) -> list[R]:
         common = {"workspace": self.workspace, "label": label}
         futures = [
-            self._start(run_errand, common | {"part": part, "errand": errand})
-            for part, errand in enumerate(errands, 1)
+            self._start(run_call, common | {"part": part, "call": call})
+            for part, call in enumerate(calls, 1)
         ]
-        # A task that waits gives up its thread, or its own errands might never get one.
+        # A task that waits gives up its thread, or its own calls might never get one.
         with distributed.worker_client() if _on_worker() else nullcontext():
             return [future.result() for future in futures]
 
@@ -62,13 +62,13 @@ class DaskCrew:
 
 
 @contextmanager
-def hired(workspace: Workspace, address: str) -> Iterator[DaskCrew]:
+def connected_pool(workspace: Workspace, address: str) -> Iterator[DaskPool]:
     """Tasks that have not started when the block ends are dropped."""
     with DaskTaskRunner(address=address, client_kwargs={"timeout": PATIENCE_SECONDS}) as runner:
         if not _on_worker():
             _check_reach(_workers(runner, address))
         try:
-            yield DaskCrew(workspace, runner)
+            yield DaskPool(workspace, runner)
         except distributed.KilledWorker as error:
             raise TwinbeatError(
                 "Every Dask worker that took one task died. See the log of the last, at "

@@ -8,7 +8,7 @@ from twinbeat.pipeline.releases.changes import accept_changes
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.step import step
 from twinbeat.warehouse.erasure import ErasureReport, erase
-from twinbeat.warehouse.tombstones import bury
+from twinbeat.warehouse.tombstones import add_tombstone
 
 
 class Tombstoned(BaseModel, title="Users to forget"):
@@ -17,11 +17,11 @@ class Tombstoned(BaseModel, title="Users to forget"):
 
 
 @step("Keep the users out from now on")
-def bury_users(workspace: Workspace, ids: list[SecretStr]) -> Tombstoned:
+def tombstone_users(workspace: Workspace, ids: list[SecretStr]) -> Tombstoned:
     """Stored ids have no space around them, and a masked field does not show a pasted one."""
     users = {each.get_secret_value().strip() for each in ids}
     # A blank id sorts first, so it is refused before any tombstone is made.
-    new = sum(bury(workspace, user) for user in sorted(users))
+    new = sum(add_tombstone(workspace, user) for user in sorted(users))
     return Tombstoned(new=new, already_forgotten=len(users) - new)
 
 

@@ -8,7 +8,7 @@ from twinbeat.pipeline.releases.neighbours import store_neighbours
 from twinbeat.pipeline.releases.pruning import prune
 from twinbeat.pipeline.releases.release import Release
 from twinbeat.pipeline.releases.release_gate import judge_release
-from twinbeat.pipeline.summaries import Placement, ReleaseSummary
+from twinbeat.pipeline.summaries import PlacementSummary, ReleaseSummary
 from twinbeat.pipeline.training.active import Promotion, activate, version_names
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.step import step
@@ -24,9 +24,9 @@ def start_draft(workspace: Workspace, snapshot: Snapshot, promotion: Promotion |
 @step("Place new arrivals with {name}")
 def place_new_arrivals(
     workspace: Workspace, snapshot: Snapshot, draft: Release, name: str
-) -> Placement:
+) -> PlacementSummary:
     version = draft.manifest.models[name]
-    return Placement(
+    return PlacementSummary(
         model=name,
         new_events=int((snapshot.dataset().events.serial > version.last_serial).sum()),
         new_users=snapshot.info.users - version.users,

@@ -45,7 +45,7 @@ class Cluster(ExitStack):
         self.client.wait_for_workers(2, 90)
 
     @contextmanager
-    def losing_the_worker_of(self, task, during="run_errand"):
+    def losing_the_worker_of(self, task, during="run_call"):
         """Kills a worker that holds a `task`, at a moment when a `during` is under way."""
 
         def holder(name):

@@ -33,42 +33,42 @@ def learnt():
     return split, trials, place_trial(trial.among(trials), split)
 
 
-def hits(model, questions, shelf):
-    return values_at(questions.truth, rank(model, questions.query, shelf, 10).rows).sum()
+def hits(model, questions, inventory):
+    return values_at(questions.truth, rank(model, questions.query, inventory, 10).rows).sum()
 
 
 @pytest.mark.parametrize("task", ["for_you", "similar"])
-def test_it_is_as_good_as_its_best_adviser_and_ignores_a_useless_one(learnt, task):
+def test_it_is_as_good_as_its_best_member_and_ignores_a_useless_one(learnt, task):
     split, trials, blend = learnt
     questions = getattr(split, task)
-    best = max(hits(model, questions, split.shelf) for model in trials.values())
-    assert hits(blend, questions, split.shelf) > 0.95 * best
-    assert "noise" not in blend.summary()[task]["advisers"]
+    best = max(hits(model, questions, split.inventory) for model in trials.values())
+    assert hits(blend, questions, split.inventory) > 0.95 * best
+    assert "noise" not in blend.summary()[task]["members"]
 
 
 def test_it_finds_that_new_items_need_features(learnt):
     split, _, blend = learnt
     anchors = split.similar.query
     new = anchors.take(np.flatnonzero(split.train.item_counts[anchors.items] == 0))
-    sources = rank(blend, new, split.shelf, 5).sources(blend, new)
+    sources = rank(blend, new, split.inventory, 5).sources(blend, new)
     assert len(new) > 20
     assert np.mean(sources == "blend:siamese") > 0.9
 
 
-def test_it_serves_on_when_an_adviser_has_left(learnt):
+def test_it_serves_on_when_a_member_has_left(learnt):
     split, trials, blend = learnt
-    gone = blend.summary()["similar"]["advisers"][0]
+    gone = blend.summary()["similar"]["members"][0]
     without = replace(blend, peers={name: trials[name] for name in trials if name != gone})
-    lists = rank(without, split.similar.query, split.shelf, 10)
+    lists = rank(without, split.similar.query, split.inventory, 10)
     assert np.isfinite(lists.rows.values).all()
     assert f"blend:{gone}" not in lists.sources(without, split.similar.query)
 
 
-def test_it_asks_the_other_models_when_all_its_advisers_have_left(learnt):
+def test_it_asks_the_other_models_when_all_its_members_have_left(learnt):
     split, trials, blend = learnt
-    gone = blend.summary()["for_you"]["advisers"]
+    gone = blend.summary()["for_you"]["members"]
     without = replace(blend, peers={name: trials[name] for name in trials if name not in gone})
-    assert rank(without, split.for_you.query, split.shelf, 10).filled.mean() < 0.1
+    assert rank(without, split.for_you.query, split.inventory, 10).filled.mean() < 0.1
 
 
 def test_scarce_data_gets_the_simple_rule_and_results_name_their_evidence():

@@ -10,7 +10,7 @@ from tests.models.c5.test_c5 import dataset
 from tests.models.factorisation.planted import low_rank, rmse
 from twinbeat.blend import value_features
 from twinbeat.blend.item_facts import item_facts
-from twinbeat.blend.values import learn_values, predict_values, value_advisers
+from twinbeat.blend.values import learn_values, predict_values, value_members
 from twinbeat.core.errors import SettingsError
 from twinbeat.evaluation.split import choose_split
 from twinbeat.models.registry import model_class
@@ -33,7 +33,7 @@ class Case:
 
 @cache
 def capped():
-    """Values stop at a ceiling and a floor, which no linear member can express."""
+    """Values stop at a ceiling and a floor, which no linear predictor can express."""
     return Case(low_rank(0)[0].clip(4.5, 5.5))
 
 
@@ -45,7 +45,7 @@ def test_the_trial_beats_every_member_and_stays_in_range():
     for name in "item-knn", "svd", "c5":
         assert rmse(values, truth) < rmse(case.trials[name].predict(histories, items).values, truth)
     assert values.min() >= 4.5 and values.max() <= 5.5
-    assert "popular" not in value_advisers(case.final)
+    assert "popular" not in value_members(case.final)
     for key, array in [*case.final.items(), *case.trial.items()]:
         assert key.startswith("values_") and np.isfinite(array).all()
 
@@ -68,7 +68,7 @@ def test_batches_change_nothing():
         "item-mean",
         *["user-mean"] * 2,
     ]
-    assert whole.sources[0] == f"blend:{value_advisers(case.final)[0]}"
+    assert whole.sources[0] == f"blend:{value_members(case.final)[0]}"
     alone = [case.ask(case.final, [u], [i]).values[0] for u, i in zip(users, items, strict=True)]
     assert alone == pytest.approx(whole.values)
     assert not len(case.ask(case.final, [], []).values)
@@ -80,21 +80,21 @@ def test_the_last_member_left_answers_alone(name):
     model, history = case.trials[name], case.split.train.histories.take(np.array([3]))
     answer = case.ask(case.final, [3], [7], {name: model})
     assert answer.sources[0] == f"blend:{name}"
-    if value_advisers(case.final) != [name]:
+    if value_members(case.final) != [name]:
         assert answer.values == model.predict(history, np.array([7], np.int32)).values
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("ratings", "svd"), ("clicks", "c5")])
 def test_with_little_to_learn_from_one_member_serves(kind, expected):
     case = Case(low_rank(1, (30, 20))[0], kind, ("item-knn", expected))
-    assert value_advisers(case.final) == value_advisers(case.trial) == [expected]
+    assert value_members(case.final) == value_members(case.trial) == [expected]
     own = case.trials[expected].predict(case.split.train.histories, np.zeros(30, np.int32))
     assert np.array_equal(case.ask(case.final, range(30), [0] * 30).values, own.values)
 
 
 def test_without_a_member_the_error_names_the_remedy():
     case = Case(low_rank(1, (30, 20))[0], names=("popular",))
-    assert value_advisers(case.final) == []
+    assert value_members(case.final) == []
     with pytest.raises(SettingsError, match="Add svd"):
         case.ask(case.final, [0], [0])
 

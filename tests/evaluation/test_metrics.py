@@ -87,7 +87,7 @@ def test_the_interval_of_a_share_matches_the_formula_and_draws_are_paired():
 def test_reach_bias_and_slices_equal_a_plain_calculation():
     split = choose_split(from_frames(EVENTS)[0])
     model, (query, truth) = trial("item-knn", split), split.similar
-    lists, counts = lists_of(model, query, split.shelf, 20), split.train.item_counts
+    lists, counts = lists_of(model, query, split.inventory, 20), split.train.item_counts
     quality = measure_lists(model, split, "similar").quality
     steps = [
         (anchor, lists.columns[lists.span(row)], item)
@@ -101,7 +101,7 @@ def test_reach_bias_and_slices_equal_a_plain_calculation():
     rare = [item in listed for anchor, listed, item in steps if 0 < counts[anchor] <= usual]
     assert quality.metrics["popularity_bias"].value == pytest.approx(bias)
     assert quality.slices["rare items"].value == pytest.approx(np.mean(rare))
-    assert quality.coverage == len(set(lists.columns)) / split.shelf.eligible.sum()
+    assert quality.coverage == len(set(lists.columns)) / split.inventory.eligible.sum()
 
 
 def test_errors_on_counts_are_in_log_space():
@@ -126,7 +126,8 @@ def test_events_after_the_cut_off_change_no_list(name):
     changed = replace(events, item=np.where(split.held_out, 0, events.item).astype(np.int32))
     other = replace(split, data=replace(split.data, log=changed))
     before, after = (
-        lists_of(trial(name, each), split.for_you.query, each.shelf, 10) for each in (split, other)
+        lists_of(trial(name, each), split.for_you.query, each.inventory, 10)
+        for each in (split, other)
     )
     assert all(map(np.array_equal, before, after))
 
@@ -147,4 +148,4 @@ def test_ties_earn_no_credit_from_the_order_of_positions():
     level = np.ones(split.data.n_items, np.float32)
     tied = replace(trial("popular", split), placed={"popularity": level})
     hit_rate = measure_lists(tied, split, "similar").quality.metrics["hit_rate"]
-    assert hit_rate.low < 20 / split.shelf.eligible.sum()
+    assert hit_rate.low < 20 / split.inventory.eligible.sum()

@@ -8,8 +8,8 @@ DATA, _, IDS = from_frames(MARKET.events, MARKET.items.drop("expires"))
 
 
 def rules_of(split):
-    shelf = split.shelf
-    return len(IDS) - len(shelf.fillers), shelf.cap, shelf.new_share, shelf.repeats
+    inventory = split.inventory
+    return len(IDS) - len(inventory.fillers), inventory.cap, inventory.new_share, inventory.repeats
 
 
 def test_each_variant_has_one_rule_and_the_split_itself_only_repeats():

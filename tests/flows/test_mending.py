@@ -14,7 +14,7 @@ from twinbeat.pipeline.forgetting import Horizon
 from twinbeat.pipeline.training.active import read_active
 from twinbeat.tasks import training
 from twinbeat.warehouse.erasure import erase
-from twinbeat.warehouse.tombstones import bury
+from twinbeat.warehouse.tombstones import add_tombstone
 
 USER = "q7-private-zx91"
 FIRST, SECOND = date(2024, 7, 1), date(2024, 7, 2)
@@ -68,7 +68,7 @@ def test_an_interrupted_forget_is_finished_and_leaves_no_byte_of_the_id(
         (trained.state / leftover).mkdir()
         (trained.state / leftover / "ids").write_text(USER)
     assert trained.warehouse in files_holding(trained, USER)
-    bury(trained, USER)
+    add_tombstone(trained, USER)
     erase(trained)
     refresh(trained.root)
 

@@ -53,14 +53,14 @@ def random_event(rng, users, items, days):
 
 
 def state(recommender):
-    directory = recommender.directory
+    lookups = recommender.lookups
     # The release has no position for an item that can neither be listed nor asked about.
     known = {item for item in ITEMS if item not in ("new-1", "new-2")}
     known |= set(listed(recommender.recommend(k=100)))
     found = {"eligible": sorted(listed(recommender.recommend(k=100)))}
     for user in USERS:
-        history = directory.history_of(user)
-        items = map(directory.items.__getitem__, history.cells.columns)
+        history = lookups.history_of(user)
+        items = map(lookups.items.__getitem__, history.cells.columns)
         entries = zip(items, history.cells.values.round(4), history.consumed, strict=True)
         entries = [entry for entry in entries if entry[0] in known]
         found[user] = entries if history.ordered else sorted(entries)

@@ -53,7 +53,7 @@ def fit_on(name, data):
 
 
 def queries(recommender):
-    users = recommender.directory.histories.take(np.array([0, 1, 2, 3, -1]))
+    users = recommender.lookups.histories.take(np.array([0, 1, 2, 3, -1]))
     return users, Anchors(np.arange(0, 200, 23, dtype=np.int32))
 
 
@@ -134,8 +134,8 @@ def test_five_items_give_four_neighbours(name):
 def test_a_narrow_filter_gives_exactly_what_it_leaves(name):
     recommender = fitted(name)
     allowed = np.isin(np.arange(200), [17, 90, 151])
-    shelf = recommender.directory.shelf.only(allowed)
-    lists = rank(recommender.models[name], Anchors(np.array([3], np.int32)), shelf, 10)
+    inventory = recommender.lookups.inventory.only(allowed)
+    lists = rank(recommender.models[name], Anchors(np.array([3], np.int32)), inventory, 10)
     assert sorted(lists.rows.columns) == [17, 90, 151]
 
 
@@ -221,7 +221,7 @@ def test_many_users_by_many_items_need_no_dense_array(name):
 
 DIGESTS = """
 from tests.models.test_contract import REGISTRY, fitted
-from twinbeat.bundles import digest_of
+from twinbeat.core.bundles import digest_of
 for name in REGISTRY:
     print(name, [digest_of(array) for array in fitted(name).models[name].fitted.values()])
 """

@@ -69,7 +69,7 @@ def test_workers_fit_the_same_models_and_the_run_tells_of_them(
     assert state.result().left_out == {"svd": "It cannot be fitted: clicks have no values."}
     assert_same_models(shop, trained_once)
     assert counts["fit_model"] == 3
-    assert counts["run_errand"] >= 8  # Two models, each with a trial, in two parts.
+    assert counts["run_call"] >= 8  # Two models, each with a trial, in two parts.
     run = {"any_": [state.state_details.flow_run_id]}
     [story] = prefect.read_artifacts(artifact_filter=ArtifactFilter(flow_run_id=run))
     assert "| c5 |" in story.data
@@ -86,7 +86,7 @@ def test_the_sweep_is_the_same(cluster, trained):
         together = analyse(on(cluster.address, trained).root, **SWEEP)
     assert len(alone.sweep.cells) == 4
     assert together.sweep == alone.sweep
-    assert counts["run_errand"] >= 2
+    assert counts["run_call"] >= 2
 
 
 def test_exports_are_the_same_though_a_worker_dies(cluster, trained, tmp_path, monkeypatch):
@@ -106,8 +106,8 @@ def test_exports_are_the_same_though_a_worker_dies(cluster, trained, tmp_path, m
         assert_frame_equal(pl.read_parquet(out), alone("values", pairs=pairs), check_exact=True)
         export(trained.root, "similar", out)
         assert_frame_equal(pl.read_parquet(out), alone("similar"), check_exact=True)
-    assert counts == {"run_errand": 4}
-    with cluster.losing_the_worker_of("run_errand"):
+    assert counts == {"run_call": 4}
+    with cluster.losing_the_worker_of("run_call"):
         export(trained.root, "for-you", out)
     assert_frame_equal(pl.read_parquet(out), alone("for-you"), check_exact=True)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from twinbeat.core.rows import Rows
 from twinbeat.data.histories import Histories
 from twinbeat.models.base import Model
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import rank
 
 
@@ -36,21 +36,21 @@ def table_of(rng, n_items, levels, silent_share):
     return scores
 
 
-def plain_list(scores, feature_scores, open_items, ids, shelf, share, k):
+def plain_list(scores, feature_scores, open_items, ids, inventory, share, k):
     def best_by(worth):
         rated = [item for item in open_items if not np.isnan(worth[item])]
         return sorted(rated, key=lambda item: (-worth[item], ids[item]))
 
-    reach = min(100, ceil(0.2 * shelf.eligible.sum()))
+    reach = min(100, ceil(0.2 * inventory.eligible.sum()))
     ordinary = [(item, "table") for item in best_by(scores)]
-    ordinary += [(item, "popular") for item in best_by(shelf.popularity)]
+    ordinary += [(item, "popular") for item in best_by(inventory.popularity)]
     arrivals = [(item, "new:table") for item in best_by(scores)[:reach]]
     arrivals += [(item, "new:siamese") for item in best_by(feature_scores)[:reach]]
-    arrivals = [entry for entry in arrivals if shelf.new[entry[0]]]
-    chosen, counts, new, categories = {}, Counter(), 0, shelf.categories.tolist()
+    arrivals = [entry for entry in arrivals if inventory.new[entry[0]]]
+    chosen, counts, new, categories = {}, Counter(), 0, inventory.categories.tolist()
 
     def fits(item):
-        full = categories[item] >= 0 and 0 < shelf.cap <= counts[categories[item]]
+        full = categories[item] >= 0 and 0 < inventory.cap <= counts[categories[item]]
         return item not in chosen and not full
 
     for place in range(1, k + 1):
@@ -60,7 +60,7 @@ def plain_list(scores, feature_scores, open_items, ids, shelf, share, k):
             break
         chosen[item] = label
         counts[categories[item]] += 1
-        new += shelf.new[item]
+        new += inventory.new[item]
     return chosen
 
 
@@ -93,8 +93,8 @@ def test_lists_equal_a_plain_calculation(
     model = Table(None, "clicks", {"scores": scores}).among({"siamese": features})
     categories = np.minimum(rng.geometric(0.4, n_items), n_items).astype(np.int32) - 1
     categories[rng.random(n_items) < 0.02] = -1
-    shelf = replace(
-        Shelf.of(eligible, np.argsort(ids).astype(np.int32), popularity),
+    inventory = replace(
+        Inventory.of(eligible, np.argsort(ids).astype(np.int32), popularity),
         categories=categories,
         new=rng.random(n_items) < 0.15,
         cap=cap,
@@ -103,13 +103,13 @@ def test_lists_equal_a_plain_calculation(
     )
     unwanted = rng.integers(n_items, size=n_unwanted, dtype=np.int32)
 
-    lists = rank(model, query, shelf, k, unwanted)
+    lists = rank(model, query, inventory, k, unwanted)
 
     for user in range(4):
         taken = cells.columns[cells.span(user)][consumed[cells.span(user)]]
         barred = {*unwanted, *([] if repeats else taken)}
         open_items = [item for item in range(n_items) if eligible[item] and item not in barred]
-        expected = plain_list(scores[user], alike[user], open_items, ids, shelf, share, k)
+        expected = plain_list(scores[user], alike[user], open_items, ids, inventory, share, k)
         span = lists.rows.span(user)
         assert lists.rows.columns[span].tolist() == list(expected)
         assert lists.sources(model, query)[span].tolist() == list(expected.values())

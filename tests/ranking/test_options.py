@@ -112,7 +112,7 @@ def test_alternatives_keep_to_the_category_also_in_exports():
     assert table.filter(item=ITEM)["similar"].to_list() == listed(alone)
 
 
-def test_the_blend_keeps_every_rule_and_names_its_advisers_evidence():
+def test_the_blend_keeps_every_rule_and_names_its_members_evidence():
     blocked = listed(fitted().recommend(USER, 1))[0]
     ruled = fitted("siamese", block=(blocked,), max_per_category=12, new_share=0.2)
     data, settings = from_frames(EVENTS, ITEMS).data, BlendSettings()
@@ -136,9 +136,9 @@ def test_the_blend_keeps_every_rule_and_names_its_advisers_evidence():
 def test_vectors_name_the_close_items_that_contributed_most():
     recommender = fitted("siamese")
     model, viewed = recommender.models["siamese"], ITEMS["item"][:6].to_list()
-    vectors = model.vectors_of(recommender.directory.positions_of(viewed))
+    vectors = model.vectors_of(recommender.lookups.positions_of(viewed))
     for result in recommender.recommend(viewed=viewed)["results"]:
-        dots = vectors @ model.vectors_of(recommender.directory.positions_of([result["item"]]))[0]
+        dots = vectors @ model.vectors_of(recommender.lookups.positions_of([result["item"]]))[0]
         shares = dots * (dots >= dots.max() / 2) / np.sqrt(np.arange(6, 0, -1))
         named = [n for n in np.argsort(-shares)[:3] if shares[n] >= shares.max() / 4]
         assert result["because"] == [viewed[n] for n in named]

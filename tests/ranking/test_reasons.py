@@ -50,7 +50,7 @@ def test_an_item_that_contributed_next_to_nothing_is_not_named():
     rows = [(f"fan{n}", item) for n in range(30) for item in ("tea", "milk")]
     rows += [("fan0", "soap"), *((f"other{n}", "soap") for n in range(30))]
     recommender = fit("item-knn", [*rows, ("me", "tea"), ("me", "soap")])
-    history, milk = recommender.directory.history_of("me"), recommender.position_of("milk")
+    history, milk = recommender.lookups.history_of("me"), recommender.position_of("milk")
     assert len(recommender.models["item-knn"].evidence(history, np.array([milk])).columns) == 2
     assert recommender.recommend("me")["results"][0]["because"] == ["tea"]
 
@@ -72,10 +72,10 @@ def test_svd_names_the_liked_item_with_its_share_of_the_score():
         for item in rng.choice(20, 12, replace=False)
     ]
     recommender = fit("svd", [*rows, ("me", "i0", 5), ("me", "i1", 1)], kind="ratings")
-    model, history = recommender.models["svd"], recommender.directory.history_of("me")
+    model, history = recommender.models["svd"], recommender.lookups.history_of("me")
     first = recommender.recommend("me")["results"][0]
     assert (int(first["item"][1:]) % 2, first["because"]) == (0, ["i0"])
-    item = recommender.directory.positions_of([first["item"]])
+    item = recommender.lookups.positions_of([first["item"]])
     from_factors = first["score"] - model.vectors_of(item)[0, -1]
     # The dislike, which is never named, gives the other half.
     assert model.evidence(history, item).values.sum() == pytest.approx(from_factors / 2, rel=0.2)

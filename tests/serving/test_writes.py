@@ -126,7 +126,7 @@ def test_untimed_counts_with_no_catalogue_count_once_and_can_be_forgotten(
     client = served(shop)
 
     def plays():
-        values = client.app.state.live.current().directory.history_of("secret").cells.values
+        values = client.app.state.live.current().lookups.history_of("secret").cells.values
         return [round(math.expm1(value)) for value in values]
 
     post(client, "/events", {"user": "secret", "item": "a", "value": 2})  # Before any release.

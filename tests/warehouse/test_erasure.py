@@ -7,7 +7,7 @@ from twinbeat.core.errors import SettingsError
 from twinbeat.pipeline.overview import quarantined_rows
 from twinbeat.warehouse.erasure import erase
 from twinbeat.warehouse.snapshotting import check_snapshot
-from twinbeat.warehouse.tombstones import bury
+from twinbeat.warehouse.tombstones import add_tombstone
 
 pytestmark = pytest.mark.usefixtures("open_gate")
 
@@ -19,8 +19,8 @@ def test_rows_go_and_stay_away_while_positions_and_lookalikes_stay(tmp_path):
     shop.write("log/a.csv", "u,i,t", *sound, *faulty)
     shop.ingest()
     check_snapshot(shop.workspace, shop.snapshot().folder)
-    assert bury(shop.workspace, "7")
-    assert not bury(shop.workspace, "7")
+    assert add_tombstone(shop.workspace, "7")
+    assert not add_tombstone(shop.workspace, "7")
     assert dict(erase(shop.workspace)) == {"users": 1, "events": 1, "quarantined": 2}
     assert check_snapshot(shop.workspace, shop.snapshot().folder).passed
     assert quarantined_rows(shop.workspace)["row"].to_list() == ["17,a,never", None]
@@ -39,7 +39,7 @@ def test_what_a_user_did_before_signing_in_goes_with_them(tmp_path):
     others = [("", "d", 4, "shared"), ("y", "e", 5, "shared"), ("own", "f", 6, "other")]
     shop.log("a", *theirs, *others, header="u,i,t,s")
     shop.ingest()
-    bury(shop.workspace, "x")
+    add_tombstone(shop.workspace, "x")
     assert erase(shop.workspace).events == 3
     shop.log("b", *theirs, *others, header="u,i,t,s")
     assert [report.filtered for report in shop.ingest()] == [3]
@@ -51,13 +51,13 @@ def test_an_escaped_id_is_found_in_a_broken_line(tmp_path):
     lines = [json.dumps({"u": name, "i": "a", "t": START}) for name in ("other", user)]
     shop.write("log/a.jsonl", lines[0], lines[1][:-5])
     shop.ingest()
-    bury(shop.workspace, user)
+    add_tombstone(shop.workspace, user)
     assert erase(shop.workspace).quarantined == 1
 
 
 def test_a_blank_id_is_refused(tmp_path):
     with pytest.raises(SettingsError, match="blank"):
-        bury(Shop(tmp_path, LOG).workspace, " ")
+        add_tombstone(Shop(tmp_path, LOG).workspace, " ")
 
 
 def test_a_file_without_its_header_is_refused_without_quoting_a_row(tmp_path):

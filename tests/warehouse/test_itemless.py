@@ -7,7 +7,7 @@ from tests.warehouse.shop import CATALOGUE, LOG, Shop
 from twinbeat.pipeline.overview import quarantined_rows
 from twinbeat.warehouse.backfill import Window
 from twinbeat.warehouse.erasure import erase
-from twinbeat.warehouse.tombstones import bury
+from twinbeat.warehouse.tombstones import add_tombstone
 
 SECONDS = count()
 
@@ -32,7 +32,7 @@ def test_placeholders_are_quarantined_and_never_refuse_a_file(shop):
     assert {item for _, item, _ in shop.events()} == {"p"}
     rows = quarantined_rows(shop.workspace)
     assert (rows["reason"].to_list(), "NULL" in rows["row"][0]) == (["missing_id"] * 95, True)
-    bury(shop.workspace, "secret")
+    add_tombstone(shop.workspace, "secret")
     assert erase(shop.workspace).quarantined == 95
 
 

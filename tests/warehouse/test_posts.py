@@ -9,7 +9,7 @@ from twinbeat.ranking.rules import Rules
 from twinbeat.warehouse import backfill, intake, posts
 from twinbeat.warehouse.erasure import erase
 from twinbeat.warehouse.inbox.segments import Segments
-from twinbeat.warehouse.tombstones import bury
+from twinbeat.warehouse.tombstones import add_tombstone
 
 pytestmark = pytest.mark.usefixtures("open_gate")
 
@@ -105,7 +105,7 @@ def test_forgetting_purges_the_inbox_and_drops_later_posts(tmp_path):
     shop.post_events(event("secret", "x", 1), event("u", "x", 1))
     shop.ingest()
     shop.post_events(event("secret", "x", 2), event("u", "x", 2))
-    bury(shop.workspace, "secret")
+    add_tombstone(shop.workspace, "secret")
     assert shop.ingest()[0].filtered == 1
     shop.post_events(event("secret", "x", 3))
     erase(shop.workspace)

@@ -12,7 +12,7 @@ from twinbeat.warehouse.connection import connect
 from twinbeat.warehouse.erasure import erase
 from twinbeat.warehouse.intake import pending_files
 from twinbeat.warehouse.snapshotting import check_snapshot
-from twinbeat.warehouse.tombstones import bury
+from twinbeat.warehouse.tombstones import add_tombstone
 
 pytestmark = pytest.mark.usefixtures("open_gate")
 
@@ -45,7 +45,7 @@ def test_files_that_read_the_same_are_read_once_and_change_nothing(tmp_path, sou
         shop.post_events({"user": "x", "item": "p"})
         shop.withdraw("q")
         shop.ingest()
-        bury(shop.workspace, "gone")
+        add_tombstone(shop.workspace, "gone")
         erase(shop.workspace)
     before = shop.snapshot().name
     assert [report.stored for report in shop.ingest()] == [0, 0]

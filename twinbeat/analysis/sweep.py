@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from twinbeat.core.rows import Floats, Offsets, Positions, is_among
 from twinbeat.core.schema import Section, validate
-from twinbeat.core.workers import in_turn, spread
+from twinbeat.core.workers import distribute, in_turn
 from twinbeat.data.dataset import Dataset
 from twinbeat.models.c5.c5 import C5, C5Settings
 from twinbeat.models.factorisation.holdout import Holdout
@@ -36,7 +36,7 @@ class Sweep(BaseModel, frozen=True):
     """Of equals, the one with the fewest blocks."""
 
 
-class Exam(NamedTuple):
+class TestSet(NamedTuple):
     """Some cells, and the data without any of their events."""
 
     train: Dataset
@@ -45,7 +45,7 @@ class Exam(NamedTuple):
     values: Floats
 
     @staticmethod
-    def of(data: Dataset, seed: int) -> "Exam":
+    def of(data: Dataset, seed: int) -> "TestSet":
         """Held-out clicks are all 1, so each is set against an item that its user never took."""
         _, users, items, values = Holdout.of(data.cells, seed)
 
@@ -59,7 +59,7 @@ class Exam(NamedTuple):
             unseen = ~is_among(keys(users, others), events)
             users, items = np.append(users, users[unseen]), np.append(items, others[unseen])
             values = np.pad(values, (0, int(unseen.sum())))
-        return Exam(train, users, items, values)
+        return TestSet(train, users, items, values)
 
     def mae(self, name: str, settings: Section, seed: int) -> float:
         model = fit_model(name, self.train, settings, seed)
@@ -67,12 +67,12 @@ class Exam(NamedTuple):
         return float(np.abs(answers - self.values).mean())
 
 
-def sweep_cell(exam: Exam, settings: C5Settings, seed: int) -> SweepCell:
+def sweep_cell(test: TestSet, settings: C5Settings, seed: int) -> SweepCell:
     """It depends on nothing but its arguments, so cells can be worked out anywhere."""
     return SweepCell(
         item_clusters=settings.item_clusters,
         user_clusters=settings.user_clusters,
-        mae=exam.mae("c5", settings, seed),
+        mae=test.mae("c5", settings, seed),
     )
 
 
@@ -89,16 +89,16 @@ def sweep(
         _changed(settings, item_clusters=items, user_clusters=users, restarts=seeds)
         for items, users in product(item_clusters, user_clusters)
     ]
-    exam = Exam.of(data, seed)
-    if not len(exam.values):
+    test = TestSet.of(data, seed)
+    if not len(test.values):
         return Sweep()
-    cells = spread("Sweep cells", partial(sweep_cell, exam, seed=seed), grid, in_turn)
+    cells = distribute("Sweep cells", partial(sweep_cell, test, seed=seed), grid, in_turn)
     one_block = C5Settings(item_clusters=1, user_clusters=1, restarts=1)
     return Sweep(
         cells=cells,
-        biases_mae=exam.mae("c5", one_block, seed),
-        svd_mae=None if unmet_need("svd", data) else exam.mae("svd", SvdSettings(), seed),
-        held_out_cells=len(exam.values),
+        biases_mae=test.mae("c5", one_block, seed),
+        svd_mae=None if unmet_need("svd", data) else test.mae("svd", SvdSettings(), seed),
+        held_out_cells=len(test.values),
         best=min(cells, key=lambda c: (c.mae, c.item_clusters * c.user_clusters), default=None),
     )
 
@@ -108,7 +108,7 @@ def clusterings(
 ) -> list[tuple[Positions, Positions]]:
     """The users' and the items' clusters from each of `seeds` fits; UNKNOWN without a cell."""
     fit = partial(_clustering, data, settings)
-    return spread("Clusterings", fit, range(seed, seed + seeds), in_turn)
+    return distribute("Clusterings", fit, range(seed, seed + seeds), in_turn)
 
 
 def _clustering(data: Dataset, settings: C5Settings, seed: int) -> tuple[Positions, Positions]:

@@ -12,14 +12,14 @@ from pydantic import Field
 from twinbeat.blend.item_facts import item_facts
 from twinbeat.blend.rank_features import feature_table
 from twinbeat.blend.ranker import Ranker
-from twinbeat.blend.values import learn_values, predict_values, value_advisers
+from twinbeat.blend.values import learn_values, predict_values, value_members
 from twinbeat.core.rows import Arrays, Floats, Positions, Rows
 from twinbeat.core.schema import Section
 from twinbeat.core.threads import one_blas_thread
 from twinbeat.data.histories import Histories
 from twinbeat.data.query import Anchors, Query
 from twinbeat.models.base import Arrivals, Model, Predictions
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.pool import pool
 
 if TYPE_CHECKING:
@@ -56,7 +56,12 @@ class Blend(Model[BlendSettings]):
 
         facts = item_facts(split.refreshed)
         learn = partial(
-            learn_ranker, trials, shelf=split.shelf, facts=facts, trees=settings.trees, seed=seed
+            learn_ranker,
+            trials,
+            inventory=split.inventory,
+            facts=facts,
+            trees=settings.trees,
+            seed=seed,
         )
         with one_blas_thread():
             final, trial = learn_values(trials, split, facts, seed)
@@ -71,11 +76,11 @@ class Blend(Model[BlendSettings]):
     def place(self, arrivals: Arrivals) -> Arrays:
         return {"facts": item_facts(arrivals.data), "eligible": arrivals.eligible}
 
-    def advisers(self, query: Query) -> list[Model[Any]]:
-        return [self.peers[name] for name in self._ranker(query).advisers if name in self.peers]
+    def members(self, query: Query) -> list[Model[Any]]:
+        return [self.peers[name] for name in self._ranker(query).members if name in self.peers]
 
     def propose(self, query: Query, depth: int) -> Rows:
-        candidates = pool(self.advisers(query), query, query.excluded, self._shelf, depth)
+        candidates = pool(self.members(query), query, query.excluded, self._inventory, depth)
         scored = candidates.with_values(self.score(query, candidates))
         return scored.where(~np.isnan(scored.values))
 
@@ -84,7 +89,7 @@ class Blend(Model[BlendSettings]):
         ranker, silent = self._ranker(query), np.full(len(candidates.columns), np.nan, np.float32)
         opinions = [
             self.peers[name].score(query, candidates) if name in self.peers else silent
-            for name in ranker.advisers
+            for name in ranker.members
         ]
         table = feature_table(query, candidates, opinions, self.placed["facts"])
         scores = ranker.score(table, query.askers[candidates.owners])
@@ -99,15 +104,15 @@ class Blend(Model[BlendSettings]):
         return predict_values(self.fitted, self.peers, facts, histories, askers, items)
 
     def summary(self) -> dict[str, Any]:
-        return {"values": {"advisers": value_advisers(self.fitted)}} | {
-            task: {"advisers": ranker.advisers, "ranker": "learned" if ranker.scorers else "rule"}
+        return {"values": {"members": value_members(self.fitted)}} | {
+            task: {"members": ranker.members, "ranker": "learned" if ranker.folds else "rule"}
             for task, ranker in self._rankers.items()
         }
 
     def _ranker(self, query: Query) -> Ranker:
-        """If its strongest adviser has left, what was learnt no longer holds: ask them all."""
+        """If its strongest member has left, what was learnt no longer holds: ask them all."""
         ranker = self._rankers["similar" if isinstance(query, Anchors) else "for_you"]
-        if all(name in self.peers for name in ranker.advisers[:1]):
+        if all(name in self.peers for name in ranker.members[:1]):
             return ranker
         others = [name for name in self.peers if name != self.name]
         may_tie = {name: self.peers[name].may_tie for name in others}
@@ -118,7 +123,7 @@ class Blend(Model[BlendSettings]):
         return {task: Ranker.unpack(self.fitted, task) for task in TASKS}
 
     @cached_property
-    def _shelf(self) -> Shelf:
+    def _inventory(self) -> Inventory:
         eligible = self.placed["eligible"]
         positions = np.arange(len(eligible), dtype=np.int32)
-        return Shelf.of(eligible, positions, np.zeros(len(eligible), np.float32))
+        return Inventory.of(eligible, positions, np.zeros(len(eligible), np.float32))

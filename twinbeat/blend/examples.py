@@ -1,4 +1,4 @@
-"""Held-out questions as training rows: every adviser's candidates, and which were taken."""
+"""Held-out questions as training rows: every member's candidates, and which were taken."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from twinbeat.core.rows import Floats, Mask, Positions, Rows
 from twinbeat.data.query import Anchors
 from twinbeat.evaluation.split import Questions
 from twinbeat.models.base import Model
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.best import best_of
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import DEPTH
 from twinbeat.ranking.pool import pool, values_at
-from twinbeat.ranking.shortlist import best_of
 
 BATCH = 256
 JUDGED_PLACES = 20
@@ -31,22 +31,22 @@ class Examples(NamedTuple):
         rows, entries = np.flatnonzero(questions), questions[self.pools.owners]
         return Examples(self.pools.take(rows), self.table[entries], self.askers[rows])
 
-    def gain(self, scores: Floats, shelf: Shelf) -> float:
+    def gain(self, scores: Floats, inventory: Inventory) -> float:
         """The discounted worth of the lists that these scores would make."""
         nothing = Rows.repeating(np.empty(0), np.empty(0), self.pools.height)
-        best = best_of(self.pools.with_values(scores), nothing, shelf, JUDGED_PLACES)[0]
+        best = best_of(self.pools.with_values(scores), nothing, inventory, JUDGED_PLACES)[0]
         return float(np.sum(values_at(self.pools, best) / np.log2(best.places + 2)))
 
 
 def gather(
-    advisers: list[Model[Any]], questions: Questions, shelf: Shelf, facts: Floats
+    members: list[Model[Any]], questions: Questions, inventory: Inventory, facts: Floats
 ) -> Examples:
     def batch(span: slice) -> Examples:
         rows = np.arange(span.start, span.stop)
         query = questions.query.take(rows)
-        pools = pool(advisers, query, query.excluded, shelf, DEPTH)
+        pools = pool(members, query, query.excluded, inventory, DEPTH)
         pools = pools.with_values(values_at(questions.truth.take(rows), pools))
-        scores = [adviser.score(query, pools) for adviser in advisers]
+        scores = [member.score(query, pools) for member in members]
         examples = Examples(pools, feature_table(query, pools, scores, facts), query.askers)
         return examples.of(np.bincount(pools.owners, pools.values, len(rows)) > 0)
 

@@ -14,8 +14,8 @@ from twinbeat.data.query import Anchors, Query
 NEWEST = 10
 FACTS = len(Fact)
 AGES = range(Fact.DAYS_SINCE_FIRST, Fact.MEAN_VALUE)
-PER_ADVISER = 4
-"""An adviser's columns come first: its score, its reciprocal rank, its standard score, and the
+PER_MEMBER = 4
+"""A member's columns come first: its score, its reciprocal rank, its standard score, and the
 logarithm of its ratio to the best."""
 RANK_COLUMN = 1
 LEAST_RATIO = 1e-3
@@ -23,8 +23,8 @@ RANK_OFFSET = 10.0
 
 
 def feature_table(query: Query, pool: Rows, scores: list[Floats], facts: Floats) -> Floats:
-    """`scores` has each adviser's score for every entry of the pool."""
-    first, of_users = PER_ADVISER * len(scores), not isinstance(query, Anchors)
+    """`scores` has each member's score for every entry of the pool."""
+    first, of_users = PER_MEMBER * len(scores), not isinstance(query, Anchors)
     width = first + 3 * FACTS + of_users * (2 + len(AGES))
     table = np.empty((len(pool.columns), width), np.float32)
     _standing(pool.starts, np.array(scores, np.float32).reshape(len(scores), len(table)), table)
@@ -42,31 +42,31 @@ def feature_table(query: Query, pool: Rows, scores: list[Floats], facts: Floats)
 
 
 @kernel
-def linear_design(table: Floats, advisers: int) -> Floats:
-    """The advisers' and the item's columns with gaps as zeros, and then a flag for each gap."""
-    width = PER_ADVISER * advisers + FACTS
-    design = np.empty((len(table), width + advisers + 1), np.float32)
+def linear_design(table: Floats, members: int) -> Floats:
+    """The members' and the item's columns with gaps as zeros, and then a flag for each gap."""
+    width = PER_MEMBER * members + FACTS
+    design = np.empty((len(table), width + members + 1), np.float32)
     for row in range(len(table)):
         for column in range(width):
             design[row, column] = 0 if table[row, column] == MISSING else table[row, column]
-        for adviser in range(advisers):
-            design[row, width + adviser] = table[row, PER_ADVISER * adviser] == MISSING
-        design[row, width + advisers] = table[row, width - 1] == MISSING
+        for member in range(members):
+            design[row, width + member] = table[row, PER_MEMBER * member] == MISSING
+        design[row, width + members] = table[row, width - 1] == MISSING
     return design
 
 
-def design_columns(adviser: int, advisers: int) -> list[int]:
-    """The columns of `linear_design` that come from one adviser."""
-    first = PER_ADVISER * adviser
-    return [*range(first, first + PER_ADVISER), PER_ADVISER * advisers + FACTS + adviser]
+def design_columns(member: int, members: int) -> list[int]:
+    """The columns of `linear_design` that come from one member."""
+    first = PER_MEMBER * member
+    return [*range(first, first + PER_MEMBER), PER_MEMBER * members + FACTS + member]
 
 
 @vector_kernel
 def _standing(starts: Offsets, scores: Floats, table: Floats) -> None:
-    """Each adviser's score, and how it stands among those of its row. NaN stays NaN."""
+    """Each member's score, and how it stands among those of its row. NaN stays NaN."""
     for row in range(len(starts) - 1):
-        for adviser in range(len(scores)):
-            rivals = scores[adviser, starts[row] : starts[row + 1]]
+        for member in range(len(scores)):
+            rivals = scores[member, starts[row] : starts[row + 1]]
             count, total, squares, best = 0, 0.0, 0.0, 1e-20
             for score in rivals:
                 if not np.isnan(score):
@@ -75,9 +75,9 @@ def _standing(starts: Offsets, scores: Floats, table: Floats) -> None:
             mean = total / max(count, 1)
             spread = np.sqrt(max(squares / max(count, 1) - mean**2, 1e-20))
             for place, score in enumerate(rivals):
-                entry, first = starts[row] + place, PER_ADVISER * adviser
+                entry, first = starts[row] + place, PER_MEMBER * member
                 if np.isnan(score):
-                    for column in range(PER_ADVISER):
+                    for column in range(PER_MEMBER):
                         table[entry, first + column] = score
                     continue
                 above = np.int32(0)

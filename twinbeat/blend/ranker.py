@@ -1,4 +1,4 @@
-"""How one kind of list is ordered: which models advise, and what combines their scores."""
+"""How one kind of list is ordered: which models are its members, and what combines their scores."""
 
 from __future__ import annotations
 
@@ -9,37 +9,37 @@ from numpy.typing import NDArray
 
 from twinbeat.blend.forest import MISSING, Forest
 from twinbeat.blend.item_facts import Fact
-from twinbeat.blend.rank_features import PER_ADVISER, RANK_COLUMN, linear_design
+from twinbeat.blend.rank_features import PER_MEMBER, RANK_COLUMN, linear_design
 from twinbeat.core.rows import Arrays, Floats, Mask, Positions
 
 UNHEARD_SHARE = 0.5
-"""How far advisers that cannot know an item without events are taken to agree with one that can."""
+"""How far members that cannot know an item without events are taken to agree with one that can."""
 
 
-class Scorer(NamedTuple):
+class BoostedScore(NamedTuple):
     """A linear score, corrected by trees that read it beside the features."""
 
     weights: Floats
     forest: Forest
 
-    def score(self, table: Floats, advisers: int) -> Floats:
+    def score(self, table: Floats, members: int) -> Floats:
         # Not a matrix product, whose rounding would depend on the size of the batch.
-        linear: Floats = np.einsum("ij,j->i", linear_design(table, advisers), self.weights)
+        linear: Floats = np.einsum("ij,j->i", linear_design(table, members), self.weights)
         return linear + self.forest.predict(np.column_stack([table, linear]))
 
 
 class Ranker(NamedTuple):
-    advisers: list[str]
+    members: list[str]
     weights: Floats
-    """The simple rule: the sum of the advisers' reciprocal ranks, with these weights."""
-    scorers: list[Scorer]
+    """The simple rule: the sum of the members' reciprocal ranks, with these weights."""
+    folds: list[BoostedScore]
     """None if the rule serves. A trial has two, each for the questions that it did not learn."""
     knows_new: bool
-    """Whether the scorers learned from enough questions about items without events."""
+    """Whether the folds learned from enough questions about items without events."""
 
     @staticmethod
     def untaught(may_tie: dict[str, bool]) -> Ranker:
-        """With nothing to judge by, advisers weigh the same, but for those that may only tie."""
+        """With nothing to judge by, members weigh the same, but for those that may only tie."""
         weights = [0.1 if ties else 1.0 for ties in may_tie.values()]
         return Ranker(list(may_tie), np.array(weights, np.float32), [], knows_new=False)
 
@@ -47,52 +47,54 @@ class Ranker(NamedTuple):
     def unpack(arrays: Arrays, name: str) -> Ranker:
         folds, knows_new = arrays[f"{name}_shape"].tolist()
         parts = [f"{name}_fold{fold}" for fold in range(folds)]
-        scorers = [Scorer(arrays[f"{part}_weights"], Forest.unpack(arrays, part)) for part in parts]
-        advisers = unpack_names(arrays[f"{name}_advisers"])
-        return Ranker(advisers, arrays[f"{name}_weights"], scorers, bool(knows_new))
+        folds = [
+            BoostedScore(arrays[f"{part}_weights"], Forest.unpack(arrays, part)) for part in parts
+        ]
+        members = unpack_names(arrays[f"{name}_advisers"])
+        return Ranker(members, arrays[f"{name}_weights"], folds, bool(knows_new))
 
     def pack(self, name: str) -> Arrays:
         arrays: Arrays = {
-            f"{name}_advisers": pack_names(self.advisers),
+            f"{name}_advisers": pack_names(self.members),
             f"{name}_weights": self.weights,
-            f"{name}_shape": np.array([len(self.scorers), self.knows_new]),
+            f"{name}_shape": np.array([len(self.folds), self.knows_new]),
         }
-        for fold, (weights, forest) in enumerate(self.scorers):
+        for fold, (weights, forest) in enumerate(self.folds):
             arrays |= {f"{name}_fold{fold}_weights": weights} | forest.pack(f"{name}_fold{fold}")
         return arrays
 
     def score(self, table: Floats, askers: Positions) -> Floats:
         """`askers` has the position of the user or item that each row's question is about."""
-        if not self.scorers:
+        if not self.folds:
             return self.by_rule(table)
-        scores = self.scorers[0].score(table, len(self.advisers))
-        for fold, scorer in enumerate(self.scorers[1:], start=1):
-            own = askers % len(self.scorers) == fold
-            scores[own] = scorer.score(table[own], len(self.advisers))
+        scores = self.folds[0].score(table, len(self.members))
+        for fold, boosted in enumerate(self.folds[1:], start=1):
+            own = askers % len(self.folds) == fold
+            scores[own] = boosted.score(table[own], len(self.members))
         if not self.knows_new:
-            new = asks_about_new_items(table, len(self.advisers))
+            new = asks_about_new_items(table, len(self.members))
             scores[new] = self.by_rule(table[new])
         return scores
 
     def by_rule(self, table: Floats) -> Floats:
-        advisers = len(self.advisers)
-        ranks = reciprocal_ranks(table, advisers)
+        members = len(self.members)
+        ranks = reciprocal_ranks(table, members)
         if not self.knows_new:  # Else one vote against many would keep every new item out.
-            new = table[:, PER_ADVISER * advisers + Fact.TAKERS] <= 0  # Posted ones have none.
-            new &= ~asks_about_new_items(table, advisers)
+            new = table[:, PER_MEMBER * members + Fact.TAKERS] <= 0  # Posted ones have none.
+            new &= ~asks_about_new_items(table, members)
             best = ranks[new].max(axis=1, keepdims=True, initial=0)
             ranks[new] = np.maximum(ranks[new], UNHEARD_SHARE * best)
         scores: Floats = (ranks * self.weights).sum(axis=1)
         return scores
 
 
-def reciprocal_ranks(table: Floats, advisers: int) -> Floats:
-    """A column for each adviser, with 0 where it has no opinion."""
-    return np.maximum(table[:, RANK_COLUMN : PER_ADVISER * advisers : PER_ADVISER], np.float32(0))
+def reciprocal_ranks(table: Floats, members: int) -> Floats:
+    """A column for each member, with 0 where it has no opinion."""
+    return np.maximum(table[:, RANK_COLUMN : PER_MEMBER * members : PER_MEMBER], np.float32(0))
 
 
-def asks_about_new_items(table: Floats, advisers: int) -> Mask:
-    new: Mask = table[:, PER_ADVISER * advisers + len(Fact) + Fact.TAKERS] == MISSING
+def asks_about_new_items(table: Floats, members: int) -> Mask:
+    new: Mask = table[:, PER_MEMBER * members + len(Fact) + Fact.TAKERS] == MISSING
     return new
 
 

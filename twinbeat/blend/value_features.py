@@ -22,49 +22,49 @@ LEVELS = 6
 """The first habits are values themselves."""
 
 
-class Opinions(NamedTuple):
+class ValueFeatures(NamedTuple):
     """What is said and known of some cells."""
 
     values: Doubles
-    """A column for each member, which is a model that predicts values."""
+    """A column for each predictor, which is a model that predicts values."""
     sources: Labels
     scores: Floats
-    """A column for each witness, which is a model that only scores."""
+    """A column for each scorer, which is a model that only scores."""
     habits: Floats
     items: Floats
 
-    def take(self, cells: NDArray[Any]) -> Opinions:
-        return Opinions(*(table[cells] for table in self))
+    def take(self, cells: NDArray[Any]) -> ValueFeatures:
+        return ValueFeatures(*(table[cells] for table in self))
 
     def table(self, mix: Doubles) -> Floats:
         """Values are given as gaps from the linear `mix`, which is what the trees correct."""
         levels = np.hstack([self.values, self.habits[:, :LEVELS]]) - mix[:, None]
         beyond_taste = self.items - self.habits[:, -len(ITEM_FACTS) :]
-        opinions = np.column_stack([self.scores, mix, levels])
+        features = np.column_stack([self.scores, mix, levels])
         facts = np.hstack([self.habits[:, LEVELS:], self.items, beyond_taste])
-        table: Floats = np.hstack([opinions, facts], dtype=np.float32)
+        table: Floats = np.hstack([features, facts], dtype=np.float32)
         np.fmax(table, MISSING, out=table)
         return table
 
 
-def consult(
-    members: Sequence[Model[Any]],
-    witnesses: Sequence[Model[Any]],
+def value_features(
+    predictors: Sequence[Model[Any]],
+    scorers: Sequence[Model[Any]],
     facts: Floats,
     histories: Histories,
     askers: Positions,
     items: Positions,
-) -> Opinions:
+) -> ValueFeatures:
     """About the cell of `askers[n]` in `histories` and `items[n]`, for each n."""
-    values, sources = zip(*(m.values_of(histories, askers, items) for m in members), strict=True)
+    values, sources = zip(*(m.values_of(histories, askers, items) for m in predictors), strict=True)
     starts, order = group(askers, len(histories))
     candidates = Rows(starts, items[order], np.zeros(len(items), np.float32))
-    scores = np.empty((len(items), len(witnesses)), np.float32)
-    for column, witness in enumerate(witnesses):
-        scores[order, column] = witness.score(histories, candidates)
+    scores = np.empty((len(items), len(scorers)), np.float32)
+    for column, scorer in enumerate(scorers):
+        scores[order, column] = scorer.score(histories, candidates)
     habits = _habits(histories.cells, np.ascontiguousarray(facts[:, ITEM_FACTS]))[askers]
     known = habits, look_up(facts, items, np.nan)[:, ITEM_FACTS]
-    return Opinions(np.column_stack(values), np.column_stack(sources), scores, *known)
+    return ValueFeatures(np.column_stack(values), np.column_stack(sources), scores, *known)
 
 
 @kernel

@@ -11,7 +11,7 @@ from scipy.optimize import nnls
 
 from twinbeat.blend.boosting import grow
 from twinbeat.blend.forest import Forest
-from twinbeat.blend.value_features import Opinions, consult
+from twinbeat.blend.value_features import ValueFeatures, value_features
 from twinbeat.blend.value_stack import Layer, Stack, has_history
 from twinbeat.core.rows import Doubles, Floats, Mask, Positions
 from twinbeat.evaluation.split import Split
@@ -22,7 +22,7 @@ CELLS_FOR_TREES = 500
 """Both are asked of each half of the users."""
 LEAST_GAIN = 0.002
 """The share of the loss that a model must save, to be worth consulting."""
-MOST_WITNESSES = 2
+MOST_SCORERS = 2
 TREES = 200
 OPTIONS = {
     "num_leaves": 8,
@@ -36,8 +36,8 @@ ROUNDED_WITHIN = 0.12
 
 
 @dataclass(frozen=True)
-class Lesson:
-    opinions: Opinions
+class TrainingCells:
+    features: ValueFeatures
     truth: Doubles
     users: Positions
     absolute: bool
@@ -48,16 +48,16 @@ class Lesson:
         """What each layer of a trial learns from."""
         return [self.users % 2 != fold for fold in (0, 1)]
 
-    def hearing(self, members: list[int], witnesses: list[int]) -> Lesson:
-        values, scores = self.opinions.values[:, members], self.opinions.scores[:, witnesses]
-        return replace(self, opinions=self.opinions._replace(values=values, scores=scores))
+    def with_models(self, predictors: list[int], scorers: list[int]) -> TrainingCells:
+        values, scores = self.features.values[:, predictors], self.features.scores[:, scorers]
+        return replace(self, features=self.features._replace(values=values, scores=scores))
 
     def loss(self, values: Doubles) -> float:
         return float(np.mean(np.abs(values - self.truth) ** (1 if self.absolute else 2)))
 
     def mixture(self, cells: Mask | slice = slice(None)) -> Layer:
         """The least squared error among the weighted means."""
-        errors = self.opinions.values[cells] - self.truth[cells, None]
+        errors = self.features.values[cells] - self.truth[cells, None]
         errors /= np.linalg.norm(errors) or 1
         # Whatever this last equation makes of their sum, the weights keep their best proportions.
         system = np.vstack([errors, np.ones(errors.shape[1])])
@@ -65,8 +65,8 @@ class Lesson:
         return Layer(weights / weights.sum(), Forest.empty())
 
     def booster(self, cells: Mask) -> Any:
-        taught = cells & has_history(self.opinions)
-        said = self.opinions.take(taught)
+        taught = cells & has_history(self.features)
+        said = self.features.take(taught)
         mix = self.mixture(cells).mix(said)
         residuals = self.truth[taught] - mix
         reach = ROUNDED_WITHIN * residuals.std() if self.absolute else np.inf
@@ -84,50 +84,52 @@ class Lesson:
 
 
 def learn_stacks(
-    trials: Mapping[str, Model[Any]], members: list[str], split: Split, facts: Floats, seed: int
+    trials: Mapping[str, Model[Any]], predictors: list[str], split: Split, facts: Floats, seed: int
 ) -> tuple[Stack, Stack]:
-    """The final stack and its trial. With too few cells, the first of `members` serves alone."""
+    """The final stack and its trial. With too few cells, the first of `predictors` serves alone."""
     users, items, truth = split.values
-    if not members or np.bincount(users % 2, minlength=2).min() < CELLS_FOR_A_MIX:
-        alone = Stack.plain(members[:1], np.ones(len(members[:1])))
+    if not predictors or np.bincount(users % 2, minlength=2).min() < CELLS_FOR_A_MIX:
+        alone = Stack.plain(predictors[:1], np.ones(len(predictors[:1])))
         return alone, alone
-    witnesses = [name for name in trials if name not in members]
-    models = [trials[name] for name in members], [trials[name] for name in witnesses]
-    opinions = consult(*models, facts, *split.train.histories.narrowed(users), items)
-    whole = Lesson(opinions, truth, users, split.data.kind == "counts", seed)
-    kept, everything = _useful_members(whole), np.ones(len(users), np.bool_)
+    scorers = [name for name in trials if name not in predictors]
+    models = [trials[name] for name in predictors], [trials[name] for name in scorers]
+    features = value_features(*models, facts, *split.train.histories.narrowed(users), items)
+    whole = TrainingCells(features, truth, users, split.data.kind == "counts", seed)
+    kept, everything = _useful_predictors(whole), np.ones(len(users), np.bool_)
     limits = np.array([split.data.cells.values.min(), split.data.cells.values.max()], np.float64)
 
-    def stack(heard: list[int], trees: bool, parts: list[Mask]) -> Stack:
-        layers = [whole.hearing(kept, heard).layer(part, trees) for part in parts]
-        return Stack([members[n] for n in kept], [witnesses[n] for n in heard], layers, limits)
+    def stack(used: list[int], trees: bool, parts: list[Mask]) -> Stack:
+        layers = [whole.with_models(kept, used).layer(part, trees) for part in parts]
+        return Stack([predictors[n] for n in kept], [scorers[n] for n in used], layers, limits)
 
     # From the cheapest design to the dearest, each of which has to earn its place.
     designs: list[tuple[list[int], bool]] = [([], False)]
-    if min(np.sum(half & has_history(opinions)) for half in whole.halves) >= CELLS_FOR_TREES:
-        probe = whole.hearing(kept, list(range(len(witnesses)))).booster(everything)
-        ranked = np.argsort(-probe.feature_importance("gain")[: len(witnesses)], kind="stable")
-        counts = range(min(MOST_WITNESSES, len(witnesses)) + 1)
+    if min(np.sum(half & has_history(features)) for half in whole.halves) >= CELLS_FOR_TREES:
+        probe = whole.with_models(kept, list(range(len(scorers)))).booster(everything)
+        ranked = np.argsort(-probe.feature_importance("gain")[: len(scorers)], kind="stable")
+        counts = range(min(MOST_SCORERS, len(scorers)) + 1)
         designs += [(ranked[:count].tolist(), True) for count in counts]
     least = np.inf
-    for heard, trees in designs:
-        candidate = stack(heard, trees, whole.halves)
-        loss = whole.loss(candidate.predict(whole.hearing(kept, heard).opinions, users))
+    for used, trees in designs:
+        candidate = stack(used, trees, whole.halves)
+        loss = whole.loss(candidate.predict(whole.with_models(kept, used).features, users))
         if loss < least * (1 - LEAST_GAIN):
-            least, trial, design = loss, candidate, (heard, trees)
+            least, trial, design = loss, candidate, (used, trees)
     return stack(*design, [everything]), trial
 
 
-def _useful_members(lesson: Lesson) -> list[int]:
+def _useful_predictors(training: TrainingCells) -> list[int]:
     """The heaviest first. The lightest is dropped for as long as the mix hardly misses it."""
 
-    def judged(members: list[int]) -> tuple[float, list[int]]:
-        heard = lesson.hearing(members, [])
-        mixture = heard.mixture()
+    def judged(predictors: list[int]) -> tuple[float, list[int]]:
+        used = training.with_models(predictors, [])
+        mixture = used.mixture()
         order = np.argsort(-mixture.weights, kind="stable")
-        return lesson.loss(mixture.mix(heard.opinions)), [members[n] for n in order]
+        return training.loss(mixture.mix(used.features)), [predictors[n] for n in order]
 
-    with_all, members = judged(list(range(lesson.opinions.values.shape[1])))
-    while len(members) > 1 and (fewer := judged(members[:-1]))[0] <= with_all * (1 + LEAST_GAIN):
-        members = fewer[1]
-    return members
+    with_all, predictors = judged(list(range(training.features.values.shape[1])))
+    while len(predictors) > 1 and (fewer := judged(predictors[:-1]))[0] <= with_all * (
+        1 + LEAST_GAIN
+    ):
+        predictors = fewer[1]
+    return predictors

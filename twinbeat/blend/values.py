@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from twinbeat.blend.value_features import consult
+from twinbeat.blend.value_features import value_features
 from twinbeat.blend.value_stack import Stack
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.rows import Arrays, Floats, Labels, Positions
@@ -41,16 +41,16 @@ def predict_values(
     items: Positions,
 ) -> Predictions:
     stack = _among(Stack.unpack(arrays), peers)
-    models = [peers[name] for name in stack.members], [peers[name] for name in stack.witnesses]
-    opinions = consult(*models, facts, histories, askers, items)
-    values = stack.predict(opinions, histories.users[askers])
-    return Predictions(values, _sources(stack.members, opinions.sources))
+    models = [peers[name] for name in stack.predictors], [peers[name] for name in stack.scorers]
+    features = value_features(*models, facts, histories, askers, items)
+    values = stack.predict(features, histories.users[askers])
+    return Predictions(values, _sources(stack.predictors, features.sources))
 
 
-def value_advisers(arrays: Arrays) -> list[str]:
+def value_members(arrays: Arrays) -> list[str]:
     """The models that are consulted: those that give values, the heaviest first, then the rest."""
     stack = Stack.unpack(arrays)
-    return stack.members + stack.witnesses
+    return stack.predictors + stack.scorers
 
 
 def _value_models(models: Mapping[str, Model[Any]]) -> list[str]:
@@ -60,21 +60,21 @@ def _value_models(models: Mapping[str, Model[Any]]) -> list[str]:
 
 def _among(stack: Stack, peers: Mapping[str, Model[Any]]) -> Stack:
     """The trees cannot do without a model that they learned with, but the mix can."""
-    if stack.members and all(name in peers for name in stack.members + stack.witnesses):
+    if stack.predictors and all(name in peers for name in stack.predictors + stack.scorers):
         return stack
-    weights = dict(zip(stack.members, stack.layers[0].weights, strict=True))
-    members = [name for name in weights if name in peers and weights[name] > 0]
-    members = members or _value_models(peers)[:1]
-    if not members:
+    weights = dict(zip(stack.predictors, stack.layers[0].weights, strict=True))
+    predictors = [name for name in weights if name in peers and weights[name] > 0]
+    predictors = predictors or _value_models(peers)[:1]
+    if not predictors:
         raise SettingsError(
             "The blend has no model that predicts values. Add svd, c5 or a kNN model and retrain."
         )
-    shares = np.array([weights.get(name) or 1.0 for name in members])
-    return Stack.plain(members, shares / shares.sum())
+    shares = np.array([weights.get(name) or 1.0 for name in predictors])
+    return Stack.plain(predictors, shares / shares.sum())
 
 
-def _sources(members: list[str], sources: Labels) -> Labels:
-    """The heaviest member that did not fall back or, if all did, the label of the heaviest."""
-    sure = sources == np.array(members, object)
-    blended = np.array([f"{BLEND}:{name}" for name in members], object)
+def _sources(predictors: list[str], sources: Labels) -> Labels:
+    """The heaviest predictor that did not fall back or, if all did, the label of the heaviest."""
+    sure = sources == np.array(predictors, object)
+    blended = np.array([f"{BLEND}:{name}" for name in predictors], object)
     return np.where(sure.any(axis=1), blended[sure.argmax(axis=1)], sources[:, 0])

@@ -1,4 +1,4 @@
-"""Coarse jobs that may run on other machines. Without a crew, they run in this process."""
+"""Coarse jobs that may run on other machines. Without a pool, they run in this process."""
 
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,30 +17,30 @@ JOBS_A_WORKER = 64
 Runner = Callable[[Callable[[Job], Result], Iterable[Job]], list[Result]]
 
 
-class Crew(Protocol):
+class WorkerPool(Protocol):
     """Workers in other processes."""
 
     def size(self) -> int:
         """How many there are now; at least 1."""
 
-    def run(self, label: str, errands: Sequence[Callable[[], Result]]) -> list[Result]:
-        """Call each errand on some worker, perhaps more than once."""
+    def run(self, label: str, calls: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Make each call on some worker, perhaps more than once."""
 
 
-_crew: ContextVar[Crew | None] = ContextVar("crew", default=None)
+_pool: ContextVar[WorkerPool | None] = ContextVar("pool", default=None)
 
 
 @contextmanager
-def employing(crew: Crew) -> Iterator[None]:
-    token = _crew.set(crew)
+def using_pool(pool: WorkerPool) -> Iterator[None]:
+    token = _pool.set(pool)
     try:
         yield
     finally:
-        _crew.reset(token)
+        _pool.reset(token)
 
 
-def current_crew() -> Crew | None:
-    return _crew.get()
+def current_pool() -> WorkerPool | None:
+    return _pool.get()
 
 
 def in_turn(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
@@ -48,27 +48,27 @@ def in_turn(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
     return [work(job) for job in jobs]
 
 
-def spread(
+def distribute(
     label: str,
     work: Callable[[Job], Result],
     jobs: Iterable[Job],
     run: Runner[Job, Result] = in_threads,
 ) -> list[Result]:
-    """`run(work, jobs)`, with the jobs dealt out among the crew if there is one.
+    """`run(work, jobs)`, with the jobs dealt out among the pool if there is one.
 
     A result must depend only on `work` and its job. Make `work` a `partial` of a module's
     function: a closure would take its kernels along, and each worker would compile them again.
     """
-    jobs, crew = list(jobs), current_crew()
-    if crew is None or len(jobs) < 2:
+    jobs, pool = list(jobs), current_pool()
+    if pool is None or len(jobs) < 2:
         return run(work, jobs)
-    hands = min(crew.size(), len(jobs))
-    errands = [partial(_errand, run, work, jobs[hand::hands]) for hand in range(hands)]
-    results = crew.run(label, errands)
-    return [results[number % hands][number // hands] for number in range(len(jobs))]
+    shares = min(pool.size(), len(jobs))
+    calls = [partial(_run_share, run, work, jobs[share::shares]) for share in range(shares)]
+    results = pool.run(label, calls)
+    return [results[number % shares][number // shares] for number in range(len(jobs))]
 
 
-def _errand(
+def _run_share(
     run: Runner[Job, Result], work: Callable[[Job], Result], jobs: list[Job]
 ) -> list[Result]:
     # Arrays in a network buffer may be read-only or unaligned, which changes how they are summed.
@@ -76,9 +76,9 @@ def _errand(
 
 
 def round_size() -> int:
-    """How many short jobs to spread at once, when their results are too large to hold together."""
-    crew = current_crew()
-    return JOBS_A_WORKER * crew.size() if crew else JOBS_A_THREAD * thread_count()
+    """How many short jobs to distribute at once, if their results are too large to hold all."""
+    pool = current_pool()
+    return JOBS_A_WORKER * pool.size() if pool else JOBS_A_THREAD * thread_count()
 
 
 def names_scheduler(settings_file: Path) -> bool:

@@ -49,12 +49,12 @@ def generate(
     """Ninety days up to `end`, by default now. The same arguments give the same tables."""
     rng = np.random.default_rng(seed)
     start = (end or datetime.now(UTC)).timestamp() - SPAN
-    shelves = len(KINDS) * len(CITIES) * len(COLOURS)
-    shelf = rng.integers(shelves, size=items)
+    groups = len(KINDS) * len(CITIES) * len(COLOURS)
+    group = rng.integers(groups, size=items)
     created = np.sort(rng.uniform(-LIFETIME, SPAN, items))
 
     user, visit, time, wanted = _visits(rng, events, users)
-    item = _choose_ads(rng, shelf, created, wanted, time)
+    item = _choose_ads(rng, group, created, wanted, time)
     log = pl.DataFrame(
         {
             "user": _ids("user", user),
@@ -63,13 +63,13 @@ def generate(
             "session": _ids("visit", visit),
         }
     )
-    return Marketplace(log.sort("time", maintain_order=True), _ads(rng, shelf, start + created))
+    return Marketplace(log.sort("time", maintain_order=True), _ads(rng, group, start + created))
 
 
 def _visits(
     rng: np.random.Generator, events: int, users: int
 ) -> tuple[Offsets, Offsets, Doubles, Offsets]:
-    """For each event: its user, its visit, its time, and the shelf that it looks at."""
+    """For each event: its user, its visit, its time, and the group that it looks at."""
     visit = np.cumsum(rng.random(events) < 0.2, dtype=np.int64)
     visits = int(visit[-1]) + 1
     activity = rng.lognormal(0, 0.8, users)
@@ -92,14 +92,14 @@ def _visits(
 
 
 def _choose_ads(
-    rng: np.random.Generator, shelf: Offsets, created: Doubles, wanted: Offsets, time: Doubles
+    rng: np.random.Generator, group: Offsets, created: Doubles, wanted: Offsets, time: Doubles
 ) -> Offsets:
-    """The more appealing of two live ads on the wanted shelf, or on a wider one if that is bare."""
-    appeal = rng.random(len(shelf))
+    """The more appealing of two live ads on the wanted group, or on a wider one if that is bare."""
+    appeal = rng.random(len(group))
     chosen = np.zeros(len(wanted), np.int64)
     open_events = np.arange(len(wanted))
-    for width in (1, len(COLOURS), len(COLOURS) * len(CITIES), int(wanted.max()) + shelf.max() + 1):
-        keys = shelf // width * (4 * SPAN) + created
+    for width in (1, len(COLOURS), len(COLOURS) * len(CITIES), int(wanted.max()) + group.max() + 1):
+        keys = group // width * (4 * SPAN) + created
         order = np.argsort(keys)
         now = wanted[open_events] // width * (4 * SPAN) + time[open_events]
         first, last = np.searchsorted(keys[order], [now - LIFETIME, now])
@@ -110,9 +110,9 @@ def _choose_ads(
     return chosen
 
 
-def _ads(rng: np.random.Generator, shelf: Offsets, created: Doubles) -> pl.DataFrame:
-    size = len(shelf)
-    kind, city, colour = np.unravel_index(shelf, (len(KINDS), len(CITIES), len(COLOURS)))
+def _ads(rng: np.random.Generator, group: Offsets, created: Doubles) -> pl.DataFrame:
+    size = len(group)
+    kind, city, colour = np.unravel_index(group, (len(KINDS), len(CITIES), len(COLOURS)))
     kinds = pl.DataFrame(KINDS, ["name", "category", "price"], orient="row")[kind]
     cities = pl.DataFrame(CITIES, ["name", "latitude", "longitude"], orient="row")[city]
     style = pl.Series(STYLES)[rng.integers(len(STYLES), size=size)].str.to_titlecase()

@@ -29,8 +29,8 @@ def headline(task: Task, lists: Rows, truth: Rows) -> Tally:
 
 def measure_lists(model: Model[Any], split: Split, task: Task) -> Measured:
     questions: Questions = getattr(split, task)
-    (query, truth), train, eligible = questions, split.train, split.shelf.eligible
-    lists = metrics.lists_of(model, query, split.shelf, LENGTHS[task])
+    (query, truth), train, eligible = questions, split.train, split.inventory.eligible
+    lists = metrics.lists_of(model, query, split.inventory, LENGTHS[task])
     tallies = _accuracy(task, lists, truth)
     score, items = tallies[HEADLINES[task]], item_slices(train)
     tallies["popularity_bias"] = metrics.popularity_bias(

@@ -10,19 +10,19 @@ from twinbeat.core.rows import Doubles, Offsets, Positions, Rows
 from twinbeat.data.query import Query
 from twinbeat.evaluation.bootstrap import Tally
 from twinbeat.models.base import Model
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import rank
 from twinbeat.ranking.pool import values_at
 
 BATCH = 500
 
 
-def lists_of(model: Model[Any], query: Query, shelf: Shelf, k: int) -> Rows:
+def lists_of(model: Model[Any], query: Query, inventory: Inventory, k: int) -> Rows:
     """The lists that would be served, from the whole catalogue."""
     rows = np.arange(len(query))
 
     def batch(span: slice) -> Rows:
-        return rank(model, query.take(rows[span]), shelf, k).rows
+        return rank(model, query.take(rows[span]), inventory, k).rows
 
     return Rows.stack(in_threads(batch, spans(len(rows), BATCH)))
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from twinbeat.core.ids import IdMap
 from twinbeat.evaluation.split import Split
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.rules import Rules
 
 NO_RULES = "no rules"
@@ -25,7 +25,7 @@ def rule_variants(split: Split, item_ids: pl.Series) -> dict[str, Split]:
     off = Rules(
         **split.lists.model_dump(include={"max_age_days", "uncatalogued", "category", "new_days"})
     )
-    plain = off.applied_to(split.shelf, split.refreshed, items)
+    plain = off.applied_to(split.inventory, split.refreshed, items)
     variants = {NO_RULES: split.under(off, plain)}
     for name, change in _changes(split, plain, items):
         rules = off.model_copy(update=change)
@@ -33,8 +33,10 @@ def rule_variants(split: Split, item_ids: pl.Series) -> dict[str, Split]:
     return variants
 
 
-def _changes(split: Split, shelf: Shelf, items: IdMap) -> Iterator[tuple[str, dict[str, object]]]:
-    own, eligible = split.lists, shelf.fillers
+def _changes(
+    split: Split, inventory: Inventory, items: IdMap
+) -> Iterator[tuple[str, dict[str, object]]]:
+    own, eligible = split.lists, inventory.fillers
 
     def named(name: str, is_set: object) -> str:
         return name if is_set else f"{name} (example)"
@@ -44,10 +46,10 @@ def _changes(split: Split, shelf: Shelf, items: IdMap) -> Iterator[tuple[str, di
     elif len(eligible) >= 10 * EXAMPLE_BLOCKED:
         block = [items[item] for item in eligible[:EXAMPLE_BLOCKED]]
         yield named(f"block the {EXAMPLE_BLOCKED} most popular", False), {"block": block}
-    if own.max_per_category or len(np.unique(shelf.categories[eligible])) > EXAMPLE_CAP:
+    if own.max_per_category or len(np.unique(inventory.categories[eligible])) > EXAMPLE_CAP:
         cap = own.max_per_category or EXAMPLE_CAP
         yield named(f"at most {cap} of a category", own.max_per_category), {"max_per_category": cap}
-    if own.new_share or 0 < shelf.new[eligible].sum() < len(eligible):
+    if own.new_share or 0 < inventory.new[eligible].sum() < len(eligible):
         share = own.new_share or EXAMPLE_SHARE
         yield named(f"{share:.0%} new arrivals", own.new_share), {"new_share": share}
     if own.repeats or len(split.train.cells.columns) < np.sum(split.train.events.user >= 0):

@@ -15,7 +15,7 @@ from twinbeat.data.eligibility import Availability
 from twinbeat.data.popularity import PopularSettings, popularity
 from twinbeat.data.query import Anchors, Query
 from twinbeat.data.visits import visit_events
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.rules import Rules
 
 Method = Literal["time", "newest", "random"]
@@ -57,11 +57,11 @@ class Split:
         """Whether lists may hold consumed items. The truth follows the same rule."""
         return self.lists.repeats
 
-    def under(self, lists: Rules, shelf: Shelf) -> Split:
-        """With other rules and this shelf. What they leave unchanged is not worked out again."""
+    def under(self, lists: Rules, inventory: Inventory) -> Split:
+        """With other rules and inventory. What they leave unchanged is not worked out again."""
         same = ["train", "refreshed", "similar", *["for_you"] * (lists.repeats == self.repeats)]
         variant = replace(self, lists=lists)
-        vars(variant).update({name: getattr(self, name) for name in same}, shelf=shelf)
+        vars(variant).update({name: getattr(self, name) for name in same}, inventory=inventory)
         return variant
 
     @cached_property
@@ -78,7 +78,7 @@ class Split:
         return replace(self.train, catalogue=self.data.catalogue.with_arrivals_after(self.cutoff))
 
     @cached_property
-    def shelf(self) -> Shelf:
+    def inventory(self) -> Inventory:
         """With no block list, cap or share, because the blend learns on it.
 
         Ties break at random, because the order of positions tells which items came later.
@@ -89,8 +89,8 @@ class Split:
         eligible = availability.closing > (clock if np.isfinite(clock) else 0)
         eligible &= ~(availability.created > self.data.events.time[-1:].max(initial=-np.inf))
         by_lot = np.argsort(scramble(np.arange(data.n_items))).astype(np.int32)
-        shelf = Shelf.of(eligible, by_lot, popularity(data, PopularSettings()))
-        return replace(shelf, repeats=self.repeats)
+        inventory = Inventory.of(eligible, by_lot, popularity(data, PopularSettings()))
+        return replace(inventory, repeats=self.repeats)
 
     @cached_property
     def for_you(self) -> Questions:

@@ -116,7 +116,7 @@ class Model(ABC, Generic[SettingsT]):
         """What it makes lists from. Only a model of values can tell that an entry is a dislike."""
         return histories if self.predicts_values else histories.liked
 
-    def advisers(self, query: Query) -> list[Model[Any]] | None:
+    def members(self, query: Query) -> list[Model[Any]] | None:
         """For a model that orders the candidates of its peers: those peers, the strongest first."""
         return None
 

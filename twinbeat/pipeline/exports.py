@@ -16,7 +16,7 @@ from twinbeat.core.kernels import Job, spans
 from twinbeat.core.rows import UNKNOWN, Labels, Positions
 from twinbeat.core.schema import validate
 from twinbeat.core.storage import replacing
-from twinbeat.core.workers import round_size, spread
+from twinbeat.core.workers import distribute, round_size
 from twinbeat.data.query import Anchors
 from twinbeat.pipeline.releases.live import open_live
 from twinbeat.pipeline.releases.release import Release
@@ -68,7 +68,7 @@ def for_you(
     recommender: Recommender, k: int = 10, model: str | None = None, folder: Path | None = None
 ) -> Tables:
     """Columns: user, item, rank, score, source. Workers open the release in `folder`."""
-    users = np.flatnonzero(recommender.directory.histories.cells.lengths).astype(np.int32)
+    users = np.flatnonzero(recommender.lookups.histories.cells.lengths).astype(np.int32)
     k, name = validate(Options, {"k": k}).k, recommender.list_model(model).name
     batches = [(users[span], UNKNOWN) for span in _spans(len(users))]
     return _in_batches(partial(_Source(recommender, folder).lists, "user", name, k), batches)
@@ -83,7 +83,7 @@ def similar(
 ) -> Tables:
     """Columns: item, similar, rank, score, source. Alternatives come category by category."""
     k = validate(SimilarOptions, {"k": k, "mode": mode}).k
-    categories = recommender.directory.shelf.categories
+    categories = recommender.lookups.inventory.categories
     within = categories if mode == "alternatives" else np.full_like(categories, UNKNOWN)
     items = np.argsort(within, kind="stable").astype(np.int32)
     kinds, firsts = np.unique(within[items], return_index=True)
@@ -103,8 +103,8 @@ def values(
     folder: Path | None = None,
 ) -> Tables:
     """Columns: user, item, prediction, source. An unknown id gets a labelled fallback."""
-    directory, name = recommender.directory, recommender.value_model(model).name
-    users, items = directory.users.find_all(pairs["user"]), directory.items.find_all(pairs["item"])
+    lookups, name = recommender.lookups, recommender.value_model(model).name
+    users, items = lookups.users.find_all(pairs["user"]), lookups.items.find_all(pairs["item"])
     batches = [
         (pairs[span], users[span], items[span])
         for span in spans(len(pairs), PAIRS_A_BATCH) or _spans(0)
@@ -151,17 +151,17 @@ class _Source:
 
     @cached_property
     def user_ids(self) -> pl.Series:
-        return self.recommender.directory.users.to_series()
+        return self.recommender.lookups.users.to_series()
 
     @cached_property
     def item_ids(self) -> pl.Series:
-        return self.recommender.directory.items.to_series()
+        return self.recommender.lookups.items.to_series()
 
     def lists(self, asker: str, name: str, k: int, batch: Askers) -> pl.DataFrame:
-        directory, model = self.recommender.directory, self.recommender.models[name]
+        lookups, model = self.recommender.lookups, self.recommender.models[name]
         (positions, category), for_users = batch, asker == "user"
-        query = directory.histories.take(positions) if for_users else Anchors(positions)
-        lists = rank(model, query, directory.shelf_for((), category), k)
+        query = lookups.histories.take(positions) if for_users else Anchors(positions)
+        lists = rank(model, query, lookups.inventory_for((), category), k)
         asked, listed = (self.user_ids, "item") if for_users else (self.item_ids, "similar")
         return pl.DataFrame(
             {
@@ -175,7 +175,7 @@ class _Source:
 
     def values(self, name: str, batch: tuple[pl.DataFrame, Positions, Positions]) -> pl.DataFrame:
         recommender, (pairs, users, items) = self.recommender, batch
-        model, histories = recommender.models[name], recommender.directory.histories
+        model, histories = recommender.models[name], recommender.lookups.histories
         predicted, sources = recommender.predict_all(model, histories, users, items)
         return pairs.with_columns(prediction=pl.Series(predicted), source=_texts(sources))
 
@@ -186,7 +186,7 @@ def _spans(length: int) -> list[slice]:
 
 def _in_batches(table: Callable[[Job], pl.DataFrame], batches: list[Job]) -> Tables:
     for group in progress.track(spans(len(batches), round_size()), "Export"):
-        yield pl.concat(spread("Export blocks", table, batches[group]))
+        yield pl.concat(distribute("Export blocks", table, batches[group]))
 
 
 def _texts(labels: Labels) -> pl.Series:

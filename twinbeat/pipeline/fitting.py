@@ -20,7 +20,7 @@ from twinbeat.evaluation.split import Split
 from twinbeat.models.base import Arrivals, Model, Need
 from twinbeat.models.registry import BLEND, REGISTRY, model_class
 from twinbeat.pipeline.frames import from_frames
-from twinbeat.ranking.lookups import Directory
+from twinbeat.ranking.lookups import Lookups
 from twinbeat.ranking.recommender import Recommender
 from twinbeat.ranking.rules import Rules
 
@@ -52,9 +52,9 @@ def fit(
     if reason := unmet_need(model, data):
         raise SettingsError(f"{model} cannot be fitted: {reason}.")
     scores = popularity(data, PopularSettings())
-    directory = Directory.of(data, user_ids, item_ids, scores, rules, time.time())
+    lookups = Lookups.of(data, user_ids, item_ids, scores, rules, time.time())
     fitted = fit_model(model, data, checked, seed)
-    return Recommender("in-memory", kind, directory, {**fitted.peers, model: fitted})
+    return Recommender("in-memory", kind, lookups, {**fitted.peers, model: fitted})
 
 
 def fit_model(name: str, data: Dataset, settings: Section, seed: int) -> Model[Any]:
@@ -88,7 +88,7 @@ def place(
 def place_trial(model: Model[Any], split: Split, fresh: Mask | None = None) -> Model[Any]:
     fresh = np.zeros(len(split.train.events), np.bool_) if fresh is None else fresh
     return replace(
-        model, placed=model.place(Arrivals(split.refreshed, fresh, split.shelf.eligible))
+        model, placed=model.place(Arrivals(split.refreshed, fresh, split.inventory.eligible))
     )
 
 

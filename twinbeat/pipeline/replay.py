@@ -113,7 +113,9 @@ def _refreshed(model: Model[Any], then: Split, now: Split, task: Task) -> Double
     fresh = np.arange(len(now.train.events)) >= len(then.train.events)
     peers = {name: place_trial(peer, now, fresh) for name, peer in model.peers.items()}
     query, truth = getattr(now, task)
-    lists = lists_of(place_trial(model.among(peers), now, fresh), query, now.shelf, LENGTHS[task])
+    lists = lists_of(
+        place_trial(model.among(peers), now, fresh), query, now.inventory, LENGTHS[task]
+    )
     return headline(task, lists, truth).amounts
 
 
@@ -124,7 +126,7 @@ def _unrefreshed(model: Model[Any], then: Split, now: Split, task: Task) -> Doub
         answered = known[query.items]
     else:
         query, answered = then.train.histories.take(query.users), np.ones(len(query), np.bool_)
-    lists = lists_of(model, query, then.shelf.only(known), LENGTHS[task])
+    lists = lists_of(model, query, then.inventory.only(known), LENGTHS[task])
     return headline(task, lists, truth).among(answered).amounts
 
 

@@ -41,7 +41,7 @@ def read_status(workspace: Workspace) -> Status:
     problems = replaced(standing_problems(workspace), found, OF_INPUT)
     warnings += live.manifest.warnings if live else ()
     return Status(
-        eligible=len(live.open().directory.shelf.fillers) if live else 0,
+        eligible=len(live.open().lookups.inventory.fillers) if live else 0,
         problems=problems,
         warnings=warnings,
         release=live.manifest.name if live else None,

@@ -20,7 +20,7 @@ class Trained(BaseModel):
     verdict: Verdict
 
 
-class Placement(BaseModel):
+class PlacementSummary(BaseModel):
     model: str
     new_events: int
     new_users: int

@@ -19,7 +19,7 @@ import numpy as np
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.ids import IdMap, Texts
 from twinbeat.core.rows import UNKNOWN, Arrays, Doubles, Mask, Offsets, Positions, starts_of
-from twinbeat.ranking.options import LONGEST_VALUE, Condition
+from twinbeat.ranking.options import LONGEST_VALUE, Filter
 from twinbeat.ranking.rules import category_names
 
 if TYPE_CHECKING:
@@ -89,10 +89,10 @@ class Facets:
 
     @property
     def category_ids(self) -> IdMap:
-        """Positions here are the numbers in `Shelf.categories`."""
+        """Positions here are the numbers in `Inventory.categories`."""
         return IdMap.unpack(self.arrays, "facet_categories")
 
-    def matching(self, conditions: Iterable[Condition]) -> Mask:
+    def matching(self, conditions: Iterable[Filter]) -> Mask:
         """An item that lacks a value meets no condition on it."""
         allowed, choices = np.ones(self.n_items, np.bool_), defaultdict(list)
         for column, operator, value in conditions:

@@ -19,7 +19,7 @@ def by_popularity(by_text: Positions, popularity: Floats) -> Positions:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Inventory:
     eligible: Mask
     text_rank: Positions
     """Each item's place in the order of id texts, which breaks ties."""
@@ -34,25 +34,25 @@ class Shelf:
     new_share: float = 0.0
     repeats: bool = False
     stored: StoredNeighbours | None = None
-    """They hold for this shelf, and not for a narrower one."""
+    """They hold for this inventory, and not for a narrower one."""
 
     @staticmethod
-    def of(eligible: Mask, by_text: Positions, popularity: Floats) -> Shelf:
+    def of(eligible: Mask, by_text: Positions, popularity: Floats) -> Inventory:
         """With no rules: `Rules.applied_to` adds them."""
         text_rank, order = np.argsort(by_text).astype(np.int32), by_popularity(by_text, popularity)
         categories, new = np.full_like(text_rank, UNKNOWN), np.zeros_like(eligible)
-        return Shelf(eligible, text_rank, popularity, order[eligible[order]], categories, new)
+        return Inventory(eligible, text_rank, popularity, order[eligible[order]], categories, new)
 
     @staticmethod
-    def unpack(arrays: Arrays) -> Shelf:
-        stored = (arrays[field.name] for field in fields(Shelf)[:-1])
+    def unpack(arrays: Arrays) -> Inventory:
+        stored = (arrays[field.name] for field in fields(Inventory)[:-1])
         values: list[Any] = [array if array.ndim else array.item() for array in stored]
-        return Shelf(*values)
+        return Inventory(*values)
 
     def pack(self) -> Arrays:
         return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)[:-1]}
 
-    def only(self, allowed: Mask) -> Shelf:
+    def only(self, allowed: Mask) -> Inventory:
         fillers = self.fillers.compress(allowed.take(self.fillers))
         return replace(self, eligible=self.eligible & allowed, fillers=fillers, stored=None)
 
@@ -63,7 +63,7 @@ class Shelf:
             categories[(categories != UNKNOWN) & (counts >= (self.cap or np.inf))].tolist()
         )
 
-    def without(self, categories: tuple[int, ...]) -> Shelf:
+    def without(self, categories: tuple[int, ...]) -> Inventory:
         return self.only(~np.isin(self.categories, categories)) if self.cap else self
 
     def excluded(self, query: Query) -> Rows:

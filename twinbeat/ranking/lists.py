@@ -12,7 +12,8 @@ import numpy as np
 from twinbeat.core.rows import Labels, Mask, Offsets, Positions, Rows
 from twinbeat.data.query import Anchors, Query
 from twinbeat.models.registry import BLEND
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.best import best_of
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.places import (
     FILLED,
     NEW_BY_FEATURES,
@@ -23,7 +24,7 @@ from twinbeat.ranking.places import (
     fill_places,
 )
 from twinbeat.ranking.pool import pool, values_at
-from twinbeat.ranking.shortlist import best_of, shortlist
+from twinbeat.ranking.shortlist import shortlist
 
 if TYPE_CHECKING:
     from twinbeat.models.base import Model
@@ -39,7 +40,7 @@ class Lists(NamedTuple):
     rows: Rows
     origins: Origins
     credits: Rows | None = None
-    """For a model with advisers: each candidate, with the number of the one that placed it best."""
+    """For a model with members: each candidate, with the number of the one that placed it best."""
 
     @property
     def filled(self) -> Mask:
@@ -48,12 +49,12 @@ class Lists(NamedTuple):
 
     def sources(self, model: Model[Any], query: Query) -> Labels:
         by_origin = [model.name, FILLER, f"new:{model.name}", f"new:{FEATURE_MODEL}"]
-        advisers = model.advisers(query)
-        if advisers is None and self.origins.size and not np.count_nonzero(self.origins):
+        members = model.members(query)
+        if members is None and self.origins.size and not np.count_nonzero(self.origins):
             return model.sources(query, self.rows)  # The usual case: every entry is RANKED.
         labels, ranked = np.array(by_origin, object)[self.origins], self.origins == RANKED
-        if advisers:
-            names = np.array(credit_labels(model, advisers), object)
+        if members:
+            names = np.array(credit_labels(model, members), object)
             labels[ranked] = names[self.credited()[ranked]]
         elif ranked.any():
             labels[ranked] = model.sources(query, self.rows.where(ranked))
@@ -65,15 +66,15 @@ class Lists(NamedTuple):
 
     def proposers(self, model: Model[Any], query: Query) -> Iterator[tuple[Model[Any], list[int]]]:
         """Each model that put entries there, with those entries. Fillers have none."""
-        advisers = model.advisers(query)
-        credited = self.credited().tolist() if advisers else [0] * len(self.origins)
+        members = model.members(query)
+        credited = self.credited().tolist() if members else [0] * len(self.origins)
         entries: dict[int, list[int]] = {}
         for entry, origin in enumerate(self.origins.tolist()):
             if origin != FILLED:
                 number = -1 if origin == NEW_BY_FEATURES else credited[entry]
                 entries.setdefault(number, []).append(entry)
         for number, own in entries.items():
-            yield model.peers[FEATURE_MODEL] if number < 0 else (advisers or [model])[number], own
+            yield model.peers[FEATURE_MODEL] if number < 0 else (members or [model])[number], own
 
 
 class _Asking(NamedTuple):
@@ -90,41 +91,41 @@ class _Asking(NamedTuple):
         return _Asking(self.query.take(rows), self.excluded.take(rows), offers, credits)
 
 
-def credit_labels(model: Model[Any], advisers: list[Model[Any]]) -> list[str]:
-    return [f"{model.name}:{adviser.name}" for adviser in advisers]
+def credit_labels(model: Model[Any], members: list[Model[Any]]) -> list[str]:
+    return [f"{model.name}:{member.name}" for member in members]
 
 
 def rank(
-    model: Model[Any], query: Query, shelf: Shelf, k: int, unwanted: Positions | None = None
+    model: Model[Any], query: Query, inventory: Inventory, k: int, unwanted: Positions | None = None
 ) -> Lists:
-    """k entries for each row, or all that the shelf's rules permit, with none of the `unwanted`.
+    """k entries for each row, or all that the rules permit, with none of the `unwanted`.
 
     Candidates come in rounds whose sizes do not depend on k, so a short list is always the start
     of a longer one, even from an approximate index.
     """
-    k, excluded = min(k, len(shelf.fillers)), shelf.excluded(query)
+    k, excluded = min(k, len(inventory.fillers)), inventory.excluded(query)
     if unwanted is not None and len(unwanted):
         excluded = excluded.beside(Rows.repeating(unwanted, unwanted, len(query)))
-    found, credits, has_more = _first_round(model, query, excluded, shelf)
-    arrivals = _arrivals(model, query, excluded, shelf, found)
+    found, credits, has_more = _first_round(model, query, excluded, inventory)
+    arrivals = _arrivals(model, query, excluded, inventory, found)
     asking = _Asking(query, excluded, Offers(found, has_more, arrivals), credits)
-    return _complete(model, asking, shelf, k)
+    return _complete(model, asking, inventory, k)
 
 
 def _first_round(
-    model: Model[Any], query: Query, excluded: Rows, shelf: Shelf
+    model: Model[Any], query: Query, excluded: Rows, inventory: Inventory
 ) -> tuple[Rows, Rows | None, Mask]:
     """Also says of each row whether the model may have more."""
-    stored = shelf.stored if model.name == BLEND and isinstance(query, Anchors) else None
+    stored = inventory.stored if model.name == BLEND and isinstance(query, Anchors) else None
     known = np.count_nonzero(stored.known[query.askers]) if stored else 0
     if not stored or not known:
-        found, credits = candidates_of(model, query, excluded, shelf)
+        found, credits = candidates_of(model, query, excluded, inventory)
         return found, credits, found.lengths == DEPTH
     if known == len(query):
-        return stored.read(query.askers, shelf.eligible)
+        return stored.read(query.askers, inventory.eligible)
     order = np.argsort(stored.known[query.askers], kind="stable")
     parts = [
-        _first_round(model, query.take(r), excluded.take(r), shelf)
+        _first_round(model, query.take(r), excluded.take(r), inventory)
         for r in np.split(order, [-known])
     ]
     found_parts, credit_parts, has_more = zip(*parts, strict=True)
@@ -134,35 +135,37 @@ def _first_round(
 
 
 def candidates_of(
-    model: Model[Any], query: Query, excluded: Rows, shelf: Shelf, size: int = DEPTH
+    model: Model[Any], query: Query, excluded: Rows, inventory: Inventory, size: int = DEPTH
 ) -> tuple[Rows, Rows | None]:
-    """One round of candidates, best first, and for a model with advisers their credits."""
-    advisers = model.advisers(query)
-    if advisers is None:
-        return shortlist(model, query, excluded, shelf, size), None
-    credits = pool(advisers, query, excluded, shelf, size)
+    """One round of candidates, best first, and for a model with members their credits."""
+    members = model.members(query)
+    if members is None:
+        return shortlist(model, query, excluded, inventory, size), None
+    credits = pool(members, query, excluded, inventory, size)
     scored = credits.with_values(model.score(query, credits))
-    return best_of(scored, excluded, shelf, size)[0], credits
+    return best_of(scored, excluded, inventory, size)[0], credits
 
 
-def _arrivals(model: Model[Any], query: Query, excluded: Rows, shelf: Shelf, found: Rows) -> Rows:
+def _arrivals(
+    model: Model[Any], query: Query, excluded: Rows, inventory: Inventory, found: Rows
+) -> Rows:
     """The new items near the top of the model's order, then those near the feature model's."""
-    if not shelf.new_share:
+    if not inventory.new_share:
         return Rows(np.zeros(len(found.starts), np.int64), found.columns[:0], found.values[:0])
-    reach = min(DEPTH, ceil(MATCHED_SHARE * len(shelf.fillers)))
+    reach = min(DEPTH, ceil(MATCHED_SHARE * len(inventory.fillers)))
 
     def new_among(best: Rows, origin: int) -> Rows:
-        new = best.where(shelf.new[best.columns] & (best.places < reach))
+        new = best.where(inventory.new[best.columns] & (best.places < reach))
         return new.with_values(np.full(len(new.columns), origin))
 
     own = new_among(found, NEW_BY_MODEL)
     if not reach or model.name == FEATURE_MODEL or FEATURE_MODEL not in model.peers:
         return own
-    alike = shortlist(model.peers[FEATURE_MODEL], query, excluded, shelf, reach)
+    alike = shortlist(model.peers[FEATURE_MODEL], query, excluded, inventory, reach)
     return own.beside(new_among(alike, NEW_BY_FEATURES))
 
 
-def _complete(model: Model[Any], asking: _Asking, shelf: Shelf, k: int) -> Lists:
+def _complete(model: Model[Any], asking: _Asking, inventory: Inventory, k: int) -> Lists:
     """Lists that use up their candidates ask for more, in the categories that have room.
 
     Those that want the same ask together.
@@ -171,21 +174,21 @@ def _complete(model: Model[Any], asking: _Asking, shelf: Shelf, k: int) -> Lists
     waiting, parts, height = [(order.copy(), asking)], [], 0
     while waiting:
         askers, asking = waiting.pop()
-        lists = Lists(*fill_places(asking.offers, asking.excluded, shelf, k), asking.credits)
+        lists = Lists(*fill_places(asking.offers, asking.excluded, inventory, k), asking.credits)
         parts.append(lists)
         order[askers] = height + np.arange(len(askers))
         height += len(askers)
         alike = defaultdict(list)
         for row in np.flatnonzero(asking.offers.has_more & (lists.rows.lengths < k)).tolist():
             listed = lists.rows.columns[lists.rows.span(row)]
-            alike[shelf.full_categories(listed), max(DEPTH, 3 * len(listed))].append(row)
+            alike[inventory.full_categories(listed), max(DEPTH, 3 * len(listed))].append(row)
         for (full, size), rows in alike.items():
-            more = _with_more(model, asking.take(np.array(rows)), shelf.without(full), size)
+            more = _with_more(model, asking.take(np.array(rows)), inventory.without(full), size)
             waiting.append((askers[rows], more))
     return _gather(parts, order) if len(parts) > 1 else parts[0]
 
 
-def _with_more(model: Model[Any], asking: _Asking, room: Shelf, size: int) -> _Asking:
+def _with_more(model: Model[Any], asking: _Asking, room: Inventory, size: int) -> _Asking:
     """A further round, whose scores are no higher than the earlier ones."""
     query, excluded, (found, _, arrivals), credits = asking
     more, more_credits = candidates_of(model, query, excluded.beside(found), room, size)

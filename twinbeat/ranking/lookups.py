@@ -1,4 +1,4 @@
-"""All that answering needs besides the models: ids, titles, histories, the shelf and filters."""
+"""All that answering needs besides the models: ids, titles, histories, inventory and filters."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from twinbeat.core.rows import UNKNOWN, Arrays, Floats, Positions
 from twinbeat.data.eligibility import Availability
 from twinbeat.data.histories import Histories
 from twinbeat.ranking.facets import Facets
-from twinbeat.ranking.inventory import Shelf, by_popularity
-from twinbeat.ranking.options import Condition, condition
+from twinbeat.ranking.inventory import Inventory, by_popularity
+from twinbeat.ranking.options import Filter, condition
 from twinbeat.ranking.rules import Rules
 
 if TYPE_CHECKING:
@@ -30,12 +30,12 @@ LEAST_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Directory:
+class Lookups:
     users: IdMap
     items: IdMap
     titles: Texts
     histories: Histories
-    shelf: Shelf
+    inventory: Inventory
     facets: Facets
     availability: Availability
     good_until: float
@@ -49,28 +49,28 @@ class Directory:
         popularity: Floats,
         rules: Rules,
         now: float,
-    ) -> Directory:
+    ) -> Lookups:
         item_map = IdMap.of(items)
         titles = Texts.of(data.catalogue.column("title", data.n_items))
         availability = Availability.of(data, rules).changed(rules.blocked(item_map), blocked=True)
-        plain = Shelf.of(availability.at(now), item_map.by_text, popularity)
-        shelf = rules.applied_to(plain, data, item_map)
+        plain = Inventory.of(availability.at(now), item_map.by_text, popularity)
+        inventory = rules.applied_to(plain, data, item_map)
         types = data.catalogue.column_types
         features = data.catalogue.features(data.n_items, [n for n in types if types[n] != "vector"])
         facets = replace(
             Facets.of(features, types, rules.category_column(types)), n_items=len(items)
         )
-        known = IdMap.of(users), item_map, titles, data.histories, shelf, facets
-        return Directory(*known, availability, availability.next_change(now))
+        known = IdMap.of(users), item_map, titles, data.histories, inventory, facets
+        return Lookups(*known, availability, availability.next_change(now))
 
     @staticmethod
-    def unpack(arrays: Arrays) -> Directory:
-        return Directory(
+    def unpack(arrays: Arrays) -> Lookups:
+        return Lookups(
             users=IdMap.unpack(arrays, "users"),
             items=IdMap.unpack(arrays, "items"),
             titles=Texts.unpack(arrays, "titles"),
             histories=Histories.unpack(arrays),
-            shelf=Shelf.unpack(arrays),
+            inventory=Inventory.unpack(arrays),
             facets=Facets.unpack(arrays, len(arrays["eligible"])),
             availability=Availability.unpack(arrays),
             good_until=arrays["good_until"].item(),
@@ -82,23 +82,25 @@ class Directory:
             **self.items.pack("items"),
             **self.titles.pack("titles"),
             **self.histories.pack(),
-            **self.shelf.pack(),
+            **self.inventory.pack(),
             **self.facets.arrays,
             **self.availability.pack(),
             "good_until": np.array(self.good_until),
         }
 
-    def at(self, time: float) -> Directory:
+    def at(self, time: float) -> Lookups:
         """With the items that are eligible at this later time."""
         if time < self.good_until:
             return self
-        shelf, eligible = self.shelf, self.availability.at(time)
-        opened = np.any(eligible & ~shelf.eligible)
-        order = by_popularity(self.items.by_text, shelf.popularity) if opened else shelf.fillers
-        shelf = replace(shelf, eligible=eligible, fillers=order[eligible[order]])
+        inventory, eligible = self.inventory, self.availability.at(time)
+        opened = np.any(eligible & ~inventory.eligible)
+        order = (
+            by_popularity(self.items.by_text, inventory.popularity) if opened else inventory.fillers
+        )
+        inventory = replace(inventory, eligible=eligible, fillers=order[eligible[order]])
         return replace(
             self,
-            shelf=shelf,
+            inventory=inventory,
             good_until=max(self.availability.next_change(time), time + LEAST_SECONDS),
         )
 
@@ -110,28 +112,32 @@ class Directory:
         last_first = dict.fromkeys(map(self.items.find, reversed(items)))
         return np.array([item for item in reversed(last_first) if item != UNKNOWN], np.int32)
 
-    def shelf_for(
-        self, where: tuple[Condition, ...], category: int = UNKNOWN, liked: tuple[Id, ...] = ()
-    ) -> Shelf:
+    def inventory_for(
+        self, where: tuple[Filter, ...], category: int = UNKNOWN, liked: tuple[Id, ...] = ()
+    ) -> Inventory:
         """The items that meet the conditions, are in `category`, and are in one of the `liked`."""
         narrowed = where or liked or category != UNKNOWN
-        return self._remembered(where, category, liked) if narrowed else self.shelf
+        return self._remembered(where, category, liked) if narrowed else self.inventory
 
     @cached_property
-    def _remembered(self) -> Callable[..., Shelf]:
-        return lru_cache(REMEMBERED_FILTERS)(partial(_narrow, self.shelf, self.facets))
+    def _remembered(self) -> Callable[..., Inventory]:
+        return lru_cache(REMEMBERED_FILTERS)(partial(_narrow, self.inventory, self.facets))
 
 
 def _narrow(
-    shelf: Shelf, facets: Facets, where: tuple[Condition, ...], category: int, liked: tuple[Id, ...]
-) -> Shelf:
+    inventory: Inventory,
+    facets: Facets,
+    where: tuple[Filter, ...],
+    category: int,
+    liked: tuple[Id, ...],
+) -> Inventory:
     allowed = facets.matching(where)
     if category != UNKNOWN:
-        allowed &= shelf.categories == category
+        allowed &= inventory.categories == category
     if liked:
         if facets.category is None:
             raise SettingsError("`liked` needs a category column. Name one in `lists.category`.")
         allowed &= facets.matching(condition(facets.category, "=", name) for name in liked)
     # A request that names its categories wants a full list of them.
     named = category != UNKNOWN or any(test.column == facets.category for test in where)
-    return replace(shelf.only(allowed), cap=0 if named else shelf.cap)
+    return replace(inventory.only(allowed), cap=0 if named else inventory.cap)

@@ -27,27 +27,27 @@ LONGEST_VALUE = 200
 _CONDITION = re.compile(r"([^<>=]+)(<=|>=|<|>|=)(.*)", re.DOTALL)
 
 
-class Condition(NamedTuple):
+class Filter(NamedTuple):
     column: str
     operator: Operator
     value: str
 
 
-def condition(column: str, operator: Operator, value: object) -> Condition:
+def condition(column: str, operator: Operator, value: object) -> Filter:
     """With the value written as the catalogue stores it."""
-    return Condition(column, operator, unicodedata.normalize("NFC", text_of(value)))
+    return Filter(column, operator, unicodedata.normalize("NFC", text_of(value)))
 
 
 class Options(Section):
     k: int = Field(10, ge=1, le=MOST_PLACES)
     offset: int = Field(0, ge=0, le=MOST_PLACES)
     exclude: tuple[Id, ...] = Field((), max_length=MOST_EXCLUDED)
-    where: tuple[Condition, ...] = ()
+    where: tuple[Filter, ...] = ()
     """All must hold, except that an item need equal only one of the values given for a column."""
 
     @field_validator("where", mode="before")
     @classmethod
-    def _read_conditions(cls, where: object) -> list[Condition]:
+    def _read_conditions(cls, where: object) -> list[Filter]:
         conditions = list(starmap(condition, islice(_parts(where), MOST_CONDITIONS + 1)))
         if len(conditions) > MOST_CONDITIONS:
             raise ValueError(f"give at most {MOST_CONDITIONS} conditions")

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from twinbeat.core.kernels import kernel
 from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
-from twinbeat.ranking.inventory import Shelf
-from twinbeat.ranking.shortlist import mark
+from twinbeat.ranking.best import mark
+from twinbeat.ranking.inventory import Inventory
 
 Origins: TypeAlias = NDArray[np.int8]
 RANKED, FILLED, NEW_BY_MODEL, NEW_BY_FEATURES = range(4)
@@ -25,15 +25,17 @@ class Offers(NamedTuple):
     """Well-matched new items, best first. Values are their origins."""
 
 
-def fill_places(offers: Offers, excluded: Rows, shelf: Shelf, k: int) -> tuple[Rows, Origins]:
-    rules = shelf.categories, shelf.new, shelf.cap, float(shelf.new_share)
+def fill_places(
+    offers: Offers, excluded: Rows, inventory: Inventory, k: int
+) -> tuple[Rows, Origins]:
+    rules = inventory.categories, inventory.new, inventory.cap, float(inventory.new_share)
     starts, items, scores, origins = _fill(
         offers.found,
         offers.has_more,
         offers.arrivals,
         excluded,
-        shelf.fillers,
-        shelf.popularity,
+        inventory.fillers,
+        inventory.popularity,
         *rules,
         k,
     )

@@ -9,7 +9,7 @@ import numpy as np
 from twinbeat.core.kernels import kernel
 from twinbeat.core.rows import Floats, Offsets, Positions, Rows
 from twinbeat.data.query import Query
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.shortlist import shortlist
 
 if TYPE_CHECKING:
@@ -18,23 +18,27 @@ if TYPE_CHECKING:
 OTHERS_SHARE = 0.4
 
 
-def pool(advisers: list[Model[Any]], query: Query, excluded: Rows, shelf: Shelf, size: int) -> Rows:
-    """`size` from the first adviser and fewer from each other one. Values number the advisers.
+def pool(
+    members: list[Model[Any]], query: Query, excluded: Rows, inventory: Inventory, size: int
+) -> Rows:
+    """`size` from the first member and fewer from each other one. Values number the members.
 
-    An item is credited to the adviser that placed it highest.
+    An item is credited to the member that placed it highest.
     """
-    if not advisers:
+    if not members:
         return Rows.repeating(np.empty(0), np.empty(0), len(query))
-    sizes = [size, *[int(OTHERS_SHARE * size)] * (len(advisers) - 1)]
-    lists = [shortlist(a, query, excluded, shelf, n) for a, n in zip(advisers, sizes, strict=True)]
-    return Rows(*_take_turns(Rows.stack(lists), len(query), size, len(shelf.eligible)))
+    sizes = [size, *[int(OTHERS_SHARE * size)] * (len(members) - 1)]
+    lists = [
+        shortlist(a, query, excluded, inventory, n) for a, n in zip(members, sizes, strict=True)
+    ]
+    return Rows(*_take_turns(Rows.stack(lists), len(query), size, len(inventory.eligible)))
 
 
 @kernel
 def _take_turns(
     stacked: Rows, height: int, longest: int, n_items: int
 ) -> tuple[Offsets, Positions, Floats]:
-    """Every adviser's first item, then every second, and so on, without repeats."""
+    """Every member's first item, then every second, and so on, without repeats."""
     starts = np.zeros(height + 1, np.int64)
     items = np.empty(len(stacked.columns), np.int32)
     credits = np.empty(len(stacked.columns), np.float32)

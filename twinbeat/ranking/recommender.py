@@ -21,7 +21,7 @@ from twinbeat.data.query import Anchors, Query
 from twinbeat.models.base import Model, Predictions, Term
 from twinbeat.models.registry import BLEND, REGISTRY, model_class
 from twinbeat.ranking.lists import FEATURE_MODEL, Lists, credit_labels, rank
-from twinbeat.ranking.lookups import Directory
+from twinbeat.ranking.lookups import Lookups
 from twinbeat.ranking.options import ForYouOptions, Mode, SimilarOptions
 from twinbeat.ranking.reasons import reasons_for
 
@@ -74,7 +74,7 @@ class ValueAnswer(TypedDict):
 class Recommender:
     release: str
     kind: Kind
-    directory: Directory
+    lookups: Lookups
     models: Mapping[str, Model[Any]]
 
     def __repr__(self) -> str:
@@ -82,21 +82,21 @@ class Recommender:
 
     def at(self, time: float) -> Recommender:
         """With the items that are eligible at this later time."""
-        directory = self.directory.at(time)
-        return self if directory is self.directory else replace(self, directory=directory)
+        lookups = self.lookups.at(time)
+        return self if lookups is self.lookups else replace(self, lookups=lookups)
 
     def similar(
         self, item: Id, k: int = 10, model: str | None = None, **options: Any
     ) -> ListAnswer:
         """What is taken next after `item`, or its alternatives. See `SimilarOptions`."""
         asked = validate(SimilarOptions, {"k": k, **options})
-        directory, position = self.directory, self.position_of(item)
+        lookups, position = self.lookups, self.position_of(item)
         scorer = self.list_model(model, asked.mode)
-        within = directory.shelf.categories[position] if asked.mode == "alternatives" else UNKNOWN
+        within = lookups.inventory.categories[position] if asked.mode == "alternatives" else UNKNOWN
         query = Anchors(np.array([position], np.int32))
-        shelf = directory.shelf_for(asked.where, int(within))
+        inventory = lookups.inventory_for(asked.where, int(within))
         lists = rank(
-            scorer, query, shelf, asked.offset + asked.k, directory.positions_of(asked.exclude)
+            scorer, query, inventory, asked.offset + asked.k, lookups.positions_of(asked.exclude)
         )
         results = self._results(scorer, query, lists)[asked.offset :]
         return ListAnswer(release=self.release, model=scorer.name, results=results)
@@ -105,15 +105,25 @@ class Recommender:
         self, item: Id, k: int = 10, model: str | None = None, **options: Any
     ) -> ListAnswer | None:
         """What `similar` gives, if the stored neighbours settle it. It is always quick."""
-        asked, shelf = validate(SimilarOptions, {"k": k, **options}), self.directory.shelf
-        ruled = asked.where or asked.exclude or asked.mode != "next" or shelf.cap or shelf.new_share
-        if ruled or not shelf.stored or (model or BLEND) != BLEND:
+        asked, inventory = validate(SimilarOptions, {"k": k, **options}), self.lookups.inventory
+        ruled = (
+            asked.where
+            or asked.exclude
+            or asked.mode != "next"
+            or inventory.cap
+            or inventory.new_share
+        )
+        if ruled or not inventory.stored or (model or BLEND) != BLEND:
             return None
         position, end = self.position_of(item), asked.offset + asked.k
-        row = shelf.stored.row(position, shelf.eligible) if shelf.stored.known[position] else []
+        row = (
+            inventory.stored.row(position, inventory.eligible)
+            if inventory.stored.known[position]
+            else []
+        )
         if len(row) < end:
             return None
-        ids, titles, sources = self.directory.items, self.directory.titles, self._stored_sources
+        ids, titles, sources = self.lookups.items, self.lookups.titles, self._stored_sources
         results: list[Result] = [
             {
                 "item": ids[at],
@@ -130,15 +140,15 @@ class Recommender:
     ) -> ListAnswer:
         """Items for `user`; popular ones if nothing is known of them. See `ForYouOptions`."""
         asked = validate(ForYouOptions, {"k": k, **options})
-        scorer, query = self.list_model(model), self.directory.history_of(user)
+        scorer, query = self.list_model(model), self.lookups.history_of(user)
         if asked.viewed:
-            query = query.followed_by(self.directory.positions_of(asked.viewed), self._view_value)
-        length, unwanted = asked.offset + asked.k, self.directory.positions_of(asked.exclude)
-        shelf = self.directory.shelf_for(asked.where, liked=asked.liked)
-        lists = rank(scorer, query, shelf, length, unwanted)
+            query = query.followed_by(self.lookups.positions_of(asked.viewed), self._view_value)
+        length, unwanted = asked.offset + asked.k, self.lookups.positions_of(asked.exclude)
+        inventory = self.lookups.inventory_for(asked.where, liked=asked.liked)
+        lists = rank(scorer, query, inventory, length, unwanted)
         results = self._results(scorer, query, lists)
         if asked.liked and len(results) < length:
-            others, listed = self.directory.shelf_for(asked.where), lists.rows.columns
+            others, listed = self.lookups.inventory_for(asked.where), lists.rows.columns
             if others.cap:
                 others = others.only(~np.isin(others.categories, others.categories[listed]))
             rest = rank(scorer, query, others, length - len(listed), np.append(unwanted, listed))
@@ -153,7 +163,7 @@ class Recommender:
     ) -> ValueAnswer:
         """The value that `user` would give `item`, in the data's own units."""
         scorer = self.value_model(model or (self._explainer() if explain else None))
-        history, position = self.directory.history_of(user), self.position_of(item)
+        history, position = self.lookups.history_of(user), self.position_of(item)
         values, sources = self.predict_all(scorer, history, *np.array([[0], [position]], np.int32))
         answer = ValueAnswer(
             release=self.release, model=scorer.name, value=float(values[0]), source=str(sources[0])
@@ -172,9 +182,9 @@ class Recommender:
         position = self.position_of(item)
         facts = {name: self.models[name].describe_item(position) for name in self.models}
         return {
-            "item": self.directory.items[position],
-            "title": self.directory.titles[position] or None,
-            "eligible": bool(self.directory.shelf.eligible[position]),
+            "item": self.lookups.items[position],
+            "title": self.lookups.titles[position] or None,
+            "eligible": bool(self.lookups.inventory.eligible[position]),
             **{name: fact for name, fact in facts.items() if fact},
         }
 
@@ -185,7 +195,7 @@ class Recommender:
         return Predictions(np.expm1(values) if self.kind == "counts" else values, sources)
 
     def position_of(self, item: Id) -> int:
-        position = self.directory.items.find(item)
+        position = self.lookups.items.find(item)
         if position == UNKNOWN:
             raise NotFoundError(
                 f"Item {item!r} not found in release {self.release}. "
@@ -224,26 +234,26 @@ class Recommender:
         figures = {name: float(figure) for name, figure in term.figures.items()}
         line = WorkedLine(label=term.label, figures=figures, contribution=float(term.contribution))
         if term.user != UNKNOWN:
-            line["user"] = self.directory.users[term.user]
+            line["user"] = self.lookups.users[term.user]
         if term.item != UNKNOWN:
-            line["item"] = self.directory.items[term.item]
+            line["item"] = self.lookups.items[term.item]
         return line
 
     @cached_property
     def _stored_sources(self) -> list[str]:
         blend = self.models[BLEND]
-        return credit_labels(blend, blend.advisers(Anchors(np.empty(0, np.int32))) or [])
+        return credit_labels(blend, blend.members(Anchors(np.empty(0, np.int32))) or [])
 
     @cached_property
     def _view_value(self) -> float:
         """A view shows interest: it counts as the top rating, one count, or a click."""
         if self.kind == "ratings":
-            ratings = self.directory.histories.cells.values
+            ratings = self.lookups.histories.cells.values
             return float(ratings.max()) if len(ratings) else 1.0
         return math.log1p(1) if self.kind == "counts" else 1.0
 
     def _results(self, model: Model[Any], query: Query, lists: Lists) -> list[Result]:
-        ids, titles, (_, items, scores) = self.directory.items, self.directory.titles, lists.rows
+        ids, titles, (_, items, scores) = self.lookups.items, self.lookups.titles, lists.rows
         sources = lists.sources(model, query)
         entries = zip(items.tolist(), scores.tolist(), sources, strict=True)
         results: list[Result] = [
@@ -251,7 +261,7 @@ class Recommender:
             for item, score, source in entries
         ]
         if isinstance(query, Histories):
-            reasons = reasons_for(model, query, lists, sources, self.directory.shelf.popularity)
+            reasons = reasons_for(model, query, lists, sources, self.lookups.inventory.popularity)
             for result, (text, causes) in zip(results, reasons, strict=True):
                 result["reason"] = text
                 if causes:

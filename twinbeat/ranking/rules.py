@@ -1,4 +1,4 @@
-"""The `[lists]` table of `twinbeat.toml`, and the shelf that it makes."""
+"""The `[lists]` table of `twinbeat.toml`, and the inventory that it makes."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from twinbeat.core.errors import SettingsError
 from twinbeat.core.ids import IdMap
 from twinbeat.core.rows import UNKNOWN, Mask, Positions
 from twinbeat.data.eligibility import EligibilityRules
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.inventory import Inventory
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,9 +42,9 @@ class Rules(EligibilityRules):
             )
         return column
 
-    def applied_to(self, shelf: Shelf, data: Dataset, items: IdMap) -> Shelf:
+    def applied_to(self, inventory: Inventory, data: Dataset, items: IdMap) -> Inventory:
         ruled = replace(
-            shelf,
+            inventory,
             categories=_categories(data, self.category_column(data.catalogue.column_types)),
             new=_new_arrivals(data, self.new_days),
             cap=self.max_per_category or 0,

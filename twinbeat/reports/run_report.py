@@ -10,7 +10,7 @@ from twinbeat.analysis.findings import Analysis, Comparison
 from twinbeat.core.gates import Verdict
 from twinbeat.evaluation.results import Evaluation, Replay
 from twinbeat.pipeline.problems import Problem
-from twinbeat.pipeline.summaries import Placement, ReleaseSummary, Trained, Training
+from twinbeat.pipeline.summaries import PlacementSummary, ReleaseSummary, Trained, Training
 from twinbeat.reports import backfill_report
 from twinbeat.reports.blocks import Block, Heading, Paragraph, Table
 from twinbeat.reports.outcome import of_kind
@@ -102,7 +102,7 @@ def _left_out(reports: list[Training]) -> Iterator[Block]:
             yield Paragraph(f"Left out {name}: {reason}")
 
 
-def _arrivals(reports: list[Placement]) -> Iterator[Block]:
+def _arrivals(reports: list[PlacementSummary]) -> Iterator[Block]:
     if not any(report.new_events or report.new_items for report in reports):
         return
     yield Heading("Arrivals since each model was fitted")
@@ -147,6 +147,6 @@ CHAPTERS: dict[type[BaseModel], Callable[[Any], Iterator[Block]]] = {
     WindowReport: lambda _: iter(()),
     DayReport: lambda _: iter(()),  # Both are told first.
     Training: _left_out,
-    Placement: _arrivals,
+    PlacementSummary: _arrivals,
     ReleaseSummary: _release,
 }

@@ -20,13 +20,13 @@ LONGEST_MESSAGE = 2_000
 """Messages quote the request, which may be long."""
 
 
-class Problem(TypedDict):
+class ErrorBody(TypedDict):
     detail: str
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     # As ASCII, because a quoted request may hold lone surrogates.
-    body = json.dumps(Problem(detail=detail[:LONGEST_MESSAGE]))
+    body = json.dumps(ErrorBody(detail=detail[:LONGEST_MESSAGE]))
     return Response(body, status, headers, "application/json")
 
 
@@ -83,4 +83,6 @@ MEANINGS: dict[int | str, str] = {
     "4XX": "The URL or the body is too long, or the body is not JSON.",
     503: "There is no release to answer from, or the workspace cannot be used.",
 }
-DESCRIPTIONS = {status: {"model": Problem, "description": MEANINGS[status]} for status in MEANINGS}
+DESCRIPTIONS = {
+    status: {"model": ErrorBody, "description": MEANINGS[status]} for status in MEANINGS
+}

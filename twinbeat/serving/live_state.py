@@ -13,7 +13,7 @@ from twinbeat.pipeline.releases.live import live_name, open_live
 from twinbeat.pipeline.releases.release import Release
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.ranking.recommender import Recommender
-from twinbeat.serving.overlay import Arrivals
+from twinbeat.serving.overlay import Overlay
 from twinbeat.serving.posted_events import PostedEvents
 from twinbeat.warehouse.inbox import segments
 from twinbeat.warehouse.inbox.segments import Batch, Item, Segments
@@ -32,7 +32,7 @@ class Live:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self._tail = Tail(Segments(workspace.inbox))
-        self._arrivals: Arrivals | None = None
+        self._overlay: Overlay | None = None
         self._purge = ""
         self._current: Recommender | None = None
         self._tried: tuple[str | None, float] = None, 0.0
@@ -58,7 +58,7 @@ class Live:
         """Returns how many rows were new, once they are on disk and in `current()`."""
         with self._writing:
             stored = self._tail.append(batch)
-            self._amend(self._arrivals)
+            self._amend(self._overlay)
         return stored
 
     def withdraw(self, items: list[str]) -> int:
@@ -69,7 +69,7 @@ class Live:
         return self.post(Batch(at=time.time(), withdrawn=list(dict.fromkeys(items))))
 
     def _knows(self, item: str) -> bool:
-        in_release = self._current and self._current.directory.items.find(item) != UNKNOWN
+        in_release = self._current and self._current.lookups.items.find(item) != UNKNOWN
         return in_release or self._tail.mentions(item)
 
     def _follow(self) -> None:
@@ -87,55 +87,55 @@ class Live:
     def _follow_inbox(self) -> None:
         with self._writing:
             self._tail.catch_up()
-            self._amend(self._arrivals)
+            self._amend(self._overlay)
 
     def _follow_release(self) -> None:
         name = live_name(self.workspace)
-        served = self._arrivals.released.release if self._arrivals else None
+        served = self._overlay.released.release if self._overlay else None
         # `forget` deletes releases that it cannot replace, and they must not live on in memory.
         deleted = served is not None and not (self.workspace.releases / served).exists()
         waiting = name == self._tried[0] and time.monotonic() < self._tried[1] + REOPEN_SECONDS
         if not deleted and (name == served or waiting):
             return
         self._tried = name, time.monotonic()
-        arrivals = None
+        overlay = None
         try:
-            arrivals = self._open()
+            overlay = self._open()
         except (TwinbeatError, OSError) as error:
             logger.warning("Cannot open release %s: %s", name, error)
         finally:
-            if arrivals or deleted:
-                self._switch_to(arrivals)
+            if overlay or deleted:
+                self._switch_to(overlay)
 
-    def _open(self) -> Arrivals:
+    def _open(self) -> Overlay:
         released = open_live(self.workspace)
         release = Release(self.workspace.releases / released.release)
-        arrivals = Arrivals(released, release.manifest, PostedEvents.after(release, self.workspace))
-        _warm(arrivals.afresh())
-        return arrivals
+        overlay = Overlay(released, release.manifest, PostedEvents.after(release, self.workspace))
+        _warm(overlay.afresh())
+        return overlay
 
-    def _switch_to(self, arrivals: Arrivals | None) -> None:
+    def _switch_to(self, overlay: Overlay | None) -> None:
         with self._writing:
             self._tail.catch_up()
-            self._amend(arrivals)
-            self._tail.let_go(arrivals.manifest.inbox if arrivals else 0)
+            self._amend(overlay)
+            self._tail.let_go(overlay.manifest.inbox if overlay else 0)
 
-    def _amend(self, arrivals: Arrivals | None) -> None:
-        if arrivals:
+    def _amend(self, overlay: Overlay | None) -> None:
+        if overlay:
             if self._purge != self._tail.forgotten.purge:
-                arrivals = arrivals.afresh()
-            batches, arrivals.place = self._tail.batches_after(arrivals.place)
+                overlay = overlay.afresh()
+            batches, overlay.place = self._tail.batches_after(overlay.place)
             for batch in batches:
-                arrivals.add(batch)
-        self._current = arrivals.amended() if arrivals else None
-        self._arrivals, self._purge = arrivals, self._tail.forgotten.purge
+                overlay.add(batch)
+        self._current = overlay.amended() if overlay else None
+        self._overlay, self._purge = overlay, self._tail.forgotten.purge
 
 
-def _warm(rehearsal: Arrivals) -> None:
+def _warm(rehearsal: Overlay) -> None:
     """Load the kernels and indexes that the first reads and posts would otherwise wait for."""
-    directory = rehearsal.released.directory
-    item = directory.items[int(next(iter(directory.shelf.fillers), 0))]
-    user = directory.users[0] if len(directory.users) else ""
+    lookups = rehearsal.released.lookups
+    item = lookups.items[int(next(iter(lookups.inventory.fillers), 0))]
+    user = lookups.users[0] if len(lookups.users) else ""
     posted = segments.Event(user, item, None, None, None, 0, 1.0, 0)
     rehearsal.add(Batch(at=0, items=[Item(item)], events=[posted]))
     for recommender in (rehearsal.released, rehearsal.amended()):

@@ -20,7 +20,7 @@ from twinbeat.warehouse.inbox.segments import Batch, Event, Item
 logger = logging.getLogger(__name__)
 
 
-class Arrivals:
+class Overlay:
     def __init__(self, released: Recommender, manifest: Manifest, events: PostedEvents) -> None:
         self.released, self.manifest = released, manifest
         self.place = manifest.inbox + 1, 0
@@ -31,9 +31,9 @@ class Arrivals:
         self._outdated = False
         self._amended = with_events(released, events)
 
-    def afresh(self) -> "Arrivals":
+    def afresh(self) -> "Overlay":
         """The same release, with nothing posted."""
-        return Arrivals(self.released, self.manifest, replace(self._events, by_user={}))
+        return Overlay(self.released, self.manifest, replace(self._events, by_user={}))
 
     def add(self, batch: Batch) -> None:
         for event in batch.events:
@@ -57,13 +57,13 @@ class Arrivals:
         if event.item in MISSING:
             return
         moment = event.time / 1e6 if self._events.rules.timed else math.inf
-        firsts, directory = self._news.first_events, self._amended.directory
+        firsts, lookups = self._news.first_events, self._amended.lookups
         firsts[event.item] = min(firsts.get(event.item, math.inf), moment)
-        position = directory.items.find(event.item)
+        position = lookups.items.find(event.item)
         if position == UNKNOWN:
-            self._outdated |= directory.availability.uncatalogued
+            self._outdated |= lookups.availability.uncatalogued
         else:
-            self._outdated |= directory.availability.is_changed_by_event(position, moment)
+            self._outdated |= lookups.availability.is_changed_by_event(position, moment)
 
     def _with_items(self) -> Recommender:
         try:

@@ -14,7 +14,7 @@ from twinbeat.data.histories import Histories
 from twinbeat.data.user_logs import UserLogs, marks_of
 from twinbeat.pipeline.releases.release import Release
 from twinbeat.pipeline.workspace import Workspace
-from twinbeat.ranking.lookups import Directory
+from twinbeat.ranking.lookups import Lookups
 from twinbeat.ranking.recommender import Recommender
 from twinbeat.sources.cells import MISSING
 from twinbeat.warehouse.inbox.segments import Event, stored_event_id
@@ -58,12 +58,12 @@ class PostedEvents:
 
 
 def with_events(base: Recommender, posted: PostedEvents) -> Recommender:
-    parts = {part.name: getattr(base.directory, part.name) for part in fields(Directory)}
-    return replace(base, directory=_WithEvents(**parts, posted=posted))
+    parts = {part.name: getattr(base.lookups, part.name) for part in fields(Lookups)}
+    return replace(base, lookups=_WithEvents(**parts, posted=posted))
 
 
 @dataclass(frozen=True)
-class _WithEvents(Directory):
+class _WithEvents(Lookups):
     posted: PostedEvents
     worked_out: dict[str, tuple[int, Histories]] = field(default_factory=dict)
     """Each user's history, after so many of their posts."""

@@ -16,9 +16,9 @@ from twinbeat.data.eligibility import Availability
 from twinbeat.data.query import Anchors
 from twinbeat.models.base import Model
 from twinbeat.ranking.facets import Facets
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import DEPTH, FEATURE_MODEL
-from twinbeat.ranking.options import Condition
+from twinbeat.ranking.options import Filter
 from twinbeat.ranking.recommender import Recommender
 from twinbeat.ranking.rules import category_names
 
@@ -43,7 +43,7 @@ class ItemNews(NamedTuple):
 
 
 def with_items(base: Recommender, posted: PostedItems, news: ItemNews) -> Recommender:
-    old, now = base.directory, time.time()
+    old, now = base.lookups, time.time()
     known, arrived = old.items.to_series(), posted.rows["item"]
     if old.availability.uncatalogued:
         arrived = pl.concat([arrived, _ids(news.first_events)]).unique(maintain_order=True)
@@ -55,35 +55,35 @@ def with_items(base: Recommender, posted: PostedItems, news: ItemNews) -> Recomm
     availability = _availability(old.availability, items, positions, posted.rows, news)
     eligible = availability.at(now)
     models = _Amended(base.models, positions, posted.features, availability.closing > now)
-    plain = Shelf.of(eligible, items.by_text, look_up(old.shelf.popularity, everyone, 0))
-    categories = look_up(old.shelf.categories, everyone, UNKNOWN)
+    plain = Inventory.of(eligible, items.by_text, look_up(old.inventory.popularity, everyone, 0))
+    categories = look_up(old.inventory.categories, everyone, UNKNOWN)
     categories[positions] = _categories(old.facets, posted, len(ids))
-    shelf = replace(
-        old.shelf,
+    inventory = replace(
+        old.inventory,
         eligible=eligible,
         text_rank=plain.text_rank,
         popularity=plain.popularity,
         fillers=plain.fillers,
         categories=categories,
-        new=look_up(old.shelf.new, everyone, True),
+        new=look_up(old.inventory.new, everyone, True),
     )
-    if stored := shelf.stored:
+    if stored := inventory.stored:
         holds = look_up(stored.known, everyone, False)
         holds[positions] = holds[_neighbours(models, positions)] = False
-        shelf = replace(shelf, stored=stored._replace(known=holds))
+        inventory = replace(inventory, stored=stored._replace(known=holds))
 
     own = Facets.of(posted.features, posted.column_types, old.facets.category)
     own = replace(own, n_items=len(positions))
-    directory = replace(
+    lookups = replace(
         old,
         items=items,
         titles=Texts.of(titles.scatter(positions, posted.rows["title"])),
-        shelf=shelf,
+        inventory=inventory,
         facets=FacetsWithPosts(old.facets.arrays, len(ids), old.facets, own, positions),
         availability=availability,
         good_until=availability.next_change(now),
     )
-    return replace(base, directory=directory, models=models)
+    return replace(base, lookups=lookups, models=models)
 
 
 def _availability(
@@ -115,7 +115,7 @@ class FacetsWithPosts(Facets):
     posted: Facets
     positions: Positions
 
-    def matching(self, conditions: Iterable[Condition]) -> Mask:
+    def matching(self, conditions: Iterable[Filter]) -> Mask:
         conditions = list(conditions)
         allowed = look_up(self.released.matching(conditions), np.arange(self.n_items), False)
         shared = all(test.column in self.posted.columns for test in conditions)

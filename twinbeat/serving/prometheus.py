@@ -66,7 +66,7 @@ class Meter:
             self.traffic.seconds(route, status).observe(perf_counter() - start)
 
 
-class Freshness(Collector):
+class FreshnessCollector(Collector):
     def __init__(self, state: State) -> None:
         self.state = state
 
@@ -105,5 +105,5 @@ class Freshness(Collector):
 def metrics(request: Request) -> Response:
     """Traffic and freshness, in Prometheus's text format."""
     state = request.app.state
-    text = generate_latest(state.traffic.registry) + generate_latest(Freshness(state))
+    text = generate_latest(state.traffic.registry) + generate_latest(FreshnessCollector(state))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -93,7 +93,7 @@ async def _in_thread(
 
 def _is_long(recommender: Recommender, given: dict[str, Any]) -> bool:
     asked = validate(Options, {n: given[n] for n in ("k", "offset") if n in given})
-    history = recommender.directory.history_of(given.get("user"))
+    history = recommender.lookups.history_of(given.get("user"))
     return asked.offset + asked.k > LONG_LIST or len(history.cells.columns) > LONG_HISTORY
 
 

@@ -16,7 +16,7 @@ from typing_extensions import TypedDict
 from twinbeat.core.errors import SettingsError
 from twinbeat.pipeline.settings import Settings
 from twinbeat.pipeline.workspace import Workspace
-from twinbeat.serving.error_responses import Problem, problem
+from twinbeat.serving.error_responses import ErrorBody, problem
 from twinbeat.warehouse.inbox.batches import event_batch, item_batch
 from twinbeat.warehouse.inbox.bodies import (
     EVENT_ROW,
@@ -42,7 +42,7 @@ class Receipt(TypedDict):
     """Rows that `keep` left out, and page views with no item. Absent if there are none."""
 
 
-class Refusal(Problem, total=False):
+class Refusal(ErrorBody, total=False):
     rows: list[Fault]
 
 

@@ -15,7 +15,7 @@ from twinbeat.sources.headers import Headers, header_pattern, later_headers, pla
 from twinbeat.sources.source_settings import Source
 from twinbeat.sources.table import (
     TOP_ROWS,
-    Table,
+    FileTable,
     column_names,
     find_header,
     fold,
@@ -119,7 +119,7 @@ def delimiter_of_header(
 
 def split_lines(
     lines: pl.Series, delimiter: str, source: Source, expected: Collection[str]
-) -> Table:
+) -> FileTable:
     if lines.head(1).str.contains(r"^```\w+\s*$").any():  # A Markdown fence with a language.
         lines = lines.slice(1)
     # One pass spares most files the search for quotes, formulas, rounded ids and JSON.
@@ -128,7 +128,7 @@ def split_lines(
     dialect = Dialect(delimiter, source.quoted and not is_plain, formulas=is_odd)
     records = dialect.records(lines)
     if records.is_empty():
-        return Table.empty()
+        return FileTable.empty()
     top = dialect.top(records)
     start = find_header(top, expected) + 1 if source.header else 0
     usual_width = max(multimode(map(len, top[start:])), default=0)
@@ -158,7 +158,7 @@ def split_lines(
     }
     rows = records.lazy().with_columns(fields=dialect.fields())
     rows = rows.select(_LINE, **cells, malformed=pl.col("unclosed") | malformed)
-    return Table(
+    return FileTable(
         names, rows, _LINE, native_numbers=False, may_have_exponents=is_odd, may_nest=is_odd
     )
 

@@ -1,4 +1,4 @@
-"""Any supported file, as a `Table`."""
+"""Any supported file, as a `FileTable`."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from twinbeat.sources.json_lines import object_lines, parse_lines
 from twinbeat.sources.preview import extension, format_of
 from twinbeat.sources.source_settings import Source
 from twinbeat.sources.table import (
-    Table,
+    FileTable,
     listing,
 )
 from twinbeat.sources.text import read_lines
@@ -40,10 +40,10 @@ def _unquoted(error: BaseException) -> str:
     )
 
 
-def read_table(file: Path, source: Source, expected: Collection[str]) -> Table:
+def read_table(file: Path, source: Source, expected: Collection[str]) -> FileTable:
     """`expected` are column names that help to tell the header from a title above it."""
     if file.stat().st_size == 0:
-        return Table.empty()
+        return FileTable.empty()
     file_format = format_of(file, source)
     if file_format not in ("csv", "jsonl"):
         _refuse_compressed(file)
@@ -57,7 +57,7 @@ def read_table(file: Path, source: Source, expected: Collection[str]) -> Table:
             return parse_lines(object_lines(file, source.encoding), expected)
         case "parquet":
             cells = pl.scan_parquet(file.absolute(), glob=False, hive_partitioning=False)
-            return Table.of_cells(cells.collect_schema().names(), cells)
+            return FileTable.of_cells(cells.collect_schema().names(), cells)
         case "xlsx":
             return read_workbook(file, source, expected)
         case "duckdb":
@@ -70,7 +70,7 @@ def _refuse_compressed(file: Path) -> None:
             raise SourceError("only text is read from a compressed file; decompress it")
 
 
-def _database_table(file: Path, table: str | None) -> Table:
+def _database_table(file: Path, table: str | None) -> FileTable:
     import duckdb
 
     from twinbeat.core.sql import statement
@@ -90,4 +90,4 @@ def _database_table(file: Path, table: str | None) -> Table:
         raise SourceError(str(error)) from error
     except duckdb.Error as error:
         raise SourceError(_unquoted(error)) from None
-    return Table.of_cells(cells.columns, cells.lazy())
+    return FileTable.of_cells(cells.columns, cells.lazy())

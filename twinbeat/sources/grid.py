@@ -11,7 +11,7 @@ from twinbeat.sources import names
 from twinbeat.sources.cells import MISSING, as_numbers, as_text, id_text
 from twinbeat.sources.formats import read_table
 from twinbeat.sources.source_settings import EventSource, GridRows
-from twinbeat.sources.table import Table, fold, is_unnamed
+from twinbeat.sources.table import FileTable, fold, is_unnamed
 from twinbeat.sources.totals import total_rows
 
 NAMES = ["user", "item", "value"]
@@ -27,7 +27,7 @@ _PLACE = pl.format(
 )
 
 
-def read_grid(file: Path, source: EventSource, kind: Kind, guessing: bool = False) -> Table:
+def read_grid(file: Path, source: EventSource, kind: Kind, guessing: bool = False) -> FileTable:
     """The columns are `NAMES`, in reading order. A count or click of 0 is no event."""
     grid = read_table(file, source, ())
     if not grid.names:
@@ -39,15 +39,15 @@ def read_grid(file: Path, source: EventSource, kind: Kind, guessing: bool = Fals
     user, item = ("side", "top") if source.rows == "users" else ("top", "side")
     rows = cells.filter(pl.col("malformed") | ~unseen.fill_null(False))
     rows = rows.with_columns(_label(user).alias("0"), _label(item).alias("1"))
-    return Table(NAMES, rows.lazy(), _PLACE, grid.native_numbers, grid.may_have_exponents)
+    return FileTable(NAMES, rows.lazy(), _PLACE, grid.native_numbers, grid.may_have_exponents)
 
 
-def total_cells(cells: Table) -> int:
+def total_cells(cells: FileTable) -> int:
     """How many of the last cells from `read_grid` stood in a row of totals."""
     return int(cells.rows.select(pl.sum("total")).collect().item())
 
 
-def refuse_repeated_labels(cells: Table, events: pl.DataFrame, rows: GridRows) -> None:
+def refuse_repeated_labels(cells: FileTable, events: pl.DataFrame, rows: GridRows) -> None:
     """Two rows or columns under one label may be two users or items, so they are not merged.
 
     `events` has the `user`, `item` and `filtered` of each of the `cells` from `read_grid`.
@@ -75,7 +75,7 @@ def is_corner(name: str, rows: GridRows | None) -> bool:
     return fold(re.split(r"[/\\]", name)[0]) in (*known, "id", "name")
 
 
-def _filled_cells(grid: Table, source: EventSource, guessing: bool) -> pl.DataFrame:
+def _filled_cells(grid: FileTable, source: EventSource, guessing: bool) -> pl.DataFrame:
     """Each with its row's label `side` and its column's label `top`."""
     rows = grid.rows.collect()
     places = [

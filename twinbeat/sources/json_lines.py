@@ -12,7 +12,7 @@ import polars as pl
 from twinbeat.core.errors import SourceError
 from twinbeat.sources.cells import only
 from twinbeat.sources.table import (
-    Table,
+    FileTable,
     places_of,
     refuse_many_columns,
     with_fractions,
@@ -45,11 +45,11 @@ def _objects_in(text: str) -> Iterator[object]:
         yield from value if isinstance(value, list) else [value]
 
 
-def parse_lines(lines: pl.Series, expected: Collection[str]) -> Table:
+def parse_lines(lines: pl.Series, expected: Collection[str]) -> FileTable:
     lines = lines.str.strip_chars()
     lines = lines.filter(lines != "")
     if lines.is_empty():
-        return Table.empty()
+        return FileTable.empty()
     names = _keys(lines, [*expected, *(path.partition(".")[0] for path in expected)])
     if not names:
         raise SourceError("it is neither JSON Lines, with one object a line, nor an array of them")
@@ -57,7 +57,7 @@ def parse_lines(lines: pl.Series, expected: Collection[str]) -> Table:
     cells, sound = _cells(lines, names)
     cells.columns = [str(place) for place in range(len(names))]
     rows = cells.with_columns(lines, malformed=~sound).lazy()
-    return Table(names, rows, pl.col("line"), may_nest=True)
+    return FileTable(names, rows, pl.col("line"), may_nest=True)
 
 
 def object_fields(objects: pl.Series, wanted: Collection[str] | None, most: int) -> pl.DataFrame:

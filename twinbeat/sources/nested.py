@@ -13,7 +13,7 @@ import polars as pl
 from twinbeat.core.errors import SourceError
 from twinbeat.sources.json_lines import list_elements, object_fields
 from twinbeat.sources.source_settings import Column
-from twinbeat.sources.table import Table, fold, places_of
+from twinbeat.sources.table import FileTable, fold, places_of
 
 OBJECT = r'(?s)^\{\s*(?:".*)?\}$'
 LIST = r'(?s)^\[\s*(?:(?:["{\[]|(?:-?[\d.]+|null|true|false)\s*,).*|-?[\d.]+\s*|null)?\]$'
@@ -24,7 +24,7 @@ _MOST_FIELDS = 100
 """An object with more keys is a map, whose keys are data."""
 
 
-def shape_of(table: Table, place: int) -> Literal["object", "list"] | None:
+def shape_of(table: FileTable, place: int) -> Literal["object", "list"] | None:
     """What the column's type says, or most of its first cells."""
     key = str(place)
     dtype = table.rows.collect_schema()[key]
@@ -40,7 +40,7 @@ def shape_of(table: Table, place: int) -> Literal["object", "list"] | None:
     return "list" if lists else "object"
 
 
-def with_paths(table: Table, paths: Collection[str], item: Column | None) -> Table:
+def with_paths(table: FileTable, paths: Collection[str], item: Column | None) -> FileTable:
     """The table with a column for each of the dotted `paths` that it has, `item` among them."""
     for path in sorted(paths, key=lambda path: path != item):
         table = _follow(table, path, paths, is_item=path == item)
@@ -48,7 +48,7 @@ def with_paths(table: Table, paths: Collection[str], item: Column | None) -> Tab
     return exploded(table, places[0]) if len(places) == 1 else table
 
 
-def with_all_fields(table: Table) -> Table:
+def with_all_fields(table: FileTable) -> FileTable:
     """The table with a column for every field of its objects, at any depth."""
     place = 0
     while place < len(table.names):
@@ -58,7 +58,7 @@ def with_all_fields(table: Table) -> Table:
     return table
 
 
-def exploded(table: Table, place: int) -> Table:
+def exploded(table: FileTable, place: int) -> FileTable:
     """A row for each element, if the column holds lists. An empty list gives no row."""
     key = str(place)
     while shape_of(table, place) == "list":
@@ -70,7 +70,7 @@ def exploded(table: Table, place: int) -> Table:
     return table
 
 
-def _follow(table: Table, path: str, paths: Collection[str], is_item: bool) -> Table:
+def _follow(table: FileTable, path: str, paths: Collection[str], is_item: bool) -> FileTable:
     parts = path.split(".")
     for depth in range(1, len(parts)):
         if places_of(path, table.names):
@@ -99,7 +99,7 @@ def _keys_below(parent: str, paths: Collection[str]) -> list[str]:
     ]
 
 
-def _with_fields(table: Table, place: int, wanted: Collection[str] | None) -> Table:
+def _with_fields(table: FileTable, place: int, wanted: Collection[str] | None) -> FileTable:
     key = str(place)
     dtype = table.rows.collect_schema()[key]
     fields: dict[str, pl.Expr | pl.Series] = {}

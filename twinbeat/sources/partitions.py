@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from twinbeat.sources.table import Table, fold, places_of
+from twinbeat.sources.table import FileTable, fold, places_of
 
 _FOLDER = re.compile(r"([^\W\d][\w -]*)=(.*)")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -25,7 +25,7 @@ def partitions_of(file: Path) -> dict[str, str | None]:
     return values
 
 
-def with_partitions(table: Table, file: Path) -> Table:
+def with_partitions(table: FileTable, file: Path) -> FileTable:
     """A column of the file's own wins over a folder of the same name."""
     if not table.names:
         return table

@@ -31,7 +31,7 @@ from twinbeat.sources.source_settings import (
     Source,
     TimeColumns,
 )
-from twinbeat.sources.table import Table, places_of
+from twinbeat.sources.table import FileTable, places_of
 from twinbeat.sources.text import refuse_long_fields
 from twinbeat.sources.times import TIME, as_times, as_times_of_parts
 
@@ -60,7 +60,7 @@ class Records:
     """A file's rows, with expressions that cast its columns as its source says."""
 
     def __init__(
-        self, table: Table, source: Source, expected: list[str], of_file: bool = False
+        self, table: FileTable, source: Source, expected: list[str], of_file: bool = False
     ) -> None:
         self.table = table
         self.source = source

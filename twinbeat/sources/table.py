@@ -18,7 +18,7 @@ TOP_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     names: list[str]
     """Empty if the file is."""
     rows: pl.LazyFrame
@@ -35,18 +35,18 @@ class Table:
     """The names that come from the file's folders."""
 
     @staticmethod
-    def empty() -> "Table":
-        return Table([], pl.LazyFrame(), pl.lit(""))
+    def empty() -> "FileTable":
+        return FileTable([], pl.LazyFrame(), pl.lit(""))
 
     @staticmethod
-    def of_cells(names: list[str], cells: pl.LazyFrame) -> "Table":
+    def of_cells(names: list[str], cells: pl.LazyFrame) -> "FileTable":
         refuse_many_columns(len(names))
         places = {name: str(place) for place, name in enumerate(cells.collect_schema())}
         raw = pl.struct(list(places.values())).struct.rename_fields(list(places))
         rows = cells.rename(places).with_columns(malformed=False)
-        return Table(names, rows, raw.struct.json_encode())
+        return FileTable(names, rows, raw.struct.json_encode())
 
-    def with_columns(self, columns: Mapping[str, pl.Expr | pl.Series]) -> "Table":
+    def with_columns(self, columns: Mapping[str, pl.Expr | pl.Series]) -> "FileTable":
         refuse_many_columns(len(self.names) + len(columns))
         cells = (one.alias(str(at)) for at, one in enumerate(columns.values(), len(self.names)))
         return replace(self, names=[*self.names, *columns], rows=self.rows.with_columns(cells))

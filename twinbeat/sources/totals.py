@@ -7,7 +7,7 @@ from polars import selectors
 
 from twinbeat.sources.cells import as_numbers, known_text
 from twinbeat.sources.names import SUMMARY, TOTAL
-from twinbeat.sources.table import Table, fold, is_unnamed
+from twinbeat.sources.table import FileTable, fold, is_unnamed
 
 _MOST_ROWS = 3
 _UNITS = "(?i:rows|records|items|products|users)"
@@ -15,7 +15,7 @@ _COUNTED = rf" {_UNITS}$"
 _FIGURE = rf":\s*\d[\d.,\s]*{_UNITS}?$"
 
 
-def total_rows(table: Table, length: int) -> int:
+def total_rows(table: FileTable, length: int) -> int:
     """How many of the last rows are a total, or a mean or the like beside one."""
     places = [str(at) for at, name in enumerate(table.names) if name not in table.partitions]
     last = table.rows.slice(max(length - _MOST_ROWS, 1), _MOST_ROWS).select(places)
@@ -28,7 +28,7 @@ def total_rows(table: Table, length: int) -> int:
     return len(words) if any(word in TOTAL for word in words) else 0
 
 
-def _summary_word(row: pl.DataFrame, table: Table) -> str | None:
+def _summary_word(row: pl.DataFrame, table: FileTable) -> str | None:
     """The row's first cell, if it is like Total, only numbers follow, and no other row has it."""
     filled = [text for cells in row if (text := known_text(cells)).count()]
     if filled and filled[0].name == "0" and _has_index(table) and filled[0].item().isdigit():
@@ -43,7 +43,7 @@ def _summary_word(row: pl.DataFrame, table: Table) -> str | None:
     return word if (known_text(column) == label).sum() == 1 else None
 
 
-def _has_index(table: Table) -> bool:
+def _has_index(table: FileTable) -> bool:
     """As a data frame saves it: the first column, and the only one with no name."""
     return [place for place, name in enumerate(table.names) if is_unnamed(name, place)] == [0]
 

@@ -14,7 +14,7 @@ from twinbeat.sources.headers import later_headers, places_under
 from twinbeat.sources.source_settings import EventSource, Source
 from twinbeat.sources.table import (
     TOP_ROWS,
-    Table,
+    FileTable,
     column_names,
     find_header,
     listing,
@@ -36,7 +36,7 @@ _ERRORS = {
 }
 
 
-def read_workbook(file: Path, source: Source, expected: Collection[str]) -> Table:
+def read_workbook(file: Path, source: Source, expected: Collection[str]) -> FileTable:
     try:
         book = fastexcel.read_excel(file)
         if source.sheet is not None and source.sheet not in book.sheet_names:
@@ -56,14 +56,14 @@ def read_workbook(file: Path, source: Source, expected: Collection[str]) -> Tabl
     if len(fitting) > 1:
         raise SourceError(f"set `sheet` (--sheet) to one of {listing(fitting)}")
     if not fitting:
-        return Table.empty()
+        return FileTable.empty()
     table = tables[fitting[0]]
     return _without_later_headers(table, expected) if source.header else table
 
 
 def _sheet(
     book: fastexcel.ExcelReader, name: str, source: Source, expected: Collection[str]
-) -> Table:
+) -> FileTable:
     header = source.header
     load = partial(book.load_sheet, name, header_row=None, schema_sample_rows=None)
     cells = _texts(load(skip_rows=0, dtypes="string"), source)
@@ -71,7 +71,7 @@ def _sheet(
     is_filled = pl.any_horizontal(False, pl.all().str.strip_chars() != "")
     filled = cells.select(is_filled).to_series().arg_true()
     if filled.is_empty():
-        return Table.empty()
+        return FileTable.empty()
     start = find_header(cells[filled.head(TOP_ROWS)].rows(), expected) + 1 if header else 0
     names = column_names(cells.row(filled[start - 1]) if header else [None] * cells.width)
     if long := [text.name for text in cells if text.str.contains(_TOO_LONG).any()]:
@@ -87,7 +87,7 @@ def _sheet(
         floats = [column.name for column in sheet.selected_columns if column.dtype == "float"]
         cells = cells.cast(dict.fromkeys(floats, pl.Float64))
     cells.columns = [str(place) for place in range(1, cells.width + 1)]
-    return Table.of_cells(names, cells.lazy())
+    return FileTable.of_cells(names, cells.lazy())
 
 
 def _texts(sheet: fastexcel.ExcelSheet, source: Source) -> pl.DataFrame:
@@ -107,7 +107,7 @@ def _texts(sheet: fastexcel.ExcelSheet, source: Source) -> pl.DataFrame:
     )
 
 
-def _without_later_headers(table: Table, expected: Collection[str]) -> Table:
+def _without_later_headers(table: FileTable, expected: Collection[str]) -> FileTable:
     places = list(range(len(table.names)))
     rows = table.rows.with_row_index()
     cells = pl.concat_list(pl.col(map(str, places)).cast(pl.String))

@@ -16,7 +16,7 @@ from twinbeat.warehouse.connection import (
 from twinbeat.warehouse.event_rows import remove_events
 from twinbeat.warehouse.inbox.forgotten import purge_inbox
 from twinbeat.warehouse.inbox.segments import Segments
-from twinbeat.warehouse.tombstones import Tombstones, bury_sessions
+from twinbeat.warehouse.tombstones import Tombstones, tombstone_sessions
 
 
 class ErasureReport(BaseModel, title="Erased"):
@@ -39,7 +39,7 @@ def erase(workspace: BaseWorkspace) -> ErasureReport:
 def _delete_rows(db: Connection, stones: Tombstones) -> ErasureReport:
     users = stones.cover(run(db, "ids/all", side="user")["id"]).arg_true().to_list()
     sessions = run(db, "forget/sessions", users=users)
-    bury_sessions(db, stones, sessions["session"])
+    tombstone_sessions(db, stones, sessions["session"])
     doomed = run(db, "forget/events", users=users, sessions=sessions)
     events = remove_events(db, doomed, "forgotten", None)
     if users:

@@ -84,7 +84,7 @@ class Tombstones:
         )
 
 
-def bury(workspace: BaseWorkspace, user: str) -> bool:
+def add_tombstone(workspace: BaseWorkspace, user: str) -> bool:
     """Keep the user out of all that is read from now on. Returns False if that was so already."""
     if not user.strip():
         raise SettingsError("The user's id is blank. Give it as the source files have it.")
@@ -96,11 +96,15 @@ def bury(workspace: BaseWorkspace, user: str) -> bool:
     return stones.digest(user) not in stones.ids
 
 
-def bury_sessions(db: Connection, stones: Tombstones, sessions: pl.Series) -> None:
+def tombstone_sessions(db: Connection, stones: Tombstones, sessions: pl.Series) -> None:
     """Keep out the anonymous rows of these sessions, as from before their user signed in."""
     if marked := [_SESSION + session for session in sessions]:
         _save(db, [(stones.digest(text), len(text), True) for text in marked])
 
 
 def _save(db: Connection, rows: list[tuple[str, int, bool]]) -> None:
-    run(db, "forget/bury", buried=pl.DataFrame(rows, ["digest", "length", "exact"], orient="row"))
+    run(
+        db,
+        "forget/add_tombstone",
+        added=pl.DataFrame(rows, ["digest", "length", "exact"], orient="row"),
+    )

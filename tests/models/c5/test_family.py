@@ -63,7 +63,7 @@ def test_every_iteration_agrees_with_the_plain_reference(basis, loss, kind, form
 @every_form
 def test_predictions_equal_the_plain_reference(basis, loss, kind, form):
     if (basis, loss, form) == ("C5", "squared", "shrunk"):
-        form = "published"  # The committee has tests of its own.
+        form = "published"  # The shrunk form has tests of its own.
     table = random_table(1, density=0.15, clicks=kind == "clicks")
     model, cells = trained(table, kind, basis=basis, loss=loss, form=form), dense(table, kind)
     formula = reference.family(cells, *clusters(model), basis, loss, strength(form, loss))

@@ -7,7 +7,7 @@ from tests.models.c5.reference import sparse
 from tests.models.c5.test_c5 import dataset, predicted, refreshed, trained
 from tests.models.factorisation.planted import low_rank, observed, rmse
 from twinbeat.core.rows import UNKNOWN, Rows
-from twinbeat.models.c5.reassignment import BLOCK_STRENGTH, Problem, train
+from twinbeat.models.c5.reassignment import BLOCK_STRENGTH, ClusteringProblem, train
 from twinbeat.models.factorisation.biases import Biases
 
 
@@ -21,7 +21,7 @@ def test_block_terms_and_objectives_equal_a_dense_calculation():
     table = low_rank(0, (60, 40))[0]
     biases = Biases.of(sparse(table), 40, np.array([2.0, 5.0]))
     residuals = table - biases.mean - biases.rows[:, None] - biases.columns
-    for run in train(Problem.of(sparse(table), 40, False, biases), (4, 3), 3, 20, seed=0):
+    for run in train(ClusteringProblem.of(sparse(table), 40, False, biases), (4, 3), 3, 20, seed=0):
         for g, h in np.ndindex(4, 3):
             block = residuals[run.row_clusters == g][:, run.column_clusters == h]
             term = np.nansum(block) / (np.sum(~np.isnan(block)) + BLOCK_STRENGTH)

@@ -3,11 +3,11 @@ import pytest
 
 from tests.models.c5 import reference
 from tests.models.c5.reference import random_table, sparse
-from twinbeat.models.c5.reassignment import Clustering, Problem, descend, train
+from twinbeat.models.c5.reassignment import Clustering, ClusteringProblem, descend, train
 
 
 def problem_of(table, whole=False):
-    return Problem.of(sparse(table), table.shape[1], whole)
+    return ClusteringProblem.of(sparse(table), table.shape[1], whole)
 
 
 @pytest.mark.parametrize("whole", [False, True])

@@ -1,7 +1,7 @@
 import numpy as np
 
 from twinbeat.core.rows import Rows
-from twinbeat.models.siamese.pairs import Pairs, lessons_of
+from twinbeat.models.siamese.pairs import Pairs, training_set_of
 
 
 def visits(items):
@@ -19,8 +19,10 @@ def test_pairs_are_drawn_as_often_as_they_weigh():
 
 def test_the_newest_pairs_and_some_whole_items_are_held_out_of_training():
     items = np.arange(4000).reshape(-1, 2)
-    lessons = lessons_of(visits(items), np.ones(4000, bool), 60, 10**6, np.random.default_rng(0))
-    held, trained = set(lessons.held_out[0]), set(lessons.training.ends[0])
+    examples = training_set_of(
+        visits(items), np.ones(4000, bool), 60, 10**6, np.random.default_rng(0)
+    )
+    held, trained = set(examples.held_out[0]), set(examples.training.ends[0])
     assert not held & trained
     assert held | trained == set(items[:, 0])
     assert held >= set(items[-50:, 0])
@@ -29,5 +31,7 @@ def test_the_newest_pairs_and_some_whole_items_are_held_out_of_training():
 
 def test_only_the_newest_pairs_of_described_items_are_kept():
     items = np.arange(4000).reshape(-1, 2)
-    lessons = lessons_of(visits(items), np.arange(4000) != 3999, 60, 100, np.random.default_rng(0))
-    assert lessons.items.tolist() == list(range(3798, 3998))
+    examples = training_set_of(
+        visits(items), np.arange(4000) != 3999, 60, 100, np.random.default_rng(0)
+    )
+    assert examples.items.tolist() == list(range(3798, 3998))

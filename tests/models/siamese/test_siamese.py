@@ -92,14 +92,14 @@ def test_positions_without_events_change_no_weight(model):
 @pytest.mark.parametrize("hidden", [0, 16])
 def test_the_summary_tells_a_useful_column_from_noise(hidden):
     rng = np.random.default_rng(0)
-    items = pl.DataFrame({"item": range(600), "shelf": [f"s{n % 30}" for n in range(600)]})
+    items = pl.DataFrame({"item": range(600), "inventory": [f"s{n % 30}" for n in range(600)]})
     items = items.with_columns(noise=rng.random(600))
     taken = 30 * rng.integers(20, size=(3000, 3)) + rng.integers(30, size=(3000, 1))
     events = pl.DataFrame({"user": np.arange(9000) // 3, "item": taken.ravel()})
     summary = (
         twinbeat.fit("siamese", events, items, hidden=hidden, epochs=50).models["siamese"].summary()
     )
-    assert summary["contributions"]["shelf"] > 0.5 > 0.1 > summary["contributions"]["noise"]
+    assert summary["contributions"]["inventory"] > 0.5 > 0.1 > summary["contributions"]["noise"]
     assert 2 <= len(summary["objectives"][0]) < 50
 
 
@@ -116,9 +116,9 @@ def test_a_tiny_table_works_and_an_item_without_a_row_has_no_vector(described):
 
 SCORING = """
 import sys, pathlib, numpy
-from twinbeat.bundles import map_bundle
-from twinbeat.models.siamese import Siamese
-from twinbeat.query import Anchors
+from twinbeat.core.bundles import map_bundle
+from twinbeat.models.siamese.siamese import Siamese
+from twinbeat.data.query import Anchors
 arrays = (map_bundle(pathlib.Path(sys.argv[1], name)) for name in ("fitted", "placed"))
 model = Siamese(Siamese.Settings(), "clicks", *arrays)
 assert len(model.propose(Anchors(numpy.zeros(1, numpy.int32)), 5).columns) == 5

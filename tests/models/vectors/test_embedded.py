@@ -10,7 +10,7 @@ from twinbeat.data.histories import Histories
 from twinbeat.data.query import Anchors
 from twinbeat.models.base import Arrivals
 from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import rank
 
 FITTED, SIZE = 3000, 3600
@@ -53,8 +53,8 @@ def market(request):
 
 
 def lists_of(model, eligible, anchors):
-    shelf = Shelf.of(eligible, np.arange(SIZE, dtype=np.int32), np.zeros(SIZE, np.float32))
-    return rank(model, Anchors(anchors), shelf, 10)
+    inventory = Inventory.of(eligible, np.arange(SIZE, dtype=np.int32), np.zeros(SIZE, np.float32))
+    return rank(model, Anchors(anchors), inventory, 10)
 
 
 def test_lists_are_the_nearest_live_vectors(market):

@@ -5,7 +5,7 @@ import pytest
 
 from twinbeat.core.rows import Rows
 from twinbeat.models.word2vec import epochs
-from twinbeat.models.word2vec.steps import Rule, Table
+from twinbeat.models.word2vec.steps import Rule, Weights
 
 
 def descend(table, row, direction, rate):
@@ -50,8 +50,8 @@ def test_a_step_equals_plain_numpy(monkeypatch, skip_gram, window, width):
     items = rng.integers(30, size=200, dtype=np.int32)
     batch = epochs.deal(items, np.sort(rng.integers(60, size=200, dtype=np.int32)), 4, rng)
     start = rng.normal(0, 0.2, (2, 30, width)).astype(np.float32)
-    ours = [Table(vectors.copy(), np.ones(30, np.float32)) for vectors in start]
-    plain = [Table(vectors.astype(float), np.ones(30)) for vectors in start]
+    ours = [Weights(vectors.copy(), np.ones(30, np.float32)) for vectors in start]
+    plain = [Weights(vectors.astype(float), np.ones(30)) for vectors in start]
     notes = np.full((200 * (2 * window + 1), width), np.nan, np.float32)
 
     with ThreadPoolExecutor(2) as pool:

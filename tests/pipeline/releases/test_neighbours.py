@@ -28,7 +28,7 @@ def test_stored_neighbours_are_what_the_models_would_say(blended):
     assert stored.equals(asked)
     retrain(blended.root, ["blend"])
     rollback(blended.root)
-    assert live_release(blended).open().directory.shelf.stored.known.sum() == 20
+    assert live_release(blended).open().lookups.inventory.stored.known.sum() == 20
     stored, asked = stored_and_asked(blended)
     assert stored.equals(asked)
 

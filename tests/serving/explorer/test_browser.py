@@ -105,12 +105,12 @@ def test_a_user_has_a_history_a_list_and_reasons_by_title(page, odd):
     page.get_by_label("User id").fill(USER)
     page.get_by_role("button", name="Show").click()
     expect(page.get_by_role("heading", level=1)).to_have_text(USER)
-    answer, newest = live.recommend(USER), live.directory.history_of(USER).cells.columns[-1]
+    answer, newest = live.recommend(USER), live.lookups.history_of(USER).cells.columns[-1]
     assert ids_in(page, "List") == listed(answer)
     reasons = [live.describe(item)["title"] for item in answer["results"][0]["because"]]
     shown = page.locator(".reason").first.get_by_role("link")
     expect(shown).to_contain_text([title[:100] for title in reasons])
-    expect(page.locator("#history li a").first).to_contain_text(live.directory.titles[newest][:100])
+    expect(page.locator("#history li a").first).to_contain_text(live.lookups.titles[newest][:100])
     page.get_by_text("Compare with 2 other models").click()
     with page.expect_navigation():
         page.get_by_role("link", name="popular").click()

@@ -14,9 +14,9 @@ PAGES = ["/", "/explore/user", "/explore/release", "/explore/item?item=../.."]
 
 
 def test_facts_are_those_of_the_catalogue(odd):
-    directory = open_live(odd).directory
+    lookups = open_live(odd).lookups
     for row in pl.read_csv(odd.root / "items.csv").to_dicts():
-        columns = directory.facets.of_item(directory.items.find(row["item"]))
+        columns = lookups.facets.of_item(lookups.items.find(row["item"]))
         assert all(columns[name] == [row[name]] for name in ("category", "price", "city"))
 
 

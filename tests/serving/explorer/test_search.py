@@ -31,15 +31,15 @@ def test_search_ignores_case_accents_and_width(site, query, item):
 
 
 def test_search_agrees_with_a_plain_scan(odd):
-    directory = open_live(odd).directory
+    lookups = open_live(odd).lookups
     rows = pl.read_csv(odd.root / "items.csv").select("item", "title", "category", "city").rows()
     texts = {row[0]: " ".join(row).lower() for row in rows}
     for query in ("blue", "CHAIR red", "chair paris", "ad-1", "music ly", "nothing like it"):
         asked = query.lower().split()
         holders = {item for item in texts if all(word in texts[item] for word in asked)}
         whole = {i for i in holders if all(re.search(rf"\b{word}\b", texts[i]) for word in asked)}
-        positions, count = search(directory, query)
-        items = [directory.items[at] for at in positions.tolist()]
+        positions, count = search(lookups, query)
+        items = [lookups.items[at] for at in positions.tolist()]
         assert (sorted(items), set(items[:count])) == (sorted(holders), whole)
 
 

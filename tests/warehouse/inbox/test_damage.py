@@ -6,7 +6,7 @@ from twinbeat.warehouse.erasure import erase
 from twinbeat.warehouse.inbox.batches import event_batch
 from twinbeat.warehouse.inbox.segments import Segments
 from twinbeat.warehouse.inbox.tail import Tail
-from twinbeat.warehouse.tombstones import bury
+from twinbeat.warehouse.tombstones import add_tombstone
 
 DAMAGE = {
     "cut": lambda line: line[:-20] + b"\n",
@@ -42,7 +42,7 @@ def users(shop):
 
 
 def forget(shop, user):
-    bury(shop.workspace, user)
+    add_tombstone(shop.workspace, user)
     erase(shop.workspace)
 
 

@@ -19,7 +19,7 @@ def matching(clusters: Positions, count: int, previous: Positions) -> Positions:
 
 
 def aligned(fitted: Arrays, previous: Arrays) -> Arrays:
-    """The committee's clusters are never shown, and keep their numbers."""
+    """The other restarts' clusters are never shown, and keep their numbers."""
     arrays = dict(fitted)
     for axis, name in enumerate(("user_clusters", "item_clusters")):
         numbers = matching(fitted[name], fitted["block_means"].shape[axis], previous[name])

@@ -27,9 +27,9 @@ from twinbeat.models.c5.cohorts import Cohorts
 from twinbeat.models.c5.family import Basis, Loss, Member
 from twinbeat.models.c5.family_predictor import FamilyPredictor, column_arrays
 from twinbeat.models.c5.placement import Placement, place
-from twinbeat.models.c5.predictor import Pairs, Predictor
-from twinbeat.models.c5.restarts import Committee
-from twinbeat.models.c5.shrunk_predictor import CommitteePredictor
+from twinbeat.models.c5.predictor import Predictor, UserItems
+from twinbeat.models.c5.restarts import Restarts
+from twinbeat.models.c5.shrunk_predictor import ShrunkPredictor
 from twinbeat.models.c5.statistics import Side, ratio
 from twinbeat.models.factorisation.biases import Biases
 
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 SOURCES = np.array(
     ["c5:global-mean", "c5:item-mean", "c5:user-mean", "c5:both-means", "c5"], object
 )
-COMMITTEE_RESTARTS, RESTARTS = 32, 8
+AVERAGED_RESTARTS, RESTARTS = 32, 8
 
 
 class C5Settings(Section):
@@ -75,7 +75,7 @@ class C5(Model[C5Settings]):
         from twinbeat.models.c5.solvers import fit_arrays  # Queries do without numba.
 
         member, shape = settings.member(data.kind), (settings.user_clusters, settings.item_clusters)
-        restarts = settings.restarts or (COMMITTEE_RESTARTS if member.votes else RESTARTS)
+        restarts = settings.restarts or (AVERAGED_RESTARTS if member.votes else RESTARTS)
         return fit_arrays(data, member, shape, restarts, settings.iterations, seed)
 
     @classmethod
@@ -118,7 +118,7 @@ class C5(Model[C5Settings]):
         if not member.votes:
             return placed | column_arrays(member, state, by_item)
         positions = np.arange(by_item.height, dtype=np.int32)
-        placed["committee_columns"] = Committee.unpack(self.fitted).transposed.seats(
+        placed["committee_columns"] = Restarts.unpack(self.fitted).transposed.assignments(
             positions, by_item, state.columns.means, state.transposed, least
         )
         return placed
@@ -197,17 +197,17 @@ class C5(Model[C5Settings]):
     def _predictor(self) -> Predictor:
         known = self._state, self.fitted | self.placed, self.settings.min_cells
         if self._member.votes:
-            return CommitteePredictor(*known)
+            return ShrunkPredictor(*known)
         return FamilyPredictor(*known, self._member)
 
-    def _pairs(self, histories: Histories, rows: Positions, items: Positions) -> Pairs:
-        return Pairs(self._predictor.users(histories), rows, items)
+    def _pairs(self, histories: Histories, rows: Positions, items: Positions) -> UserItems:
+        return UserItems(self._predictor.users(histories), rows, items)
 
     def _running(self, terms: dict[str, Doubles]) -> Doubles:
         """The predictions after each of the terms."""
         return self._member.value(np.nancumsum(list(terms.values()), axis=0))
 
-    def _labels(self, pairs: Pairs) -> Labels:
+    def _labels(self, pairs: UserItems) -> Labels:
         has_user, has_item = self._predictor.known(pairs)
         clustered = self._predictor.clustered(pairs.user_clusters, pairs.items)
         labels: Labels = SOURCES[2 * has_user + has_item + clustered]

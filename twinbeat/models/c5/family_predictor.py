@@ -9,7 +9,7 @@ from twinbeat.core.rows import Arrays, Doubles, Positions, Rows, look_up
 from twinbeat.data.histories import Histories
 from twinbeat.models.c5.family import Levels, Member, intersections
 from twinbeat.models.c5.placement import Placement
-from twinbeat.models.c5.predictor import Pairs, Predictor, Users
+from twinbeat.models.c5.predictor import Predictor, UserItems, Users
 from twinbeat.models.c5.statistics import Blocks, ratio
 
 TIE_BREAK = 1e-3
@@ -34,7 +34,7 @@ class FamilyPredictor(Predictor):
 
     def users(self, histories: Histories) -> Users:
         parts = intersections(histories.cells, self.state.columns, self.state.whole)
-        clusters, waiting = self._seated(histories)
+        clusters, waiting = self._placed_clusters(histories)
         if len(waiting):
             clusters[waiting] = self.best_clusters(histories.cells.take(waiting))
         return Users(histories, clusters, self._levels.own(parts), parts)
@@ -53,7 +53,7 @@ class FamilyPredictor(Predictor):
         ready = cells.lengths >= self.min_cells
         return np.where(ready, costs.argmin(axis=1), transitional).astype(np.int32)
 
-    def shelves(self, items: Positions) -> list[Positions]:
+    def groups(self, items: Positions) -> list[Positions]:
         if self.member.basis == "C5" or not len(items):
             return [items]
         clusters = self.item_clusters(items)
@@ -67,12 +67,12 @@ class FamilyPredictor(Predictor):
         terms = terms + self._item_terms(user_clusters, items)
         return np.where(self.clustered(user_clusters, items), terms, lifts)
 
-    def scores(self, pairs: Pairs) -> Doubles:
+    def scores(self, pairs: UserItems) -> Doubles:
         clustered = self.clustered(pairs.user_clusters, pairs.items)
         own = np.where(clustered, self._user_terms(pairs), pairs.users.levels[pairs.owners])
         return self.member.value(own + self.appeal(pairs.user_clusters, pairs.items))
 
-    def terms(self, pairs: Pairs) -> dict[str, Doubles]:
+    def terms(self, pairs: UserItems) -> dict[str, Doubles]:
         levels, g, h = self._levels, pairs.user_clusters, self.item_clusters(pairs.items)
         clustered, (has_user, has_item) = self.clustered(g, pairs.items), self.known(pairs)
         user, item = self._user_terms(pairs), self._item_terms(g, pairs.items)
@@ -109,7 +109,7 @@ class FamilyPredictor(Predictor):
         terms = self.arrays.get("column_terms", self.state.columns.means[:, None])
         return np.broadcast_to(terms, (len(terms), len(self.state.rows.sizes)))
 
-    def _user_terms(self, pairs: Pairs) -> Doubles:
+    def _user_terms(self, pairs: UserItems) -> Doubles:
         assert isinstance(pairs.users.parts, Blocks)
         table = self._levels.row_terms(pairs.users.parts, pairs.users.clusters)
         terms: Doubles = table[pairs.owners, self.item_clusters(pairs.items)]

@@ -27,7 +27,7 @@ class Users(NamedTuple):
         return self.histories.cells.lengths > 0
 
 
-class Pairs(NamedTuple):
+class UserItems(NamedTuple):
     users: Users
     owners: Positions
     """For each pair, its row of `users`."""
@@ -54,21 +54,21 @@ class Predictor(ABC):
         """The part of a list's score that all users of a cluster share."""
 
     @abstractmethod
-    def scores(self, pairs: Pairs) -> Doubles:
+    def scores(self, pairs: UserItems) -> Doubles:
         """For lists."""
 
     @abstractmethod
-    def terms(self, pairs: Pairs) -> dict[str, Doubles]:
+    def terms(self, pairs: UserItems) -> dict[str, Doubles]:
         """The levels that add up to each prediction, by name; NaN where one plays no part."""
 
-    def shelves(self, items: Positions) -> list[Positions]:
+    def groups(self, items: Positions) -> list[Positions]:
         """The items in groups, within which `appeal` alone decides the order."""
         return [items]
 
     def item_clusters(self, items: Positions) -> Positions:
         return look_up(self.state.columns.clusters, items, len(self.state.columns.sizes) - 1)
 
-    def known(self, pairs: Pairs) -> tuple[Mask, Mask]:
+    def known(self, pairs: UserItems) -> tuple[Mask, Mask]:
         """Whether the user has cells, and whether the item has."""
         counts = look_up(self.arrays["item_counts"], pairs.items, 0)
         return pairs.users.known[pairs.owners], counts > 0
@@ -80,31 +80,31 @@ class Predictor(ABC):
 
     def propose(self, histories: Histories, depth: int) -> Rows:
         users = self.users(histories)
-        width = sum(min(depth, len(shelf)) for shelf in self._stock)
+        width = sum(min(depth, len(group)) for group in self._groups)
         orders = np.zeros((len(self.state.rows.sizes), width), np.int32)
         for cluster in np.unique(users.clusters[users.known]):
             orders[cluster] = np.concatenate([best[:depth] for best in self._best(cluster, depth)])
         items = orders[users.clusters[users.known]].ravel()
         chosen = Rows.of_lengths(users.known * width, items, np.empty(0))
-        return chosen.with_values(self.scores(Pairs(users, chosen.owners, chosen.columns)))
+        return chosen.with_values(self.scores(UserItems(users, chosen.owners, chosen.columns)))
 
     def _best(self, cluster: Positions, depth: int) -> list[Positions]:
-        """At least the `depth` most appealing items of each shelf, best first."""
-        reached, shelves = self._ordered.get(int(cluster), (0, []))
+        """At least the `depth` most appealing items of each group, best first."""
+        reached, groups = self._ordered.get(int(cluster), (0, []))
         if reached < depth:
-            shelves = [_top(shelf, self.appeal(cluster, shelf), depth) for shelf in self._stock]
-            self._ordered[int(cluster)] = depth, shelves
-        return shelves
+            groups = [_top(group, self.appeal(cluster, group), depth) for group in self._groups]
+            self._ordered[int(cluster)] = depth, groups
+        return groups
 
     @cached_property
     def _ordered(self) -> dict[int, tuple[int, list[Positions]]]:
         return {}
 
     @cached_property
-    def _stock(self) -> list[Positions]:
-        return self.shelves(np.flatnonzero(self.arrays["item_counts"]).astype(np.int32))
+    def _groups(self) -> list[Positions]:
+        return self.groups(np.flatnonzero(self.arrays["item_counts"]).astype(np.int32))
 
-    def _seated(self, histories: Histories) -> tuple[Positions, Positions]:
+    def _placed_clusters(self, histories: Histories) -> tuple[Positions, Positions]:
         """The clusters that the users were placed in, and the rows that still want one."""
         transitional, known = len(self.state.rows.sizes) - 1, histories.cells.lengths > 0
         clusters = look_up(self.state.rows.clusters, histories.users, transitional)

@@ -8,7 +8,7 @@ import numpy as np
 
 from twinbeat.core.grouping import transpose
 from twinbeat.core.rows import UNKNOWN, Doubles, Mask, Positions, Rows
-from twinbeat.core.workers import spread
+from twinbeat.core.workers import distribute
 from twinbeat.models.c5.statistics import Blocks, Costs, Margins, Side, costs, margins, terms
 from twinbeat.models.c5.tallies import move, pool, reassign, tally
 from twinbeat.models.factorisation.biases import Biases
@@ -107,7 +107,7 @@ class Trainable(Protocol):
 
 
 @dataclass(frozen=True)
-class Problem:
+class ClusteringProblem:
     """A matrix made ready for C5 under squared error. Restarts share it, and never write to it."""
 
     rows: Axis
@@ -119,7 +119,9 @@ class Problem:
     """The sum of the squared residuals, which is the error with no interactions."""
 
     @staticmethod
-    def of(cells: Rows, width: int, whole: bool, biases: Biases | None = None) -> "Problem":
+    def of(
+        cells: Rows, width: int, whole: bool, biases: Biases | None = None
+    ) -> "ClusteringProblem":
         """With `biases`, which a whole matrix cannot have, the problem is the shrunk one."""
         across, down, mean = margins(cells, width, whole, biases)
         rows, columns = axes_of(terms(cells, across.means, down.means, mean, whole), across, down)
@@ -127,7 +129,7 @@ class Problem:
         if whole:
             height, width = len(rows.means), len(columns.means)
             error -= width * np.sum(rows.means**2) + height * np.sum((columns.means - mean) ** 2)
-        return Problem(rows, columns, mean, whole, biases is not None, float(error))
+        return ClusteringProblem(rows, columns, mean, whole, biases is not None, float(error))
 
     def measure(self, rows: Clustering, columns: Clustering) -> tuple[Blocks, Doubles, float]:
         """The blocks, their interactions and the mean squared error, from the tallies alone."""
@@ -176,7 +178,7 @@ def train(
 ) -> list[Run]:
     """Every restart's result, for `shape` row and column clusters. Restarts run side by side."""
     restart = partial(_restart, problem, shape, iterations, seed)
-    return spread("C5 restarts", restart, range(restarts))
+    return distribute("C5 restarts", restart, range(restarts))
 
 
 def _restart(

@@ -18,7 +18,7 @@ from twinbeat.models.c5.placement import Placement
 if TYPE_CHECKING:
     from twinbeat.models.c5.reassignment import Run
 
-Seats = NDArray[np.int16]
+Assignments = NDArray[np.int16]
 """A line for each row or column, with its cluster in each restart."""
 HALF_TRUSTED = 20
 
@@ -28,40 +28,40 @@ def trust(counts: Offsets) -> Doubles:
     return counts / (counts + HALF_TRUSTED)
 
 
-class Committee(NamedTuple):
-    rows: Seats
-    columns: Seats
+class Restarts(NamedTuple):
+    rows: Assignments
+    columns: Assignments
     interactions: Doubles
     """For each restart. The last row and column, the transitional clusters', are zero."""
 
     @staticmethod
-    def of(runs: list[Run]) -> Committee:
+    def of(runs: list[Run]) -> Restarts:
         rows = np.stack([run.row_clusters for run in runs], axis=1, dtype=np.int16)
         columns = np.stack([run.column_clusters for run in runs], axis=1, dtype=np.int16)
         interactions = np.stack([np.pad(run.interactions, (0, 1)) for run in runs])
         rows[rows < 0], columns[columns < 0] = runs[0].interactions.shape
-        return Committee(rows, columns, interactions)
+        return Restarts(rows, columns, interactions)
 
     @staticmethod
-    def unpack(arrays: Arrays) -> Committee:
-        return Committee(*(arrays[f"committee_{field}"] for field in Committee._fields))
+    def unpack(arrays: Arrays) -> Restarts:
+        return Restarts(*(arrays[f"committee_{field}"] for field in Restarts._fields))
 
     def pack(self) -> Arrays:
         return {f"committee_{field}": array for field, array in self._asdict().items()}
 
     @property
-    def transposed(self) -> Committee:
-        return Committee(self.columns, self.rows, self.interactions.swapaxes(1, 2))
+    def transposed(self) -> Restarts:
+        return Restarts(self.columns, self.rows, self.interactions.swapaxes(1, 2))
 
-    def seats(
+    def assignments(
         self, rows: Positions, cells: Rows, means: Doubles, placement: Placement, min_cells: int
-    ) -> Seats:
+    ) -> Assignments:
         """These rows' fitted clusters or, for a newcomer, those that suit its cells and mean."""
         restarts, *shape = self.interactions.shape
-        seats = look_up(self.rows, rows, shape[0] - 1)
-        waiting = np.flatnonzero((seats[:, 0] == shape[0] - 1) & (cells.lengths >= min_cells))
+        assignments = look_up(self.rows, rows, shape[0] - 1)
+        waiting = np.flatnonzero((assignments[:, 0] == shape[0] - 1) & (cells.lengths >= min_cells))
         if not len(waiting):
-            return seats
+            return assignments
         cells, means = cells.take(waiting), means[waiting]
         others = look_up(self.columns, np.arange(len(placement.columns.means)), shape[1] - 1)
         for restart in range(restarts):
@@ -71,10 +71,10 @@ class Committee(NamedTuple):
                 columns=placement.columns._replace(clusters=others[:, restart].astype(np.int32)),
                 learned=self.interactions[restart],
             )
-            seats[waiting, restart] = member.best_clusters(cells, means, min_cells)
-        return seats
+            assignments[waiting, restart] = member.best_clusters(cells, means, min_cells)
+        return assignments
 
-    def verdicts(self, rows: Seats, columns: Seats) -> Doubles:
+    def mean_terms(self, rows: Assignments, columns: Assignments) -> Doubles:
         """For each pair, the mean over the restarts of its block's term."""
         terms = self.interactions[np.arange(len(self.interactions)), rows, columns]
         means: Doubles = terms.mean(axis=1)

@@ -1,6 +1,6 @@
 """C5 made to generalise: shrunk means, and block terms trusted as far as held-out cells allow.
 
-value = mean + row bias + column bias + weight · trust · the committee's mean term
+value = mean + row bias + column bias + weight · trust · the restarts' mean term
 """
 
 from typing import NamedTuple
@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbeat.core.rows import Doubles, Rows
-from twinbeat.models.c5.reassignment import Problem, Run, best_of_runs, train
-from twinbeat.models.c5.restarts import Committee, trust
+from twinbeat.models.c5.reassignment import ClusteringProblem, Run, best_of_runs, train
+from twinbeat.models.c5.restarts import Restarts, trust
 from twinbeat.models.factorisation.biases import Biases
 from twinbeat.models.factorisation.holdout import Holdout
 
@@ -20,10 +20,10 @@ LARGEST_WEIGHT = 3.0
 
 class Shrunk(NamedTuple):
     runs: list[Run]
-    committee: Committee
+    averaged: Restarts
     strengths: Doubles
     weights: Doubles
-    """Of the committee's term, and of the best restart's when it stands alone."""
+    """Of the restarts' mean term, and of the best restart's when it stands alone."""
 
 
 def train_shrunk(
@@ -32,15 +32,15 @@ def train_shrunk(
     """The held-out cells shape no cluster, but they count in the means once the model is placed."""
     holdout = Holdout.of(cells, seed)
     biases = Biases.tuned(holdout, width)
-    problem = Problem.of(holdout.kept, width, whole=False, biases=biases)
+    problem = ClusteringProblem.of(holdout.kept, width, whole=False, biases=biases)
     runs = train(problem, shape, restarts, iterations, seed)
-    committee, missed = Committee.of(runs), biases.missed(holdout)
+    averaged, missed = Restarts.of(runs), biases.missed(holdout)
     trusted = trust(np.bincount(holdout.kept.columns)[holdout.columns])
     terms = [
-        trusted * each.verdicts(each.rows[holdout.rows], each.columns[holdout.columns])
-        for each in (committee, Committee.of([best_of_runs(runs)]))
+        trusted * each.mean_terms(each.rows[holdout.rows], each.columns[holdout.columns])
+        for each in (averaged, Restarts.of([best_of_runs(runs)]))
     ]
-    return Shrunk(runs, committee, biases.strengths, np.array([_weight(t, missed) for t in terms]))
+    return Shrunk(runs, averaged, biases.strengths, np.array([_weight(t, missed) for t in terms]))
 
 
 def _weight(terms: Doubles, residuals: Doubles) -> float:

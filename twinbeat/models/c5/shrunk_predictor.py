@@ -4,18 +4,18 @@ import numpy as np
 
 from twinbeat.core.rows import Doubles, Positions, look_up
 from twinbeat.data.histories import Histories
-from twinbeat.models.c5.predictor import Pairs, Predictor, Users
-from twinbeat.models.c5.restarts import Committee, trust
+from twinbeat.models.c5.predictor import Predictor, UserItems, Users
+from twinbeat.models.c5.restarts import Restarts, trust
 from twinbeat.models.factorisation.biases import sum_rows
 
 
-class CommitteePredictor(Predictor):
+class ShrunkPredictor(Predictor):
     def users(self, histories: Histories) -> Users:
         state, cells = self.state, histories.cells
         gaps = cells.values - self._item_means(cells.columns)
         counts = cells.lengths + self.arrays["strengths"][0]
         means = state.blocks.mean + sum_rows(cells, gaps) / counts
-        clusters, waiting = self._seated(histories)
+        clusters, waiting = self._placed_clusters(histories)
         clusters[waiting] = state.best_clusters(cells.take(waiting), means[waiting], self.min_cells)
         return Users(histories, clusters, means)
 
@@ -25,16 +25,18 @@ class CommitteePredictor(Predictor):
         appeal: Doubles = terms * self._trust(items) * self.arrays["weights"][1]
         return self._item_means(items) + appeal
 
-    def scores(self, pairs: Pairs) -> Doubles:
+    def scores(self, pairs: UserItems) -> Doubles:
         biases = pairs.users.levels[pairs.owners] - self.state.blocks.mean
         return self.appeal(pairs.user_clusters, pairs.items) + biases
 
-    def terms(self, pairs: Pairs) -> dict[str, Doubles]:
+    def terms(self, pairs: UserItems) -> dict[str, Doubles]:
         (histories, _, means, _), owners, items = pairs
-        committee, mean = Committee.unpack(self.arrays), self.state.blocks.mean
-        rows = committee.seats(histories.users, histories.cells, means, self.state, self.min_cells)
-        columns = look_up(committee.columns, items, len(self.state.columns.sizes) - 1)
-        blocks = committee.verdicts(rows[owners], columns) * self._trust(items)
+        averaged, mean = Restarts.unpack(self.arrays), self.state.blocks.mean
+        rows = averaged.assignments(
+            histories.users, histories.cells, means, self.state, self.min_cells
+        )
+        columns = look_up(averaged.columns, items, len(self.state.columns.sizes) - 1)
+        blocks = averaged.mean_terms(rows[owners], columns) * self._trust(items)
         blocks *= self.arrays["weights"][0]
         return {
             "global mean": np.full(len(items), mean),

@@ -6,7 +6,7 @@ from twinbeat.core.rows import Arrays
 from twinbeat.data.dataset import Dataset
 from twinbeat.models.c5.family import Member
 from twinbeat.models.c5.family_problem import FamilyProblem
-from twinbeat.models.c5.reassignment import Problem, best_of_runs, train
+from twinbeat.models.c5.reassignment import ClusteringProblem, best_of_runs, train
 from twinbeat.models.c5.shrinking import train_shrunk
 from twinbeat.models.c5.statistics import ratio
 
@@ -19,11 +19,11 @@ def fit_arrays(
     search = shape, restarts, iterations, seed
     arrays: Arrays = {}
     if member.votes:
-        runs, committee, strengths, weights = train_shrunk(data.cells, data.n_items, *search)
-        arrays = committee.pack() | {"strengths": strengths, "weights": weights}
+        runs, averaged, strengths, weights = train_shrunk(data.cells, data.n_items, *search)
+        arrays = averaged.pack() | {"strengths": strengths, "weights": weights}
         arrays["interactions"] = np.pad(best_of_runs(runs).interactions, (0, 1))
     elif member.classic:
-        runs = train(Problem.of(*matrix, whole), *search)
+        runs = train(ClusteringProblem.of(*matrix, whole), *search)
     else:
         runs = train(FamilyProblem.of(*matrix, whole, member), *search)
     best = best_of_runs(runs)

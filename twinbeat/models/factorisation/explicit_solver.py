@@ -22,7 +22,7 @@ LAST_SWEEPS = 4
 STEPS = 3
 
 
-class Factors(NamedTuple):
+class BiasedFactors(NamedTuple):
     mean: float
     columns: Floats
     penalties: tuple[Penalty, Penalty]
@@ -31,7 +31,7 @@ class Factors(NamedTuple):
     """The held-out mean squared error at each level that was tried."""
 
 
-def factorise(cells: Rows, width: int, factors: int, seed: int) -> Factors:
+def factorise(cells: Rows, width: int, factors: int, seed: int) -> BiasedFactors:
     holdout = Holdout.of(cells, seed)
     biases = Biases.tuned(holdout, width)
     size = max(len(cells.values), 1)
@@ -68,7 +68,7 @@ def factorise(cells: Rows, width: int, factors: int, seed: int) -> Factors:
             break
         chosen = level
     sweep(_both_ways(cells, width, biases.mean), chosen, LAST_SWEEPS)
-    return Factors(biases.mean, columns, penalties(chosen), errors)
+    return BiasedFactors(biases.mean, columns, penalties(chosen), errors)
 
 
 def deviations(rows: Floats, columns: Floats) -> Floats:

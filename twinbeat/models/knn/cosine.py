@@ -13,7 +13,7 @@ import numpy as np
 from twinbeat.core.kernels import kernel, spans
 from twinbeat.core.rows import Doubles, Floats, Mask, Positions, Rows
 from twinbeat.core.top_k import rows_of_keys, select
-from twinbeat.core.workers import spread
+from twinbeat.core.workers import distribute
 
 TALLY = 4.0
 ROUNDING = 1e-6
@@ -33,7 +33,7 @@ def nearest_columns(
     unit, holders = _unit_columns(rows, wanted)
     search = partial(_search_shard, unit, holders, min(count, width), float(shrinkage), min_support)
     shards = spans(width, width // SHARDS + 1) or [slice(0, 0)]
-    return Rows.stack(spread("Neighbour blocks", search, shards))
+    return Rows.stack(distribute("Neighbour blocks", search, shards))
 
 
 def _search_shard(

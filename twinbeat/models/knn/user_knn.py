@@ -75,10 +75,10 @@ class UserKnn(Model[UserKnnSettings]):
         }
 
     def propose(self, query: Query, depth: int) -> Rows:
-        return propose_linked(self._tables, self._advisers(query), depth, self._totals())
+        return propose_linked(self._tables, self._neighbours(query), depth, self._totals())
 
     def score(self, query: Query, candidates: Rows) -> Floats:
-        return score_linked(self._tables, self._advisers(query), candidates, self._totals())
+        return score_linked(self._tables, self._neighbours(query), candidates, self._totals())
 
     def values_of(self, histories: Histories, askers: Positions, items: Positions) -> Predictions:
         return self._estimates(histories, askers, items).predictions(self.name)
@@ -109,7 +109,7 @@ class UserKnn(Model[UserKnnSettings]):
         opinions = Opinions(found._replace(columns=neighbours), values, members.means[neighbours])
         return Estimates(user_means(histories.cells)[askers], items, opinions, self.placed)
 
-    def _advisers(self, query: Query) -> Rows:
+    def _neighbours(self, query: Query) -> Rows:
         """The users whose entries make each list, with their weights."""
         if isinstance(query, Anchors):
             return self._takers(query.items)

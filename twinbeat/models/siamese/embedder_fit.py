@@ -12,7 +12,7 @@ from twinbeat.models.features.featuriser import Featuriser
 from twinbeat.models.siamese.descent import Descent
 from twinbeat.models.siamese.embedding import Embedder
 from twinbeat.models.siamese.network import Network
-from twinbeat.models.siamese.pairs import lessons_of
+from twinbeat.models.siamese.pairs import training_set_of
 from twinbeat.models.siamese.siamese import SiameseSettings
 from twinbeat.models.siamese.trainer import Trainer
 
@@ -33,16 +33,16 @@ def learn(
     seed: int,
 ) -> Learnt:
     rng = np.random.default_rng(seed)
-    lessons = lessons_of(visits, described, settings.half_life_days, settings.max_pairs, rng)
-    features = features[lessons.items]
+    examples = training_set_of(visits, described, settings.half_life_days, settings.max_pairs, rng)
+    features = features[examples.items]
     featuriser = Featuriser.fit(features, column_types)
     network = Network.random(featuriser.size, settings.dimensions, settings.hidden, rng)
     embedder = Embedder(featuriser, network, settings.text_weight)
     descent = Descent(network, featuriser.read_joined(features), settings.dropout)
-    trainer = Trainer(descent, lessons, settings.learning_rate, rng)
+    trainer = Trainer(descent, examples, settings.learning_rate, rng)
     # A batch's products are too small to share out, and one thread always sums in one order.
     with one_blas_thread():
         losses = trainer.train_while_it_helps(settings.epochs)
-        contributions = embedder.contributions(features, lessons.held_out)
+        contributions = embedder.contributions(features, examples.held_out)
         trainer.finish()
     return Learnt(embedder, losses, contributions)

@@ -16,13 +16,13 @@ from twinbeat.core.rows import Floats, Positions
 SHARPNESS = 16.0
 
 
-class Loss(NamedTuple):
+class BatchLoss(NamedTuple):
     total: float
     """Summed over the pairs and both ways."""
     by_vector: Floats
 
 
-def softmax_loss(items: Positions, vectors: Floats, frequencies: Floats) -> Loss:
+def softmax_loss(items: Positions, vectors: Floats, frequencies: Floats) -> BatchLoss:
     """Every argument holds the batch's sources, then its targets."""
     size = len(items) // 2
     sources, targets = vectors[:size], vectors[size:]
@@ -37,7 +37,7 @@ def softmax_loss(items: Positions, vectors: Floats, frequencies: Floats) -> Loss
     by_vector = np.empty_like(vectors)
     np.matmul(odds, targets, out=by_vector[:size])
     np.matmul(odds.T, sources, out=by_vector[size:])
-    return Loss(-float(np.log(chances).sum()), by_vector)
+    return BatchLoss(-float(np.log(chances).sum()), by_vector)
 
 
 @vector_kernel

@@ -31,7 +31,7 @@ class Pairs(NamedTuple):
         return self.ends.take(rng.permutation(np.searchsorted(bounds[:-1], marks)), axis=1)
 
 
-class Lessons(NamedTuple):
+class TrainingSet(NamedTuple):
     items: Positions
     """The positions that are in a pair. Pairs count in this array, so no other position matters."""
     everything: Pairs
@@ -40,9 +40,9 @@ class Lessons(NamedTuple):
     """Empty when there are too few pairs to spare any."""
 
 
-def lessons_of(
+def training_set_of(
     visits: Rows, described: Mask, half_life_days: float, most: int, rng: np.random.Generator
-) -> Lessons:
+) -> TrainingSet:
     """Holds out the newest pairs, and all pairs of a few items, which stand for new arrivals."""
     parts = [steps_of(visits, gap) for gap in GAP_WEIGHTS]
     sources, targets, ages = map(np.concatenate, zip(*parts, strict=True))
@@ -64,6 +64,6 @@ def lessons_of(
     held = (lateness[usable] > 1 - HELD_OUT_SHARE) | strangers[ends].any(axis=0)
     judges = rng.permutation(np.flatnonzero(held & (usable < len(parts[0].ages))))[:MOST_HELD_OUT]
     if len(judges) < FEWEST_HELD_OUT or held.mean() > 0.5:
-        return Lessons(items, everything, everything, ends[:, :0])
+        return TrainingSet(items, everything, everything, ends[:, :0])
     training = Pairs(ends[:, ~held], everything.weights[~held])
-    return Lessons(items, everything, training, ends[:, judges])
+    return TrainingSet(items, everything, training, ends[:, judges])

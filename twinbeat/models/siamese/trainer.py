@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from twinbeat.models.siamese.descent import BATCH, Descent
-from twinbeat.models.siamese.pairs import Lessons, Pairs
+from twinbeat.models.siamese.pairs import Pairs, TrainingSet
 
 SMALLEST_EPOCH = 8 * BATCH
 LARGEST_EPOCH = 1_500_000
@@ -18,19 +18,19 @@ FINISHING_EPOCHS = 3
 @dataclass(frozen=True)
 class Trainer:
     descent: Descent
-    lessons: Lessons
+    examples: TrainingSet
     rate: float
     rng: np.random.Generator
 
     def train_while_it_helps(self, epochs: int) -> list[float]:
         """Returns the held-out loss after each epoch."""
         losses: list[float] = []
-        held_out = self.lessons.held_out
+        held_out = self.examples.held_out
         if not held_out.size:
             return losses
         frequencies = Pairs(held_out, np.ones(held_out.shape[1])).frequencies(self._n_items)
         for _ in range(epochs):
-            self._epoch(self.lessons.training, self.rate, self.rate)
+            self._epoch(self.examples.training, self.rate, self.rate)
             losses.append(self.descent.run(held_out, frequencies, (0.0, 0.0), 0))
             if len(losses) > 1 and losses[-1] > losses[-2] - LEAST_GAIN:
                 break
@@ -40,11 +40,11 @@ class Trainer:
         """The held-out pairs are the newest, so learn them too, while the rate falls to zero."""
         step = self.rate / FINISHING_EPOCHS
         for left in range(FINISHING_EPOCHS if self._n_items else 0, 0, -1):
-            self._epoch(self.lessons.everything, step * left, step * (left - 1))
+            self._epoch(self.examples.everything, step * left, step * (left - 1))
 
     @property
     def _n_items(self) -> int:
-        return len(self.lessons.items)
+        return len(self.examples.items)
 
     def _epoch(self, pairs: Pairs, first_rate: float, last_rate: float) -> None:
         inputs_of_a_pair = 2 * float(self.descent.inputs.lengths.mean())

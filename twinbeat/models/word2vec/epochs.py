@@ -13,7 +13,7 @@ from twinbeat.core.kernels import kernel
 from twinbeat.core.lanes import LANES
 from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
 from twinbeat.core.threads import thread_count
-from twinbeat.models.word2vec.steps import Batch, Rule, Table, train_inputs, train_outputs
+from twinbeat.models.word2vec.steps import Minibatch, Rule, Weights, train_inputs, train_outputs
 
 FIRST_ENERGY = 0.1
 FIRST_LENGTH = 0.1
@@ -28,7 +28,7 @@ MOST_NOTES = 1 << 19
 Result = TypeVar("Result")
 
 
-class Trained(NamedTuple):
+class Embeddings(NamedTuple):
     inputs: Floats
     outputs: Floats
     reached: Mask
@@ -39,13 +39,13 @@ class Trained(NamedTuple):
 
 def train(
     visits: Rows, dimensions: int, epochs: int, subsample: float, rule: Rule, seed: int
-) -> Trained:
+) -> Embeddings:
     """The visits number their items from 0, with none left out."""
     rng = np.random.default_rng(seed)
     counts = np.bincount(visits.columns)
     keep = keep_chances(counts, subsample)
     inputs, outputs = (
-        Table(_aligned(len(counts), dimensions), np.full(len(counts), FIRST_ENERGY, np.float32))
+        Weights(_aligned(len(counts), dimensions), np.full(len(counts), FIRST_ENERGY, np.float32))
         for _ in range(2)
     )
     for vectors in (inputs.vectors, outputs.vectors):
@@ -70,7 +70,7 @@ def train(
                 slowed = rule._replace(rate=float(rule.rate * left))
                 loss += step(batch, slowed, inputs, outputs, notes, pool)
             losses.append(loss / max(len(items), 1))
-    return Trained(
+    return Embeddings(
         inputs.vectors, outputs.vectors, inputs.energy > np.float32(FIRST_ENERGY), losses
     )
 
@@ -81,17 +81,24 @@ def keep_chances(counts: Offsets, subsample: float) -> Floats:
     return np.minimum(np.sqrt(threshold / counts), 1).astype(np.float32)
 
 
-def deal(items: Positions, visits: Positions, negatives: int, rng: np.random.Generator) -> Batch:
+def deal(
+    items: Positions, visits: Positions, negatives: int, rng: np.random.Generator
+) -> Minibatch:
     """A fresh hash for each batch, so that any two items meet in a shard now and then."""
     bits = (len(items) // SHARD_TOKENS | 1).bit_length() - 1
     hashes = items.view(np.uint32) * (rng.integers(1 << 32, dtype=np.uint32) | 1)
     starts, order = group((hashes >> 16 >> (16 - bits)).view(np.int32), 1 << bits)
     draws = rng.integers(1 << 31, size=len(items) + negatives, dtype=np.int32)
-    return Batch(items, visits, starts, order, draws)
+    return Minibatch(items, visits, starts, order, draws)
 
 
 def step(
-    batch: Batch, rule: Rule, inputs: Table, outputs: Table, notes: Floats, pool: ThreadPoolExecutor
+    batch: Minibatch,
+    rule: Rule,
+    inputs: Weights,
+    outputs: Weights,
+    notes: Floats,
+    pool: ThreadPoolExecutor,
 ) -> float:
     """Returns the batch's loss. Which thread takes a shard changes nothing."""
     shards = np.arange(len(batch.starts) - 1)

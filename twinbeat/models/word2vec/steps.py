@@ -18,13 +18,13 @@ ONE = np.float32(1)
 LARGEST_SCORE = np.float32(15)
 
 
-class Table(NamedTuple):
+class Weights(NamedTuple):
     vectors: Floats
     energy: Floats
     """Each row's sum of squared gradients, for AdaGrad."""
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     items: Positions
     visits: Positions
     """Of each token."""
@@ -44,7 +44,7 @@ class Rule(NamedTuple):
 
 @vector_kernel
 def train_outputs(
-    batch: Batch, shards: Offsets, rule: Rule, inputs: Floats, outputs: Table, notes: Floats
+    batch: Minibatch, shards: Offsets, rule: Rule, inputs: Floats, outputs: Weights, notes: Floats
 ) -> Doubles:
     """Descend on -log s(h·o) - Σ log s(-h·n), where s is the sigmoid. Returns each shard's loss.
 
@@ -112,7 +112,9 @@ def train_outputs(
 
 
 @vector_kernel
-def train_inputs(batch: Batch, shards: Offsets, rule: Rule, inputs: Table, notes: Floats) -> None:
+def train_inputs(
+    batch: Minibatch, shards: Offsets, rule: Rule, inputs: Weights, notes: Floats
+) -> None:
     """Move each token's input vector along the notes of the windows that it stands in."""
     items, visits, starts, order, _ = batch
     vectors, energy = inputs

@@ -38,13 +38,13 @@ class Sampled(NamedTuple):
 def measure_changes(draft: Release, live: Release | None, seed: int) -> dict[str, Change]:
     """Both are opened at this moment, so an item that has merely expired is no loss."""
     new = draft.open()
-    eligible = len(new.directory.shelf.fillers)
+    eligible = len(new.lookups.inventory.fillers)
     changes = dict.fromkeys((*OF_DATA, *OF_LISTS), Change(0.0))
     changes["eligible_items"] = Change(eligible, "No item can be listed")
     if live is None:
         return changes
     old = live.open()
-    changes["eligible_lost"] = _loss(len(old.directory.shelf.fillers), eligible, "items to list")
+    changes["eligible_lost"] = _loss(len(old.lookups.inventory.fillers), eligible, "items to list")
     changes["events_lost"] = _loss(live.manifest.events, draft.manifest.events, "events")
     for (whose, before), after in zip(
         _sample(old, seed).items(), _sample(new, seed).values(), strict=True
@@ -83,12 +83,12 @@ def _loss(before: int, after: int, what: str) -> Change:
 
 
 def _sample(recommender: Recommender, seed: int) -> dict[str, Sampled]:
-    directory, rng = recommender.directory, np.random.default_rng(seed)
-    users = directory.histories.take(sample(directory.histories.cells.lengths > 0, SAMPLE, rng))
-    items = Anchors(sample(directory.shelf.eligible, SAMPLE, rng))
+    lookups, rng = recommender.lookups, np.random.default_rng(seed)
+    users = lookups.histories.take(sample(lookups.histories.cells.lengths > 0, SAMPLE, rng))
+    items = Anchors(sample(lookups.inventory.eligible, SAMPLE, rng))
     sampled = {}
     for whose, query in (("users", users), ("items", items)):
-        lists = rank(recommender.list_model(None), query, directory.shelf, K)
+        lists = rank(recommender.list_model(None), query, lookups.inventory, K)
         filled = np.count_nonzero(lists.filled) / max(len(lists.filled), 1)
         sampled[whose] = Sampled(len(query), filled, len(np.unique(lists.rows.columns)))
     return sampled

@@ -24,7 +24,7 @@ from twinbeat.pipeline.settings import Settings
 from twinbeat.pipeline.training.active import Lineup, Promotion, editing_active, read_active
 from twinbeat.pipeline.training.versions import ModelVersion
 from twinbeat.pipeline.workspace import Workspace
-from twinbeat.ranking.lookups import Directory
+from twinbeat.ranking.lookups import Lookups
 from twinbeat.warehouse.snapshot import Snapshot
 
 RECENT_EVENTS = 10_000
@@ -46,30 +46,30 @@ def is_up_to_date(workspace: Workspace, snapshot: Snapshot) -> bool:
 def start_draft(
     workspace: Workspace, snapshot: Snapshot, promotion: Promotion | None = None
 ) -> Release:
-    """A draft with its manifest and directory, and no models yet."""
+    """A draft with its manifest and lookups, and no models yet."""
     settings, data, live = workspace.settings, snapshot.dataset(), live_release(workspace)
     lineup, now = _lineup(workspace, snapshot, promotion), wall_clock()
     scores = popularity(data, validate(PopularSettings, settings.models.get("popular", {})))
     ids = snapshot.user_ids(), snapshot.item_ids()
-    directory = Directory.of(data, *ids, scores, settings.lists, now)
+    lookups = Lookups.of(data, *ids, scores, settings.lists, now)
     manifest = Manifest(
         name=_next_name(workspace),
         drafted_at=datetime.fromtimestamp(now, UTC),
         snapshot=snapshot.name,
-        eligible=len(directory.shelf.fillers),
-        next_expiry=directory.good_until if np.isfinite(directory.good_until) else None,
+        eligible=len(lookups.inventory.fillers),
+        next_expiry=lookups.good_until if np.isfinite(lookups.good_until) else None,
         rules=_rules(settings),
         models=lineup,
         column_types=snapshot.info.column_types,
         inbox=snapshot.info.inbox,
         revision=snapshot.info.revision,
         posts=settings.posts()._replace(types=snapshot.info.types),
-        warnings=list(_warnings(data, directory)),
+        warnings=list(_warnings(data, lookups)),
         **snapshot.info.model_dump(include={"kind", "last_serial", "events", "users", "items"}),
     )
     draft = _empty_draft(workspace)
-    arrays = directory.pack() | UserLogs.of(data, snapshot.marks()).pack()
-    write_bundle(draft.directory, arrays, live.directory if live else None)
+    arrays = lookups.pack() | UserLogs.of(data, snapshot.marks()).pack()
+    write_bundle(draft.lookups, arrays, live.lookups if live else None)
     write_json(draft.folder / "manifest.json", manifest.model_dump(mode="json"))
     return draft
 
@@ -85,7 +85,7 @@ def place_arrivals(
     else:
         model, last_serial_seen = version.build(version.fitted(workspace), {}), version.last_serial
     # An item that is not yet published must be in the index when its time comes.
-    closing = Availability.unpack(map_bundle(draft.directory)).closing
+    closing = Availability.unpack(map_bundle(draft.lookups)).closing
     eligible = closing > draft.manifest.drafted_at.timestamp()
     model = place(model, snapshot.dataset(), last_serial_seen, eligible)
     write_bundle(draft.fitted(name), model.fitted, live.fitted(name) if live else None)
@@ -166,7 +166,7 @@ def _would_be_active(workspace: Workspace, promotion: Promotion | None) -> Lineu
     return (promotion.apply(active, workspace.settings) if promotion else active).models
 
 
-def _warnings(data: Dataset, directory: Directory) -> Iterator[str]:
+def _warnings(data: Dataset, lookups: Lookups) -> Iterator[str]:
     if strays := data.stray_values:
         scale = data.standards.scale
         yield (
@@ -174,7 +174,7 @@ def _warnings(data: Dataset, directory: Directory) -> Iterator[str]:
             f"{scale.highest:g}, and count as the nearer end. `min_value` and `max_value` "
             "would set them aside."
         )
-    availability, newest = directory.availability, data.events.item[-RECENT_EVENTS:]
+    availability, newest = lookups.availability, data.events.item[-RECENT_EVENTS:]
     if not availability.uncatalogued and len(newest):
         share = float(availability.described[newest].mean())
         if share < FEW_CATALOGUED:

@@ -14,7 +14,7 @@ from twinbeat.data.query import Anchors
 from twinbeat.models.base import Model
 from twinbeat.models.registry import BLEND
 from twinbeat.pipeline.releases.release import Release
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import candidates_of
 from twinbeat.ranking.pool import values_at
 from twinbeat.ranking.stored import WIDTH
@@ -36,20 +36,20 @@ def store_neighbours(data: Dataset, draft: Release, live: Release | None, thorou
         return 0
     goes_on = live is not None and live.manifest.models == draft.manifest.models
     earlier = map_bundle(live.neighbours) if live and goes_on else _nothing()
-    shelf, positions = recommender.directory.shelf, np.arange(data.n_items)
+    inventory, positions = recommender.lookups.inventory, np.arange(data.n_items)
     arrays = {name: look_up(earlier[name], positions, 0) for name in earlier}
-    table = _Table(recommender.models[BLEND], shelf, data, int(draft.manifest.name), arrays)
+    table = _Table(recommender.models[BLEND], inventory, data, int(draft.manifest.name), arrays)
     if goes_on:
         changed = table.changed(len(earlier["known"]))
         table.work_out(changed, UPKEEP_SECONDS)
         table.work_out(
-            table.most_in_need(changed[shelf.eligible[changed]])[:UPKEEP], UPKEEP_SECONDS
+            table.most_in_need(changed[inventory.eligible[changed]])[:UPKEEP], UPKEEP_SECONDS
         )
     elif thorough:
         table.work_out(table.most_in_need(positions[:0]), THOROUGH_SECONDS)
     else:
         table.work_out(table.most_in_need(positions[:0])[:UPKEEP], UPKEEP_SECONDS)
-    arrays["eligible"] = shelf.eligible
+    arrays["eligible"] = inventory.eligible
     write_bundle(draft.neighbours, arrays)
     return int(np.sum(arrays["release"] == table.release))
 
@@ -57,7 +57,7 @@ def store_neighbours(data: Dataset, draft: Release, live: Release | None, thorou
 @dataclass(frozen=True)
 class _Table:
     blend: Model[Any]
-    shelf: Shelf
+    inventory: Inventory
     data: Dataset
     release: int
     arrays: Arrays
@@ -67,15 +67,15 @@ class _Table:
         arrays, counts = self.arrays, self.data.item_counts
         moved = np.abs(counts - arrays["events"]) > CHANGED_SHARE * counts
         edited = self._versions() != arrays["versions"]
-        returned = self.shelf.eligible & ~arrays["eligible"]
+        returned = self.inventory.eligible & ~arrays["eligible"]
         new = np.arange(len(counts)) >= size_before
         return np.flatnonzero(new | returned | (arrays["known"] & (moved | edited)))
 
     def most_in_need(self, changed: Offsets) -> Offsets:
         """The neighbours of changed items, nearest first; then the oldest rows, busiest first."""
-        arrays, shelf = self.arrays, self.shelf
+        arrays, inventory = self.arrays, self.inventory
         near = arrays["items"][changed[arrays["known"][changed]]].T.ravel()
-        oldest = np.lexsort((-shelf.popularity, ~shelf.eligible, arrays["release"]))
+        oldest = np.lexsort((-inventory.popularity, ~inventory.eligible, arrays["release"]))
         queue = np.concatenate([near[near >= 0], oldest])
         queue = queue[np.sort(np.unique(queue, return_index=True)[1])]
         waiting: Offsets = queue[arrays["release"][queue] != self.release]
@@ -89,7 +89,7 @@ class _Table:
             if monotonic() > deadline:
                 return
             query = Anchors(anchors[span].astype(np.int32))
-            found, credits = candidates_of(self.blend, query, query.excluded, self.shelf)
+            found, credits = candidates_of(self.blend, query, query.excluded, self.inventory)
             found = found.where(found.places < WIDTH)
             cells = query.items[found.owners], found.places
             arrays["items"][query.items] = -1

@@ -26,10 +26,10 @@ from twinbeat.core.storage import FORMAT, read_record
 from twinbeat.data.event_types import PostRules
 from twinbeat.data.kinds import Kind
 from twinbeat.models.base import Model
-from twinbeat.pipeline.releases.upgrades import upgraded_directory, upgraded_logs
+from twinbeat.pipeline.releases.upgrades import upgraded_logs, upgraded_lookups
 from twinbeat.pipeline.training.versions import ModelVersion
 from twinbeat.pipeline.workspace import Workspace
-from twinbeat.ranking.lookups import Directory
+from twinbeat.ranking.lookups import Lookups
 from twinbeat.ranking.recommender import Recommender
 from twinbeat.ranking.stored import StoredNeighbours
 
@@ -70,7 +70,7 @@ class Release:
         return Manifest.model_validate(read_record(self.folder / "manifest.json"))
 
     @property
-    def directory(self) -> Path:
+    def lookups(self) -> Path:
         return self.folder / "directory"
 
     @property
@@ -92,7 +92,7 @@ class Release:
             map(
                 is_whole,
                 (
-                    self.directory,
+                    self.lookups,
                     self.neighbours,
                     *map(self.fitted, models),
                     *map(self.placed, models),
@@ -107,25 +107,23 @@ class Release:
             name: (self._map_fitted(version), map_bundle(self.placed(name)))
             for name, version in manifest.models.items()
         }
-        directory = Directory.unpack(self._map_directory()).at(time.time())
+        lookups = Lookups.unpack(self._map_lookups()).at(time.time())
         if stored_neighbours and (table := map_bundle(self.neighbours)):
             stored = StoredNeighbours(*(table[name] for name in StoredNeighbours._fields))
-            directory = replace(directory, shelf=replace(directory.shelf, stored=stored))
-        return Recommender(
-            manifest.name, manifest.kind, directory, _Models(manifest.models, arrays)
-        )
+            lookups = replace(lookups, inventory=replace(lookups.inventory, stored=stored))
+        return Recommender(manifest.name, manifest.kind, lookups, _Models(manifest.models, arrays))
 
     def logs(self) -> UserLogs:
         from twinbeat.data.user_logs import UserLogs  # Only a server needs them.
 
-        arrays, kind = self._map_directory(), self.manifest.kind
+        arrays, kind = self._map_lookups(), self.manifest.kind
         return UserLogs.unpack(
             arrays if self.manifest.format > 1 else upgraded_logs(arrays, kind), kind
         )
 
-    def _map_directory(self) -> Arrays:
-        arrays = map_bundle(self.directory)
-        return arrays if self.manifest.format > 1 else upgraded_directory(arrays)
+    def _map_lookups(self) -> Arrays:
+        arrays = map_bundle(self.lookups)
+        return arrays if self.manifest.format > 1 else upgraded_lookups(arrays)
 
     def _map_fitted(self, version: ModelVersion) -> Arrays:
         """Releases share their copy, so if it is damaged only the version's own can stand in."""

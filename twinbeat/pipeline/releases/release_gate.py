@@ -17,7 +17,7 @@ from twinbeat.pipeline.releases.release import Release
 from twinbeat.pipeline.training.active import Promotion, read_active
 from twinbeat.pipeline.training.model_gate import sample
 from twinbeat.pipeline.workspace import Workspace
-from twinbeat.ranking.inventory import Shelf
+from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import rank
 from twinbeat.warehouse.snapshot import Snapshot
 
@@ -51,22 +51,22 @@ def judge_release(
 
 def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str, float]:
     recommender, data = release.open(), snapshot.dataset()
-    directory, rng = recommender.directory, np.random.default_rng(seed)
-    shelf, rules = directory.shelf, release.manifest.rules
-    blocked = directory.positions_of(rules["block"])
-    found = directory.items.find_all(snapshot.item_ids())
+    lookups, rng = recommender.lookups, np.random.default_rng(seed)
+    inventory, rules = lookups.inventory, release.manifest.rules
+    blocked = lookups.positions_of(rules["block"])
+    found = lookups.items.find_all(snapshot.item_ids())
     faults = Counter(
-        unanswerable_items=int(np.sum(shelf.eligible & (found != np.arange(len(found)))))
+        unanswerable_items=int(np.sum(inventory.eligible & (found != np.arange(len(found)))))
     )
     for name, version in release.manifest.models.items():
         users = np.append(_old_and_new(data.n_users, version.users, rng), np.int32(UNKNOWN))
         items = _old_and_new(data.n_items, version.items, rng)
         model = recommender.models[name]
-        histories = directory.histories.take(users)
+        histories = lookups.histories.take(users)
         consumed = _barred(data, users, rules["repeats"])
-        faults.update(_faults(model, histories, consumed, shelf, blocked))
+        faults.update(_faults(model, histories, consumed, inventory, blocked))
         themselves = [{item} for item in items.tolist()]
-        faults.update(_faults(model, Anchors(items), themselves, shelf, blocked))
+        faults.update(_faults(model, Anchors(items), themselves, inventory, blocked))
     recall = min(model.index_recall(seed + 1) for model in recommender.models.values())
     return {**faults, "index_recall": recall}
 
@@ -94,22 +94,28 @@ def _barred(data: Dataset, users: Positions, repeats: bool) -> list[set[int]]:
 
 
 def _faults(
-    model: Model[Any], query: Query, barred: list[set[int]], shelf: Shelf, blocked: Positions
+    model: Model[Any],
+    query: Query,
+    barred: list[set[int]],
+    inventory: Inventory,
+    blocked: Positions,
 ) -> Counter[str]:
-    lists, starts = rank(model, query, shelf, K), rank(model, query, shelf, K // 2).rows
+    lists, starts = rank(model, query, inventory, K), rank(model, query, inventory, K // 2).rows
     faults = Counter(
-        ineligible_entries=int(np.sum(~shelf.eligible[lists.rows.columns])),
+        ineligible_entries=int(np.sum(~inventory.eligible[lists.rows.columns])),
         blocked_entries=int(np.isin(lists.rows.columns, blocked).sum()),
         non_finite_scores=int(np.sum(~np.isfinite(lists.rows.values))),
         unlabelled_entries=sum(not label for label in lists.sources(model, query)),
     )
-    stock = _by_category(shelf, np.flatnonzero(shelf.eligible))
-    cap = shelf.cap or K
+    stock = _by_category(inventory, np.flatnonzero(inventory.eligible))
+    cap = inventory.cap or K
     for row, excluded in enumerate(barred):
         items = lists.rows.columns[lists.rows.span(row)].tolist()
-        left = stock - _by_category(shelf, [item for item in excluded if shelf.eligible[item]])
+        left = stock - _by_category(
+            inventory, [item for item in excluded if inventory.eligible[item]]
+        )
         available = left.pop(UNKNOWN, 0) + sum(min(count, cap) for count in left.values())
-        listed = _by_category(shelf, items)
+        listed = _by_category(inventory, items)
         faults.update(
             lists_of_wrong_length=int(len(items) != min(K, available)),
             repeats=len(items) - len(set(items)),
@@ -120,6 +126,6 @@ def _faults(
     return faults
 
 
-def _by_category(shelf: Shelf, items: list[int] | Offsets) -> Counter[int]:
+def _by_category(inventory: Inventory, items: list[int] | Offsets) -> Counter[int]:
     """With no cap, categories do not matter and all items count as having none."""
-    return Counter(shelf.categories[items].tolist() if shelf.cap else {UNKNOWN: len(items)})
+    return Counter(inventory.categories[items].tolist() if inventory.cap else {UNKNOWN: len(items)})

@@ -1,4 +1,4 @@
-"""Reading the directory of a format 1 release, which lacks what posts are weighed against."""
+"""Reading the lookups of a format 1 release, which lacks what posts are weighed against."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from twinbeat.data.kinds import Kind
 from twinbeat.data.scale import Scale
 
 
-def upgraded_directory(arrays: Arrays) -> Arrays:
+def upgraded_lookups(arrays: Arrays) -> Arrays:
     """Its items stay as eligible as they were, and every entry of a history is a liking."""
     return {
         **arrays,

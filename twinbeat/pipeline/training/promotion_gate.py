@@ -24,7 +24,7 @@ from twinbeat.pipeline.workspace import Workspace
 MEASURES = ("collapse", "behind_references", "still_behind_references", "score_drop")
 
 
-class Loss(NamedTuple):
+class Shortfall(NamedTuple):
     measure: str
     share: float
     finding: str
@@ -46,7 +46,7 @@ def judge_promotion(
 
 def losses(
     new: Scorecard, recorded: Scorecard | None, against_live: Mapping[Task, AgainstLive]
-) -> Iterator[Loss]:
+) -> Iterator[Shortfall]:
     for task, now in new.standings.items():
         before = recorded.standings.get(task) if recorded else None
         subject = f'At "{TASK_NAMES[task]}", the new {now.model}'
@@ -58,23 +58,25 @@ def losses(
                 f"same questions ({LABELS[HEADLINES[task]]} {pair.new.value:.3f} against "
                 f"{pair.live.value:.3f})"
             )
-            yield Loss("collapse", share, finding)
+            yield Shortfall("collapse", share, finding)
         if before and recorded and recorded.basis == new.basis:
             yield from _below_record(subject, before, now, pair)
 
 
-def _behind_references(subject: str, before: Standing | None, now: Standing) -> Iterator[Loss]:
+def _behind_references(subject: str, before: Standing | None, now: Standing) -> Iterator[Shortfall]:
     kept_up = before and all(deficit.value <= 0 for deficit in before.deficits.values())
     measure = "behind_references" if kept_up else "still_behind_references"
     for reference, deficit in now.deficits.items():
         if deficit.value > 0 and deficit.significant:
             share = deficit.value / (deficit.value + now.merit.value)
-            yield Loss(measure, share, f"{subject} is {share:.0%} behind the simple {reference}")
+            yield Shortfall(
+                measure, share, f"{subject} is {share:.0%} behind the simple {reference}"
+            )
 
 
 def _below_record(
     subject: str, before: Standing, now: Standing, pair: AgainstLive | None
-) -> Iterator[Loss]:
+) -> Iterator[Shortfall]:
     """Junk among the held-out events fails the live models too, so only their record shows it."""
     score = _score_lost(before, now)
     # If the live models have not fallen much themselves, the fault is not in the questions.
@@ -84,9 +86,9 @@ def _below_record(
     advice = "Check the newest events for bots or wrong ids"
     if lift := _lift_lost(before, now):
         finding = f"{fall}, and has lost {lift:.0%} of its lift over the baseline. {advice}"
-        yield Loss("collapse", min(score, lift), finding)
+        yield Shortfall("collapse", min(score, lift), finding)
     else:
-        yield Loss("score_drop", score, f"{fall}. {advice}")
+        yield Shortfall("score_drop", score, f"{fall}. {advice}")
 
 
 def _paired_loss(pair: AgainstLive | None) -> float:

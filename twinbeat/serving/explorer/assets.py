@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from fastapi import APIRouter, Request, Response
 
-from twinbeat.serving.explorer.cards import Catalogue
+from twinbeat.serving.explorer.cards import CardMaker
 from twinbeat.serving.explorer.rendering import STYLE, PageRoute, problem_page
 from twinbeat.serving.explorer.thumbnails import thumbnail
 
@@ -31,7 +31,7 @@ async def picture(request: Request, item: str, column: str) -> Response:
     """A request names no path, so only the files that the catalogue names can be read."""
 
     def answer() -> Response:
-        file = Catalogue.of(request).picture_file(item, column)
+        file = CardMaker.of(request).picture_file(item, column)
         if not (content := file and thumbnail(file)):
             message = "The catalogue names no readable image file there."
             return problem_page(request, 404, "No such picture", message)

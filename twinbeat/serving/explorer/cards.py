@@ -33,7 +33,7 @@ class Card(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class CardMaker:
     """The items of the one release that a request is answered from."""
 
     live: Recommender
@@ -41,8 +41,8 @@ class Catalogue:
     _made: dict[int, Card] = field(default_factory=dict)
 
     @staticmethod
-    def of(request: Request) -> "Catalogue":
-        return Catalogue(request.app.state.live.current(), request.app.state.workspace)
+    def of(request: Request) -> "CardMaker":
+        return CardMaker(request.app.state.live.current(), request.app.state.workspace)
 
     def card(self, position: int) -> Card:
         """With every field. The lists of a page share most of their items."""
@@ -51,15 +51,13 @@ class Catalogue:
         return self._made[position]
 
     def _make_card(self, position: int) -> Card:
-        directory = self.live.directory
-        title, values = directory.titles[position], directory.facets.of_item(position)
-        images = {
-            name: values.pop(name) for name in directory.facets.image_columns if name in values
-        }
+        lookups = self.live.lookups
+        title, values = lookups.titles[position], lookups.facets.of_item(position)
+        images = {name: values.pop(name) for name in lookups.facets.image_columns if name in values}
         pictures = [name for name, (path,) in images.items() if self._file(path)]
         fields = {name: ", ".join(map(figure, values[name])) for name in values}
         fields = {name: text for name, text in fields.items() if text != title}
-        return Card(directory.items[position], title, fields, pictures, self._obstacles(position))
+        return Card(lookups.items[position], title, fields, pictures, self._obstacles(position))
 
     def cards(self, positions: Iterable[int]) -> list[Card]:
         """With a few fields each, and any more that it takes to tell those of one title apart."""
@@ -73,7 +71,7 @@ class Catalogue:
         ]
 
     def dates(self, position: int) -> dict[str, str]:
-        availability = self.live.directory.availability
+        availability = self.live.lookups.availability
         times = {
             "created": availability.created[position],
             "expires": availability.expires[position],
@@ -81,11 +79,11 @@ class Catalogue:
         return {name: moment(at) for name, at in times.items() if np.isfinite(at)}
 
     def picture_file(self, item: str, column: str) -> Path | None:
-        directory = self.live.directory
-        position = directory.items.find(item)
-        if position == UNKNOWN or column not in directory.facets.image_columns:
+        lookups = self.live.lookups
+        position = lookups.items.find(item)
+        if position == UNKNOWN or column not in lookups.facets.image_columns:
             return None
-        paths = directory.facets.of_item(position).get(column)
+        paths = lookups.facets.of_item(position).get(column)
         return self._file(paths[0]) if paths else None
 
     def _file(self, path: str | float) -> Path | None:
@@ -95,7 +93,7 @@ class Catalogue:
         def groups(names: list[str]) -> int:
             return len({tuple(map(card.fields.get, names)) for card in twins})
 
-        types = self.live.directory.facets.types
+        types = self.live.lookups.facets.types
         present = dict.fromkeys(name for card in twins for name in card.fields)
         chosen = [name for name in present if types.get(name) not in COORDINATES][:USUAL_FIELDS]
         for name in sorted(present, key=lambda name: types.get(name) in COORDINATES):
@@ -104,14 +102,14 @@ class Catalogue:
         return chosen
 
     def _obstacles(self, position: int) -> list[Obstacle]:
-        directory = self.live.directory
-        if directory.shelf.eligible[position]:
+        lookups = self.live.lookups
+        if lookups.inventory.eligible[position]:
             return []
         if not self._records_availability:
             return [UNRECORDED]
-        # The shelf may be a moment behind the clock.
-        now = min(time.time(), np.nextafter(directory.good_until, -np.inf))
-        return obstacles(directory.availability, position, now) or [UNRECORDED]
+        # The inventory may be a moment behind the clock.
+        now = min(time.time(), np.nextafter(lookups.good_until, -np.inf))
+        return obstacles(lookups.availability, position, now) or [UNRECORDED]
 
     @cached_property
     def _records_availability(self) -> bool:

@@ -20,7 +20,7 @@ State = Literal["problems", "no release", "empty", "stale", "warnings", "well"]
 
 
 @dataclass(frozen=True)
-class Health:
+class ReleaseHealth:
     problems: list[Problem]
     manifest: Manifest | None = None
     freshness: Freshness | None = None
@@ -62,7 +62,7 @@ def problems_of(workspace: Workspace) -> list[Problem]:
         return [_unreadable(workspace, "the record of problems", error)]
 
 
-def health_of(workspace: Workspace, live: Recommender) -> Health:
+def health_of(workspace: Workspace, live: Recommender) -> ReleaseHealth:
     release = Release(workspace.releases / live.release)
     manifest, problems = release.manifest, problems_of(workspace)
     try:
@@ -76,10 +76,10 @@ def health_of(workspace: Workspace, live: Recommender) -> Health:
         active = ActiveModels()
         problems.append(_unreadable(workspace, "the record of models", error))
     eligible, verdicts = (
-        len(live.directory.shelf.fillers),
+        len(live.lookups.inventory.fillers),
         release_records.verdicts(workspace, release),
     )
-    return Health(problems, manifest, fresh, eligible, active, verdicts)
+    return ReleaseHealth(problems, manifest, fresh, eligible, active, verdicts)
 
 
 def _unreadable(workspace: Workspace, subject: str, error: Exception) -> Problem:

@@ -5,8 +5,8 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from twinbeat.data.histories import Histories
-from twinbeat.ranking.lookups import Directory
-from twinbeat.serving.explorer.cards import Card, Catalogue
+from twinbeat.ranking.lookups import Lookups
+from twinbeat.serving.explorer.cards import Card, CardMaker
 
 PAGE_SIZE = 20
 
@@ -35,7 +35,7 @@ class Page(NamedTuple, Generic[RowT]):
     size: int = PAGE_SIZE
 
 
-def taken(catalogue: Catalogue, history: Histories, start: int) -> Page[Taken]:
+def taken(catalogue: CardMaker, history: Histories, start: int) -> Page[Taken]:
     """Newest first."""
     _, items, values = history.cells
     entries = list(range(len(items))[::-1][start:][:PAGE_SIZE])
@@ -48,7 +48,7 @@ def taken(catalogue: Catalogue, history: Histories, start: int) -> Page[Taken]:
     return Page(rows, start, len(items))
 
 
-def barred(catalogue: Catalogue, history: Histories, start: int) -> Page[Barred]:
+def barred(catalogue: CardMaker, history: Histories, start: int) -> Page[Barred]:
     if history.barred is None:
         return Page([], start, 0)
     _, items, weights = history.barred
@@ -57,7 +57,7 @@ def barred(catalogue: Catalogue, history: Histories, start: int) -> Page[Barred]
     return Page(rows, start, len(items))
 
 
-def busiest_users(directory: Directory, most: int) -> dict[str, int]:
-    lengths = directory.histories.cells.lengths
+def busiest_users(lookups: Lookups, most: int) -> dict[str, int]:
+    lengths = lookups.histories.cells.lengths
     busiest = np.argsort(-lengths, kind="stable")[:most].tolist()
-    return {directory.users[user]: int(lengths[user]) for user in busiest if lengths[user]}
+    return {lookups.users[user]: int(lengths[user]) for user in busiest if lengths[user]}

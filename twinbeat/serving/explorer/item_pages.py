@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from twinbeat.core.rows import UNKNOWN
 from twinbeat.ranking.options import Mode
 from twinbeat.ranking.recommender import ListAnswer
-from twinbeat.serving.explorer.cards import Catalogue, figure
+from twinbeat.serving.explorer.cards import CardMaker, figure
 from twinbeat.serving.explorer.list_views import LENGTH, compare, model_names
 from twinbeat.serving.explorer.rendering import PageRoute, page, problem_page
 from twinbeat.serving.explorer.search import search
@@ -20,8 +20,8 @@ router = APIRouter(route_class=PageRoute)
 
 @router.get("/")
 def search_page(request: Request, q: str = "", start: Start = 0) -> Response:
-    catalogue = Catalogue.of(request)
-    found, whole = search(catalogue.live.directory, q)
+    catalogue = CardMaker.of(request)
+    found, whole = search(catalogue.live.lookups, q)
     cards = catalogue.cards(found[start:][:PAGE_SIZE].tolist())
     paging = {"start": start, "size": PAGE_SIZE, "total": len(found), "whole": whole}
     return page(request, "catalogue", 200, live=catalogue.live, query=q, cards=cards, **paging)
@@ -29,9 +29,9 @@ def search_page(request: Request, q: str = "", start: Start = 0) -> Response:
 
 @router.get("/explore/item")
 def item_page(request: Request, item: str, mode: Mode = "next", model: str = "") -> Response:
-    catalogue = Catalogue.of(request)
+    catalogue = CardMaker.of(request)
     live = catalogue.live
-    position = live.directory.items.find(item)
+    position = live.lookups.items.find(item)
     if position == UNKNOWN:
         return page(request, "no_item", 404, live=live, item=item)
     if model and model not in live.models:
@@ -56,7 +56,7 @@ def item_page(request: Request, item: str, mode: Mode = "next", model: str = "")
     )
 
 
-def no_such_model(request: Request, catalogue: Catalogue) -> Response:
+def no_such_model(request: Request, catalogue: CardMaker) -> Response:
     live = catalogue.live
     message = f"Release {live.release} has only {', '.join(model_names(live))}."
     return problem_page(request, 404, "No such model", message)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from twinbeat.models.registry import REGISTRY
 from twinbeat.ranking.lists import FILLER
 from twinbeat.ranking.recommender import ListAnswer, Recommender, Result
-from twinbeat.serving.explorer.cards import Card, Catalogue
+from twinbeat.serving.explorer.cards import Card, CardMaker
 
 LENGTH = 10
 
 
-class Entry(NamedTuple):
+class ListEntry(NamedTuple):
     place: int
     card: Card
     result: Result
@@ -20,8 +20,8 @@ class Entry(NamedTuple):
 
 class ShownList(NamedTuple):
     model: str
-    chosen: list[Entry]
-    fillers: list[Entry]
+    chosen: list[ListEntry]
+    fillers: list[ListEntry]
     """Popular items that stand in where the model had no more."""
 
     @property
@@ -29,7 +29,7 @@ class ShownList(NamedTuple):
         return {entry.card.item for entry in (*self.chosen, *self.fillers)}
 
 
-class Comparison(NamedTuple):
+class ModelLists(NamedTuple):
     default: str
     main: ShownList
     others: list[ShownList]
@@ -40,19 +40,19 @@ def model_names(live: Recommender) -> list[str]:
 
 
 def compare(
-    catalogue: Catalogue,
+    catalogue: CardMaker,
     ask: Callable[[str], ListAnswer],
     default: str,
     model: str,
     anchor: str | None = None,
-) -> Comparison:
+) -> ModelLists:
     """The list of `model`, or else the default's, and those of all the others."""
     lists = {name: _shown(catalogue, ask(name), anchor) for name in model_names(catalogue.live)}
     main = lists.pop(model or default)
-    return Comparison(default, main, list(lists.values()))
+    return ModelLists(default, main, list(lists.values()))
 
 
-def _shown(catalogue: Catalogue, answer: ListAnswer, anchor: str | None) -> ShownList:
+def _shown(catalogue: CardMaker, answer: ListAnswer, anchor: str | None) -> ShownList:
     """An entry is told apart from the anchor and from its causes, as well as from other entries."""
     shown, results = ShownList(answer["model"], [], []), answer["results"]
     named = {item for each in results for item in (each["item"], *each.get("because", ()))}
@@ -61,6 +61,6 @@ def _shown(catalogue: Catalogue, answer: ListAnswer, anchor: str | None) -> Show
     for place, result in enumerate(results, 1):
         causes = [cards[item] for item in result.get("because", ())]
         fills = result["source"] == FILLER != shown.model
-        entry = Entry(place, cards[result["item"]], result, causes)
+        entry = ListEntry(place, cards[result["item"]], result, causes)
         (shown.fillers if fills else shown.chosen).append(entry)
     return shown

@@ -6,7 +6,7 @@ from fastapi.responses import HTMLResponse
 from twinbeat.core.errors import NotFoundError
 from twinbeat.reports.html import POLICY
 from twinbeat.serving.explorer import release_records
-from twinbeat.serving.explorer.health import Health, health_of, problems_of
+from twinbeat.serving.explorer.health import ReleaseHealth, health_of, problems_of
 from twinbeat.serving.explorer.list_views import model_names
 from twinbeat.serving.explorer.rendering import UNSTORED, PageRoute, page, problem_page
 
@@ -22,7 +22,9 @@ def release_page(request: Request) -> Response:
     try:
         live = request.app.state.live.current()
     except NotFoundError:
-        return page(request, "release", 503, health=Health(problems_of(workspace)), reports=reports)
+        return page(
+            request, "release", 503, health=ReleaseHealth(problems_of(workspace)), reports=reports
+        )
     try:
         health = health_of(workspace, live)
     except FileNotFoundError:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from twinbeat.core.ids import Texts
 from twinbeat.core.rows import UNKNOWN, Positions
 from twinbeat.ranking.facets import Facets
-from twinbeat.ranking.lookups import Directory
+from twinbeat.ranking.lookups import Lookups
 from twinbeat.serving.posted_items import FacetsWithPosts
 
 MOST_WORDS = 12
@@ -25,36 +25,36 @@ _searchable: dict[int, pl.Series] = {}
 """By the identity of the texts' offsets, for as long as those live."""
 
 
-class Found(NamedTuple):
+class Matches(NamedTuple):
     items: Positions
     whole: int
     """How many of them, which come first, hold every word whole."""
 
 
-def search(directory: Directory, query: str) -> Found:
+def search(lookups: Lookups, query: str) -> Matches:
     """The items that hold every word, best first. With no word, the popular ones.
 
     An exact id comes first. The others go by their worst match of a word, then by whether they can
     be listed, by how many of the words are in the title, and by popularity.
     """
-    shelf, exact = directory.shelf, directory.items.find(query)
+    inventory, exact = lookups.inventory, lookups.items.find(query)
     words = [word.strip(",;") or word for word in _folded(pl.Series([query])).item().split()]
     if not words and exact == UNKNOWN:
-        return Found(shelf.fillers, len(shelf.fillers))
-    worst = np.full(len(directory.items), WHOLE if words else ABSENT, np.int8)
+        return Matches(inventory.fillers, len(inventory.fillers))
+    worst = np.full(len(lookups.items), WHOLE if words else ABSENT, np.int8)
     in_title = np.zeros_like(worst)
     for word in list(dict.fromkeys(words))[:MOST_WORDS]:
-        title = _grades(directory.titles, word)
-        best = np.minimum(title, _grades(directory.items, word))
-        np.minimum(best, _column_grades(directory.facets, word), out=best)
+        title = _grades(lookups.titles, word)
+        best = np.minimum(title, _grades(lookups.items, word))
+        np.minimum(best, _column_grades(lookups.facets, word), out=best)
         np.maximum(worst, best, out=worst)
         in_title += title == best
     if exact != UNKNOWN:
         worst[exact] = WHOLE - 1
     found = np.flatnonzero(worst < ABSENT).astype(np.int32)
-    keys = shelf.text_rank, -shelf.popularity, -in_title, ~shelf.eligible, worst
+    keys = inventory.text_rank, -inventory.popularity, -in_title, ~inventory.eligible, worst
     order = np.lexsort([key[found] for key in keys])
-    return Found(found[order], int(np.count_nonzero(worst <= WHOLE)))
+    return Matches(found[order], int(np.count_nonzero(worst <= WHOLE)))
 
 
 def _column_grades(facets: Facets, word: str) -> Grades:

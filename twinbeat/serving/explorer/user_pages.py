@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 
 from twinbeat.core.rows import UNKNOWN
 from twinbeat.serving.explorer import history
-from twinbeat.serving.explorer.cards import Catalogue
+from twinbeat.serving.explorer.cards import CardMaker
 from twinbeat.serving.explorer.item_pages import PAGE_SIZE, Start, no_such_model
 from twinbeat.serving.explorer.list_views import LENGTH, compare
 from twinbeat.serving.explorer.rendering import PageRoute, page
@@ -18,17 +18,17 @@ router = APIRouter(route_class=PageRoute)
 def user_page(
     request: Request, user: str = "", model: str = "", start: Start = 0, rejected: Start = 0
 ) -> Response:
-    catalogue = Catalogue.of(request)
-    live, directory = catalogue.live, catalogue.live.directory
+    catalogue = CardMaker.of(request)
+    live, lookups = catalogue.live, catalogue.live.lookups
     if not user:
-        busiest = history.busiest_users(directory, PAGE_SIZE)
+        busiest = history.busiest_users(lookups, PAGE_SIZE)
         return page(request, "users", live=live, busiest=busiest)
     if model and model not in live.models:
         return no_such_model(request, catalogue)
-    theirs = directory.history_of(user)
+    theirs = lookups.history_of(user)
     taken = history.taken(catalogue, theirs, start)
     barred = history.barred(catalogue, theirs, rejected)
-    known = taken.total + barred.total > 0 or directory.users.find(user) != UNKNOWN
+    known = taken.total + barred.total > 0 or lookups.users.find(user) != UNKNOWN
     ask = partial(live.recommend, user, LENGTH)
     return page(
         request,

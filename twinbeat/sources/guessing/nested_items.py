@@ -5,10 +5,10 @@ from collections.abc import Collection
 from twinbeat.sources.guessing.spellings import spellings
 from twinbeat.sources.nested import exploded, shape_of, with_all_fields
 from twinbeat.sources.source_settings import Column
-from twinbeat.sources.table import Table, fold, places_of
+from twinbeat.sources.table import FileTable, fold, places_of
 
 
-def flattened(table: Table, item: Column | None, item_names: Collection[str]) -> Table:
+def flattened(table: FileTable, item: Column | None, item_names: Collection[str]) -> FileTable:
     """With every field as a column, and a row for each element of the list that holds the item.
 
     `item` is the user's choice. Without one, a column with one of the `item_names` is looked for.
@@ -18,8 +18,8 @@ def flattened(table: Table, item: Column | None, item_names: Collection[str]) ->
 
 
 def _down_to_item(
-    table: Table, item: Column | None, item_names: Collection[str], start: int
-) -> Table | None:
+    table: FileTable, item: Column | None, item_names: Collection[str], start: int
+) -> FileTable | None:
     """None if the columns from `start` on do not lead to an item."""
     shapes = {place: shape_of(table, place) for place in range(start, len(table.names))}
     if any(_is_item(table, at, item, item_names) for at in shapes if shapes[at] is None):
@@ -40,7 +40,9 @@ def _down_to_item(
     return None
 
 
-def _is_item(table: Table, place: int, item: Column | None, item_names: Collection[str]) -> bool:
+def _is_item(
+    table: FileTable, place: int, item: Column | None, item_names: Collection[str]
+) -> bool:
     own = spellings(table.names[place])
     if item is None:
         return any(name in item_names for name in own)

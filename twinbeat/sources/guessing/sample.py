@@ -21,7 +21,7 @@ from twinbeat.sources.nested import shape_of
 from twinbeat.sources.partitions import with_partitions
 from twinbeat.sources.preview import format_of
 from twinbeat.sources.source_settings import Column, Source
-from twinbeat.sources.table import TOP_ROWS, Table, fold, is_unnamed, listing, places_of
+from twinbeat.sources.table import TOP_ROWS, FileTable, fold, is_unnamed, listing, places_of
 from twinbeat.sources.text import read_lines
 from twinbeat.sources.totals import total_rows
 
@@ -160,7 +160,7 @@ def take_sample(
     )
 
 
-def _some_rows(table: Table, most: int) -> tuple[Table, bool]:
+def _some_rows(table: FileTable, most: int) -> tuple[FileTable, bool]:
     """Also tells whether totals were left out."""
     length = table.rows.select(pl.len()).collect().item()
     totals = total_rows(table, length)
@@ -169,11 +169,11 @@ def _some_rows(table: Table, most: int) -> tuple[Table, bool]:
     return replace(table, rows=_cells(replace(table, rows=rows)).lazy()), totals > 0
 
 
-def _cells(table: Table) -> pl.DataFrame:
+def _cells(table: FileTable) -> pl.DataFrame:
     return table.rows.select(map(str, range(len(table.names)))).collect(engine="streaming")
 
 
-def _lay_out(file: Path, source: Source, common: Collection[str]) -> tuple[Source, Table]:
+def _lay_out(file: Path, source: Source, common: Collection[str]) -> tuple[Source, FileTable]:
     file_format = format_of(file, source)
     if file_format == "csv" and source.delimiter is None:
         lines = read_lines(file, source.encoding).head(10 * TOP_ROWS)
@@ -200,7 +200,7 @@ def _fit(lines: pl.Series, delimiter: str, common: Collection[str]) -> tuple[flo
     return (True, names > 1, delimiter != " ", names, regular, width)
 
 
-def _names_are_data(table: Table, common: Collection[str]) -> bool:
+def _names_are_data(table: FileTable, common: Collection[str]) -> bool:
     """Whether the supposed header has few known names, and a cell like those below it."""
     if sum(fold(name) in common for name in table.names) > 1:
         return False

@@ -13,7 +13,7 @@ from twinbeat.core.errors import SourceError
 from twinbeat.core.ids import text_of
 from twinbeat.sources.records import Records
 from twinbeat.sources.source_settings import Source
-from twinbeat.sources.table import Table
+from twinbeat.sources.table import FileTable
 from twinbeat.sources.text import MAX_FIELD_BYTES
 
 MAX_ROWS = 1_000
@@ -126,7 +126,7 @@ def records_of(rows: list[Row], fields: list[str], source: Source) -> Records:
     table = pl.DataFrame(
         pl.Series(str(place), column, pl.String) for place, column in enumerate(cells.values())
     )
-    return Records(Table.of_cells(fields, table.lazy()), source, fields)
+    return Records(FileTable.of_cells(fields, table.lazy()), source, fields)
 
 
 def _text(cell: object) -> str | None:

@@ -1,0 +1,1 @@
+INSERT INTO tombstones BY NAME FROM added EXCEPT FROM tombstones

@@ -1,1 +1,0 @@
-INSERT INTO tombstones BY NAME FROM buried EXCEPT FROM tombstones
