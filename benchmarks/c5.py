@@ -15,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 import twinbeat
 from benchmarks.common import best_of, generated_ratings, report
-from twinbeat.models.c5.c5 import C5Settings
-from twinbeat.pipeline.fitting import fit_model
+from twinbeat.models.c5.c5 import C5, C5Settings
+from twinbeat.models.fitting import fit_model
 from twinbeat.pipeline.frames import from_frames
 
 CELLS, USERS, ITEMS = 1_000_000, 6_000, 4_000
@@ -39,10 +39,10 @@ def compare(events: pl.DataFrame, form: str, item_clusters: int, user_clusters: 
     options = {"item_clusters": item_clusters, "user_clusters": user_clusters, "restarts": 1}
     options["form"] = form
     data, settings = from_frames(events, kind="ratings").data, C5Settings(**options)
-    summary = fit_model("c5", data, settings, seed=0).summary()
+    summary = fit_model(C5, data, settings, seed=0).summary()
     iterations = len(summary["objectives"][0]) - 1
     ours = {
-        "matrix": best_of(REPEATS, lambda: fit_model("c5", data, settings, seed=0)),
+        "matrix": best_of(REPEATS, lambda: fit_model(C5, data, settings, seed=0)),
         "frame": best_of(REPEATS, lambda: twinbeat.fit("c5", events, kind="ratings", **options)),
     }
 

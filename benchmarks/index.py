@@ -9,11 +9,11 @@ import time
 import numpy as np
 
 from benchmarks.common import best_of, report
-from twinbeat.data.query import Anchors
+from twinbeat.data.query import Query
 from twinbeat.demo.marketplace import generate
-from twinbeat.models.embedded import store_vectors
+from twinbeat.models.fitting import place
 from twinbeat.models.siamese.siamese import Siamese
-from twinbeat.pipeline.fitting import place
+from twinbeat.models.vectors.tiers import FittedTier
 from twinbeat.pipeline.frames import from_frames
 
 
@@ -26,7 +26,7 @@ def main(size: int = 1_000_000) -> None:
     model = Siamese(settings, "clicks", Siamese.fit(before, settings, seed=0))
 
     started = time.perf_counter()
-    store_vectors(model.embed(before.catalogue.features(size)), settings, seed=0)
+    FittedTier.of(model.embed(before.catalogue.features(size)), settings.exact_up_to, seed=0)
     model = place(model, before, before.last_serial)
     build = time.perf_counter() - started
     refresh = best_of(1, lambda: place(model, after, before.last_serial))
@@ -37,9 +37,11 @@ def main(size: int = 1_000_000) -> None:
     recalls = []
     for anchor, query in zip(anchors, model.anchor_vectors(anchors), strict=True):
         scores = vectors @ query
-        found = model.propose(Anchors(anchor[None]), 10).columns
+        found = model.propose(Query.about(anchor[None]), 10).columns
         recalls.append(np.sum(scores[found] >= np.partition(scores, -10)[-10]) / 10)
-    search = best_of(1, lambda: [model.propose(Anchors(anchor[None]), 10) for anchor in anchors])
+    search = best_of(
+        1, lambda: [model.propose(Query.about(anchor[None]), 10) for anchor in anchors]
+    )
     report(
         [
             {

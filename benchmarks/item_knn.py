@@ -15,7 +15,6 @@ from benchmarks.common import best_of, generated_ratings, report
 from twinbeat.core.rows import Rows
 from twinbeat.core.threads import thread_count
 from twinbeat.models.knn.item_knn import ItemKnn, ItemKnnSettings
-from twinbeat.models.linked import LINKS
 from twinbeat.pipeline.frames import from_frames
 
 CELLS = 1_000_000
@@ -57,7 +56,7 @@ def compare(catalogue: str, users: int, items: int) -> list[dict]:
         model.fit(doubles, show_progress=False)
         return model.similarity
 
-    ours = as_scipy(Rows.unpack(fit_twinbeat(), LINKS), data.n_items)
+    ours = as_scipy(fit_twinbeat().links, data.n_items)
     our_seconds = best_of(REPEATS, fit_twinbeat)
     rows = []
     for peer, fit in {"similaripy": fit_similaripy, "implicit": fit_implicit}.items():

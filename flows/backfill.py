@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from twinbeat.core.errors import GateError, SettingsError
 from twinbeat.flows.beats import refresh
 from twinbeat.flows.flow import Folder, flow
+from twinbeat.pipeline.releases.active import read_active
 from twinbeat.pipeline.summaries import ReleaseSummary
-from twinbeat.pipeline.training.active import read_active
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.backfill import backfill_days, read_window
 from twinbeat.warehouse.backfill import DayReport, Window, WindowReport

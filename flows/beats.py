@@ -10,10 +10,10 @@ from twinbeat.core.gates import Verdict
 from twinbeat.core.storage import pinned
 from twinbeat.flows.flow import Folder, beat
 from twinbeat.flows.intake import AcceptLoss, ingest_what_passes
+from twinbeat.pipeline.releases.active import Promotion
 from twinbeat.pipeline.releases.draft import is_up_to_date, undo_promotion
 from twinbeat.pipeline.summaries import ReleaseSummary, RetrainSummary, Training
-from twinbeat.pipeline.training.active import Promotion
-from twinbeat.pipeline.training.trials import Trials
+from twinbeat.pipeline.training.stored_trials import StoredTrials
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.cluster import cluster
 from twinbeat.tasks.drift import ask_for_early_retrain
@@ -42,11 +42,10 @@ Force = Annotated[bool, Field(description="Use the new models even if the promot
 def retrain(workspace: Folder, models: Models = None, force: Force = False) -> RetrainSummary:
     """Take in new data, fit the models again, and publish with them."""
     place = Workspace.at(workspace)
-    names = place.settings.chosen_models(models)
+    names = place.settings.registry.chosen(models)
     ingest_what_passes(place)
     with ExitStack() as pins:
         training, verdict, promotion = _train(place, names, force, pins)
-        Trials.let_go()
         ingest_what_passes(place)
         while not (release := _bring_up_to_date(place, promotion=promotion)).published:
             pass  # A rollback came between the draft and its publishing.
@@ -89,9 +88,10 @@ def _train(
         pins.enter_context(pinned(snapshot.folder))
         pins.enter_context(pinned(workspace.models))
         check_snapshot(workspace, snapshot)
+        trials = StoredTrials(workspace, snapshot)
         with cluster(workspace):
-            training = train_models(workspace, snapshot, names)
-        evaluation = evaluate_new_models(workspace, snapshot, training)
+            training = train_models(trials, names)
+        evaluation = evaluate_new_models(workspace, trials, training)
         verdict = check_promotion(workspace, snapshot, training, evaluation, force)
     return training, verdict, promotion_of(training, evaluation.scorecard, force)
 

@@ -8,6 +8,7 @@ from twinbeat.core.storage import pinned
 from twinbeat.evaluation.results import Evaluation
 from twinbeat.flows.flow import Folder, flow
 from twinbeat.flows.intake import ingest_what_passes
+from twinbeat.pipeline.training.stored_trials import StoredTrials
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.evaluation import evaluate_live_models, replay_history
 from twinbeat.tasks.intake import check_snapshot, held_snapshot
@@ -24,5 +25,6 @@ def evaluate(workspace: Folder, replay: WithReplay = False) -> Evaluation:
     ingest_what_passes(place)
     with held_snapshot(place) as snapshot, pinned(place.models):
         check_snapshot(place, snapshot)
-        replayed = replay_history(place, snapshot) if replay else None
-        return evaluate_live_models(place, snapshot, replayed)
+        trials = StoredTrials(place, snapshot)
+        replayed = replay_history(place, trials) if replay else None
+        return evaluate_live_models(place, trials, replayed)

@@ -10,8 +10,8 @@ from twinbeat.core.ids import Id, text_of
 from twinbeat.flows.beats import refresh, retrain
 from twinbeat.flows.flow import Folder, flow
 from twinbeat.pipeline.forgetting import PurgeReport, tainted_models
+from twinbeat.pipeline.releases.active import read_active
 from twinbeat.pipeline.releases.live import live_release
-from twinbeat.pipeline.training.active import read_active
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.forget import erase_users, outlast_older_runs, purge, retire_models
 from twinbeat.warehouse.erasure import ErasureReport

@@ -13,7 +13,6 @@ from twinbeat import flows
 from twinbeat.core.errors import SettingsError
 from twinbeat.flows import forget_request
 from twinbeat.flows.recovery import recover
-from twinbeat.models.registry import REGISTRY
 from twinbeat.pipeline.cadence import MONTHLY, NIGHTLY, Timing, describe
 from twinbeat.pipeline.drift import EARLY_RETRAIN_EVENT
 from twinbeat.pipeline.workspace import Workspace
@@ -38,6 +37,7 @@ class Plan:
     timing: Timing | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     trigger: DeploymentEventTrigger | None = None
+    model_choices: list[str] = field(default_factory=list)
 
     @property
     def full_name(self) -> str:
@@ -65,7 +65,7 @@ class Plan:
         if models := schema["properties"].get("models"):
             for option in models.get("anyOf", [models]):
                 if option["type"] == "array":
-                    option["items"] = {"type": "string", "enum": list(REGISTRY)}
+                    option["items"] = {"type": "string", "enum": self.model_choices}
         for definition in schema.get("definitions", {}).values():
             if "block_type_slug" in definition:
                 # A block's contents, given in place of a reference to it, would be recorded.
@@ -85,10 +85,9 @@ def plans(workspace: Workspace, on_work_pool: bool) -> list[Plan]:
             _accepted(timing, cadence.timezone),
             {"models": models},
             _on_drift(key) if rank == 0 else None,
+            settings.registry.names,
         )
-        for rank, (timing, models) in enumerate(
-            cadence.retrains(settings.chosen_models(None)).items()
-        )
+        for rank, (timing, models) in enumerate(cadence.retrains(settings.registry).items())
     ]
     wanted = [
         Plan(flows.refresh, key, "It fits no model.", cadence.refresh),

@@ -3,15 +3,14 @@
 from twinbeat.core.errors import GateError
 from twinbeat.core.gates import Verdict
 from twinbeat.core.storage import replacing
-from twinbeat.evaluation.comparison import compare
 from twinbeat.evaluation.results import Evaluation, Replay
-from twinbeat.evaluation.rule_costs import rule_variants
 from twinbeat.pipeline.problems import record
+from twinbeat.pipeline.releases.active import Lineup, activate, read_active
 from twinbeat.pipeline.replay import replay
 from twinbeat.pipeline.summaries import Training
-from twinbeat.pipeline.training.active import Lineup, activate, read_active
+from twinbeat.pipeline.training.lineup_quality import evaluate_live, evaluate_new
 from twinbeat.pipeline.training.promotion_gate import MEASURES, judge_promotion
-from twinbeat.pipeline.training.trials import Trials
+from twinbeat.pipeline.training.stored_trials import StoredTrials
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.reports.html import to_html
 from twinbeat.reports.quality_report import report
@@ -27,26 +26,27 @@ OVERRIDE = (
 
 
 @step("Replay history")
-def replay_history(workspace: Workspace, snapshot: Snapshot) -> Replay:
-    trials, live = Trials.of(workspace, snapshot), _live(workspace, snapshot)
-    return replay(trials.split, trials.settings, list(live) or trials.settings.use)
+def replay_history(workspace: Workspace, trials: StoredTrials) -> Replay:
+    registry, live = workspace.settings.registry, _live(workspace, trials.snapshot)
+    return replay(trials.split, registry, list(live) or registry.use)
 
 
 @step("Evaluate the live models")
 def evaluate_live_models(
-    workspace: Workspace, snapshot: Snapshot, replayed: Replay | None
+    workspace: Workspace, trials: StoredTrials, replayed: Replay | None
 ) -> Evaluation:
-    trials, live = Trials.of(workspace, snapshot), _live(workspace, snapshot)
-    evaluation = compare(trials, live, rule_variants(trials.split, snapshot.item_ids()))
+    evaluation = evaluate_live(trials, _live(workspace, trials.snapshot))
     evaluation.replay = replayed
     _write_report(workspace, evaluation)
     return evaluation
 
 
 @step("Evaluate the new models")
-def evaluate_new_models(workspace: Workspace, snapshot: Snapshot, training: Training) -> Evaluation:
-    lineup = candidates(workspace, snapshot, training)
-    return compare(Trials.of(workspace, snapshot), lineup, live=_live(workspace, snapshot))
+def evaluate_new_models(
+    workspace: Workspace, trials: StoredTrials, training: Training
+) -> Evaluation:
+    lineup = candidates(workspace, trials.snapshot, training)
+    return evaluate_new(trials, lineup, _live(workspace, trials.snapshot))
 
 
 @step("Promotion gate")

@@ -3,13 +3,13 @@
 from twinbeat.core.gates import Verdict
 from twinbeat.pipeline.problems import clear, record, resolve_models
 from twinbeat.pipeline.releases import draft as drafts
+from twinbeat.pipeline.releases.active import Promotion, activate, version_names
 from twinbeat.pipeline.releases.live import confirm_live, live_release, published
 from twinbeat.pipeline.releases.neighbours import store_neighbours
 from twinbeat.pipeline.releases.pruning import prune
 from twinbeat.pipeline.releases.release import Release
 from twinbeat.pipeline.releases.release_gate import judge_release
 from twinbeat.pipeline.summaries import PlacementSummary, ReleaseSummary
-from twinbeat.pipeline.training.active import Promotion, activate, version_names
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.step import step
 from twinbeat.tasks.training import keep_verdict

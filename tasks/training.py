@@ -9,16 +9,18 @@ from twinbeat.core.errors import GateError, TwinbeatError, UnreachableError
 from twinbeat.core.gates import Verdict, judge
 from twinbeat.core.storage import write_json
 from twinbeat.evaluation.results import Scorecard
-from twinbeat.models.registry import BLEND
-from twinbeat.pipeline.fitting import place, unmet_need
+from twinbeat.models.fitting import place, unmet_need
 from twinbeat.pipeline.problems import Problem, report
+from twinbeat.pipeline.registry import BLEND, in_order
+from twinbeat.pipeline.releases import active
+from twinbeat.pipeline.releases.active import Lineup, Promotion
 from twinbeat.pipeline.summaries import Trained, Training
-from twinbeat.pipeline.training import active
-from twinbeat.pipeline.training.active import Lineup, Promotion
 from twinbeat.pipeline.training.fit import fit_version
 from twinbeat.pipeline.training.model_gate import measure_model
-from twinbeat.pipeline.training.versions import ModelVersion
+from twinbeat.pipeline.training.stored_trials import StoredTrials
+from twinbeat.pipeline.versions import ModelVersion
 from twinbeat.pipeline.workspace import Workspace
+from twinbeat.ranking.ensemble import Scorers
 from twinbeat.tasks.cluster import cluster, submit
 from twinbeat.tasks.journal import note
 from twinbeat.tasks.step import step
@@ -26,24 +28,25 @@ from twinbeat.warehouse.snapshot import Snapshot
 
 
 @step("Fit {name}")
-def fit_model(workspace: Workspace, snapshot: Snapshot, name: str, peers: Lineup) -> Path:
-    if not snapshot.folder.is_dir():
+def fit_model(workspace: Workspace, trials: StoredTrials, name: str, peers: Lineup) -> Path:
+    if not trials.snapshot.folder.is_dir():
         raise UnreachableError(
-            f"{gethostname()} cannot see {snapshot.folder}. "
+            f"{gethostname()} cannot see {trials.snapshot.folder}. "
             "Every worker needs the workspace on shared storage, at the same path."
         )
     with cluster(workspace):  # A worker, too, hands out its restarts and blocks.
-        return fit_version(workspace, snapshot, name, peers).folder(workspace)
+        return fit_version(trials, name, peers).folder(workspace)
 
 
 @step("Model gate for {folder.parent.name}")
 def check_model(workspace: Workspace, snapshot: Snapshot, folder: Path, peers: Lineup) -> Trained:
     version, data = ModelVersion.read(folder), snapshot.dataset()
-    model, *others = (
-        place(each.build(each.fitted(workspace), {}), data, each.last_serial)
-        for each in (version, *peers.values())
-    )
-    measures = measure_model(model.among({peer.name: peer for peer in others}), data, version.seed)
+    lineup = peers | {version.model: version}
+    model = Scorers(
+        in_order(lineup),
+        lambda name: place(lineup[name].load(workspace), data, lineup[name].last_serial),
+    )[version.model]
+    measures = measure_model(model, data, version.seed)
     verdict = judge(workspace.expectations, "model", version.model, measures).enforce()
     keep_verdict(verdict, folder)
     return Trained(version=version, summary=model.summary(), verdict=verdict)
@@ -56,17 +59,17 @@ def keep_verdict(verdict: Verdict, *folders: Path) -> Verdict:
     return verdict
 
 
-def train_models(workspace: Workspace, snapshot: Snapshot, names: list[str]) -> Training:
+def train_models(trials: StoredTrials, names: list[str]) -> Training:
     """A model that lacks what it needs, fails, or is refused is left out and the others go on."""
-    training = Training()
+    workspace, snapshot, training = trials.workspace, trials.snapshot, Training()
     if names == [BLEND] and not candidates(workspace, snapshot, training):
-        names = [BLEND, *(name for name in workspace.settings.use if name != BLEND)]
-    _train(workspace, snapshot, [name for name in names if name != BLEND], {}, training)
+        names = [BLEND, *(name for name in workspace.settings.registry.use if name != BLEND)]
+    _train(trials, [name for name in names if name != BLEND], {}, training)
     if BLEND in names:
         peers = candidates(workspace, snapshot, training)
         peers.pop(BLEND, None)
         if peers:
-            _train(workspace, snapshot, [BLEND], peers, training)
+            _train(trials, [BLEND], peers, training)
         else:
             training.left_out[BLEND] = "It cannot be fitted: there is no other model."
     if not training.versions:
@@ -74,13 +77,13 @@ def train_models(workspace: Workspace, snapshot: Snapshot, names: list[str]) -> 
     return training
 
 
-def _train(
-    workspace: Workspace, snapshot: Snapshot, names: list[str], peers: Lineup, training: Training
-) -> None:
+def _train(trials: StoredTrials, names: list[str], peers: Lineup, training: Training) -> None:
     """Fits may run anywhere, side by side. Gates run here, in order, and so enter the journal."""
-    lacks = {name: unmet_need(name, snapshot.dataset()) for name in names}
+    workspace, snapshot = trials.workspace, trials.snapshot
+    class_of = workspace.settings.registry.class_of
+    lacks = {name: unmet_need(class_of(name), snapshot.dataset()) for name in names}
     fits = {
-        name: submit(fit_model, workspace=workspace, snapshot=snapshot, name=name, peers=peers)
+        name: submit(fit_model, workspace=workspace, trials=trials, name=name, peers=peers)
         for name in names
         if not lacks[name]
     }
@@ -123,11 +126,9 @@ def _has_nothing_to_score(workspace: Workspace, name: str, error: Exception) -> 
 
 def candidates(workspace: Workspace, snapshot: Snapshot, training: Training) -> Lineup:
     """The line-up that would be live if this training were activated."""
-    info, wanted = snapshot.info, {*workspace.settings.use, *training.left_out}
-    lineup = active.joined(
-        active.read_active(workspace).models, training.versions, wanted - {*training.unsuited}
-    )
-    return {name: version for name, version in lineup.items() if version.suits(info)}
+    promotion = Promotion(training.versions, training.left_out, training.unsuited)
+    lineup = promotion.lineup(active.read_active(workspace).models, workspace.settings)
+    return {name: version for name, version in lineup.items() if version.suits(snapshot.info)}
 
 
 def promotion_of(training: Training, scorecard: Scorecard, force: bool) -> Promotion:

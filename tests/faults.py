@@ -22,8 +22,8 @@ import polars as pl
 
 import twinbeat
 from tests.support import MARKET, Shop, listed
+from twinbeat.pipeline.releases.active import read_active
 from twinbeat.pipeline.releases.live import published
-from twinbeat.pipeline.training.active import read_active
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.prefect_server.process import Server
 from twinbeat.warehouse.snapshot import Snapshot

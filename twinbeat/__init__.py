@@ -1,6 +1,6 @@
 """Twinbeat: *similar items* and *for you* lists that stay fresh.
 
-`open` answers from a workspace; `fit` answers from Polars frames.
+`open` answers from a workspace; `fit` answers from frames, and `evaluate` measures on them.
 """
 
 from pkgutil import resolve_name
@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING
 from twinbeat.core.errors import NotFoundError, TwinbeatError
 
 if TYPE_CHECKING:
-    from twinbeat.pipeline.fitting import fit
+    from twinbeat.pipeline.in_memory import evaluate, fit
     from twinbeat.pipeline.releases.live import open_workspace as open
 
-__all__ = ["NotFoundError", "TwinbeatError", "fit", "open"]
+__all__ = ["NotFoundError", "TwinbeatError", "evaluate", "fit", "open"]
 
 # Loaded on first use, so that a command imports only what it needs.
 _LAZY = {
-    "fit": "twinbeat.pipeline.fitting:fit",
+    "evaluate": "twinbeat.pipeline.in_memory:evaluate",
+    "fit": "twinbeat.pipeline.in_memory:fit",
     "open": "twinbeat.pipeline.releases.live:open_workspace",
 }
 

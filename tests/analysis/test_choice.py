@@ -10,7 +10,7 @@ def test_a_choice_replaces_the_last_and_yields_to_the_models_own_counts(shop):
     record_choice(shop, Counts(item_clusters=3, user_clusters=4))
     shop.configure("[models.c5]\nuser_clusters = 9")
     record_choice(shop, Counts(item_clusters=5, user_clusters=6))
-    settings = shop.settings.of_model("c5")
+    settings = shop.settings.registry.settings_of("c5")
     assert (settings.item_clusters, settings.user_clusters) == (5, 9)
     assert before.strip() in shop.settings_file.read_text()
 

@@ -4,7 +4,7 @@ import pytest
 from tests.models.c5.reference import random_table
 from tests.models.c5.test_c5 import dataset, predicted, trained
 from tests.models.c5.test_shrinking import checkerboard
-from twinbeat.analysis.sweep import Sweep, TestSet, clusterings, sweep
+from twinbeat.analysis.sweep import HeldOutCells, Sweep, clusterings, sweep
 from twinbeat.core.errors import SettingsError
 from twinbeat.models.c5.c5 import C5Settings
 
@@ -24,7 +24,7 @@ def test_the_planted_counts_win(kind):
 def test_a_cell_is_the_error_of_a_model_that_never_saw_the_held_out_cells():
     table = checkerboard()[0]
     data, blanked = dataset(table, "ratings"), table.copy()
-    _, users, items, _ = TestSet.of(data, 0)
+    _, users, items, _ = HeldOutCells.of(data, 0)
     blanked[users, items] = np.nan
     answers = predicted(trained(blanked, form="shrunk"), blanked, users, items).values
     found = sweep(data, [3], [4], C5Settings(), seeds=8, seed=0)

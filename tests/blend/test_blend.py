@@ -5,13 +5,15 @@ import polars as pl
 import pytest
 
 import twinbeat
+from tests.models.logs import trials_of
 from tests.support import END, listed
-from twinbeat.blend.blend import Blend
 from twinbeat.demo.marketplace import generate
 from twinbeat.evaluation.split import choose_split
-from twinbeat.models.popular import Popular
-from twinbeat.pipeline.fitting import fit_trials, place_trial
+from twinbeat.models import BUILT_IN
+from twinbeat.models.popular import Popular, Popularity
 from twinbeat.pipeline.frames import from_frames
+from twinbeat.pipeline.registry import Registry
+from twinbeat.pipeline.training.trials import Trials
 from twinbeat.ranking.lists import rank
 from twinbeat.ranking.pool import values_at
 
@@ -25,12 +27,10 @@ class Noise(Popular):
 @pytest.fixture(scope="module")
 def learnt():
     split = choose_split(from_frames(*MARKET).data)
-    trials = fit_trials(split, seed=0)
+    trials = trials_of(split, *BUILT_IN)
     scores = np.random.default_rng(0).random(split.data.n_items, np.float32)
-    trials["noise"] = Noise(None, "clicks", {}, {"popularity": scores})
-    settings = Blend.Settings()
-    trial = Blend(settings, "clicks", Blend.learn(split, trials, settings, seed=0)[1])
-    return split, trials, place_trial(trial.among(trials), split)
+    trials["noise"] = Noise(None, "clicks", None, Popularity(scores))
+    return split, trials, Trials(split, Registry.of(["blend"], {}, 0)).with_blend(trials)["blend"]
 
 
 def hits(model, questions, inventory):
@@ -48,8 +48,8 @@ def test_it_is_as_good_as_its_best_member_and_ignores_a_useless_one(learnt, task
 
 def test_it_finds_that_new_items_need_features(learnt):
     split, _, blend = learnt
-    anchors = split.similar.query
-    new = anchors.take(np.flatnonzero(split.train.item_counts[anchors.items] == 0))
+    query = split.similar.query
+    new = query.take(np.flatnonzero(split.train.item_counts[query.anchors] == 0))
     sources = rank(blend, new, split.inventory, 5).sources(blend, new)
     assert len(new) > 20
     assert np.mean(sources == "blend:siamese") > 0.9
@@ -58,7 +58,7 @@ def test_it_finds_that_new_items_need_features(learnt):
 def test_it_serves_on_when_a_member_has_left(learnt):
     split, trials, blend = learnt
     gone = blend.summary()["similar"]["members"][0]
-    without = replace(blend, peers={name: trials[name] for name in trials if name != gone})
+    without = replace(blend, models={name: trials[name] for name in trials if name != gone})
     lists = rank(without, split.similar.query, split.inventory, 10)
     assert np.isfinite(lists.rows.values).all()
     assert f"blend:{gone}" not in lists.sources(without, split.similar.query)
@@ -67,7 +67,7 @@ def test_it_serves_on_when_a_member_has_left(learnt):
 def test_it_asks_the_other_models_when_all_its_members_have_left(learnt):
     split, trials, blend = learnt
     gone = blend.summary()["for_you"]["members"]
-    without = replace(blend, peers={name: trials[name] for name in trials if name not in gone})
+    without = replace(blend, models={name: trials[name] for name in trials if name not in gone})
     assert rank(without, split.for_you.query, split.inventory, 10).filled.mean() < 0.1
 
 

@@ -8,27 +8,36 @@ import pytest
 
 from tests.models.c5.test_c5 import dataset
 from tests.models.factorisation.planted import low_rank, rmse
+from tests.models.logs import trials_of
 from twinbeat.blend import value_features
 from twinbeat.blend.item_facts import item_facts
-from twinbeat.blend.values import learn_values, predict_values, value_members
+from twinbeat.blend.value_learning import learn_stacks
+from twinbeat.blend.values import predict_values, value_models
 from twinbeat.core.errors import SettingsError
+from twinbeat.core.state import flatten
 from twinbeat.evaluation.split import choose_split
-from twinbeat.models.registry import model_class
-from twinbeat.pipeline.fitting import fit_trial
+
+
+def learn_values(trials, split, facts, seed):
+    return learn_stacks(trials, value_models(trials), split, facts, seed)
+
+
+def value_members(stack):
+    return stack.predictors + stack.scorers
 
 
 class Case:
     def __init__(self, table, kind="ratings", names=("item-knn", "svd", "c5", "popular")):
         self.split = split = choose_split(dataset(table, kind))
-        self.trials = {n: fit_trial(n, split, model_class(n).Settings(), 0) for n in names}
+        self.trials = trials_of(split, *names)
         self.facts = item_facts(split.refreshed)
         self.final, self.trial = learn_values(self.trials, split, self.facts, 0)
 
-    def ask(self, arrays, users, items, peers=None):
+    def ask(self, stack, users, items, peers=None):
         histories = self.split.train.histories.take(np.array(users, np.int32))
         pairs = np.arange(len(users), dtype=np.int32), np.array(items, np.int32)
         peers = self.trials if peers is None else peers
-        return predict_values(arrays, peers, self.facts, histories, *pairs)
+        return predict_values("blend", stack, peers, self.facts, histories, *pairs)
 
 
 @cache
@@ -46,8 +55,8 @@ def test_the_trial_beats_every_member_and_stays_in_range():
         assert rmse(values, truth) < rmse(case.trials[name].predict(histories, items).values, truth)
     assert values.min() >= 4.5 and values.max() <= 5.5
     assert "popular" not in value_members(case.final)
-    for key, array in [*case.final.items(), *case.trial.items()]:
-        assert key.startswith("values_") and np.isfinite(array).all()
+    parts = flatten([case.final, case.trial]).values()
+    assert all(np.isfinite(part).all() for part in parts if isinstance(part, np.ndarray))
 
 
 def test_a_trial_never_learns_the_cells_that_it_answers():
@@ -57,8 +66,8 @@ def test_a_trial_never_learns_the_cells_that_it_answers():
     other = replace(split, data=replace(split.data, log=replace(events, value=spoilt)))
     trial = learn_values(case.trials, other, case.facts, 0)[1]
     for fold, same in (0, True), (1, False):
-        key = f"values_fold{fold}_leaves"
-        assert np.array_equal(trial[key], case.trial[key]) == same
+        leaves = (stack.layers[fold].forest.leaves for stack in (trial, case.trial))
+        assert np.array_equal(*leaves) == same
 
 
 def test_batches_change_nothing():

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.models.logs import trials_of
 from tests.support import MARKET
 from twinbeat.core.rows import Rows
 from twinbeat.evaluation.bootstrap import Tally, estimate
 from twinbeat.evaluation.measuring import measure_lists, measure_values, predictions_of
 from twinbeat.evaluation.metrics import accuracy, lists_of
 from twinbeat.evaluation.split import choose_split
-from twinbeat.models.registry import model_class
-from twinbeat.pipeline.fitting import fit_trial
+from twinbeat.models.popular import Popularity
 from twinbeat.pipeline.frames import from_frames
 from twinbeat.ranking.rules import Rules
 
@@ -38,7 +38,7 @@ def means(lists, truth, k, **options):
 
 
 def trial(name, split):
-    return fit_trial(name, split, model_class(name).Settings(), seed=0)
+    return trials_of(split, name)[name]
 
 
 def test_two_relevant_items_ranked_first_and_second():
@@ -91,7 +91,7 @@ def test_reach_bias_and_slices_equal_a_plain_calculation():
     quality = measure_lists(model, split, "similar").quality
     steps = [
         (anchor, lists.columns[lists.span(row)], item)
-        for row, anchor in enumerate(query.items)
+        for row, anchor in enumerate(query.anchors)
         for item in np.repeat(truth.columns, truth.values.astype(int))[
             np.repeat(truth.owners, truth.values.astype(int)) == row
         ]
@@ -146,6 +146,6 @@ def test_a_pair_on_both_sides_of_the_cut_off_follows_the_seen_filter(repeats, re
 def test_ties_earn_no_credit_from_the_order_of_positions():
     split = choose_split(from_frames(EVENTS)[0])
     level = np.ones(split.data.n_items, np.float32)
-    tied = replace(trial("popular", split), placed={"popularity": level})
+    tied = replace(trial("popular", split), placed=Popularity(level))
     hit_rate = measure_lists(tied, split, "similar").quality.metrics["hit_rate"]
     assert hit_rate.low < 20 / split.inventory.eligible.sum()

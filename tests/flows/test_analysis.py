@@ -6,7 +6,7 @@ from tests.support import Shop, command
 from twinbeat.core.errors import NotFoundError
 from twinbeat.flows import analyse, forget, retrain
 from twinbeat.pipeline.initialise import initialise
-from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.releases.active import read_active
 from twinbeat.tasks.prefect_server.keys import workspace_key
 
 DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]

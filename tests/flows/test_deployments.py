@@ -3,7 +3,7 @@ import pytest
 from tests.operating import Api
 from twinbeat.core.errors import SettingsError
 from twinbeat.flows.deployments import pause, register
-from twinbeat.models.registry import REGISTRY
+from twinbeat.pipeline.registry import PATHS
 
 
 def test_deploying_again_replaces_what_changed_and_spares_a_namesake(
@@ -75,7 +75,7 @@ def test_the_forms_take_only_known_models_and_never_a_users_id(api):
         path = f"deployments/{api.deployment(flow)['id']}/create_flow_run"
         return api.send("POST", path, parameters=parameters).status_code
 
-    assert submitted("retrain", models=list(REGISTRY)) == submitted("retrain", models=None) == 201
+    assert submitted("retrain", models=list(PATHS)) == submitted("retrain", models=None) == 201
     assert submitted("retrain", models=["c6"]) == 409
     for users in ("196", ["196"], {"ids": ["196"]}, {}):
         assert submitted("forget", users=users) == 409

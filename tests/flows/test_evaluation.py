@@ -9,7 +9,7 @@ from twinbeat.core.errors import GateError
 from twinbeat.demo.marketplace import generate
 from twinbeat.flows import evaluate, forget, refresh, retrain, rollback
 from twinbeat.pipeline.initialise import initialise
-from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.releases.active import read_active
 from twinbeat.tasks.prefect_server.keys import workspace_key
 
 USER, ITEM, *_ = MARKET.events.columns

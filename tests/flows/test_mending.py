@@ -11,7 +11,7 @@ from tests.support import Shop, command, eventually
 from twinbeat.core.errors import GateError, SettingsError, TwinbeatError
 from twinbeat.flows import backfill, forget, refresh, retrain
 from twinbeat.pipeline.forgetting import Horizon
-from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.releases.active import read_active
 from twinbeat.tasks import training
 from twinbeat.warehouse.erasure import erase
 from twinbeat.warehouse.tombstones import add_tombstone
@@ -100,7 +100,7 @@ def test_an_unknown_user_is_told_so_and_kept_out(trained):
 def test_a_model_that_cannot_be_fitted_again_is_dropped(trained, monkeypatch):
     trained.add_events("one", [(USER, "x")])
     refresh(trained.root)
-    monkeypatch.setattr(training, "unmet_need", lambda name, _: name == "c5" and "no values")
+    monkeypatch.setattr(training, "unmet_need", lambda cls, _: cls.name == "c5" and "no values")
     assert forget(trained.root, USER).dropped_models == ["c5"]
     assert set(trained.status().models) == {"item-knn", "popular"}
     assert not list(trained.models.glob("c5/*"))

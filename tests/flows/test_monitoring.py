@@ -10,8 +10,7 @@ import twinbeat
 from tests.support import MARKET, command, eventually, listed
 from twinbeat.core.errors import NotFoundError
 from twinbeat.flows import ingest, refresh, retrain, rollback
-from twinbeat.pipeline.releases import draft
-from twinbeat.pipeline.training import active
+from twinbeat.pipeline.releases import active, draft
 from twinbeat.tasks.prefect_server.keys import resource_id, workspace_key
 
 

@@ -16,8 +16,7 @@ from twinbeat.flows import beats, refresh, retrain, rollback
 from twinbeat.flows.connection import flush
 from twinbeat.models.c5.c5 import C5
 from twinbeat.pipeline.problems import standing_problems
-from twinbeat.pipeline.releases import draft
-from twinbeat.pipeline.training import active
+from twinbeat.pipeline.releases import active, draft
 
 
 def standing(shop):

@@ -1,14 +1,18 @@
+import weakref
+
 import pytest
 
 import twinbeat
 from tests.support import MARKET, Shop
 from twinbeat.demo import podcasts
-from twinbeat.evaluation import comparison
-from twinbeat.flows import retrain
+from twinbeat.flows import beats, retrain
 from twinbeat.models.c5.c5 import C5
 from twinbeat.pipeline.initialise import initialise
+from twinbeat.pipeline.releases.active import read_active
 from twinbeat.pipeline.training import trials
-from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.training.fit import fit_version
+from twinbeat.pipeline.training.lineup_quality import evaluate_new
+from twinbeat.pipeline.training.stored_trials import StoredTrials
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.warehouse.snapshot import Snapshot
 from twinbeat.warehouse.snapshotting import take_snapshot
@@ -16,7 +20,7 @@ from twinbeat.warehouse.snapshotting import take_snapshot
 
 def trials_of(shop):
     twinbeat.flows.ingest(shop.root)
-    return trials.Trials.of(shop, Snapshot(take_snapshot(shop)))
+    return StoredTrials(shop, Snapshot(take_snapshot(shop)))
 
 
 @pytest.fixture
@@ -26,7 +30,7 @@ def refits(trained, monkeypatch):
     monkeypatch.setattr(C5, "fit", lambda data, *a: fitted.append(data.events) or fit(data, *a))
 
     def ask():
-        trials_of(trained).models({"c5": read_active(trained).models["c5"]})
+        trials_of(trained).of({"c5": read_active(trained).models["c5"]})
         return fitted
 
     return ask
@@ -52,11 +56,11 @@ def test_a_stored_trial_is_not_reused_once_its_rows_were_stored_anew(trained, re
 
 def test_a_live_model_that_fails_does_not_stop_its_replacement(trained, monkeypatch):
     live, current = read_active(trained).models, trials_of(trained)
-    unchanged = comparison.compare(current, live, live=live)
+    unchanged = evaluate_new(current, live, live)
     assert [pair.change for pair in unchanged.against_live.values()] == [0, 0]
 
     monkeypatch.setattr(C5, "propose", lambda *_: 1 / 0)
-    found = comparison.compare(current, {"popular": live["popular"]}, live={"c5": live["c5"]})
+    found = evaluate_new(current, {"popular": live["popular"]}, {"c5": live["c5"]})
     assert (found.live_failure, found.against_live) == ("ZeroDivisionError", {})
 
 
@@ -70,7 +74,10 @@ def test_the_live_values_keep_their_settings_and_a_larger_error_is_a_loss(tmp_pa
     retrain(shop.root)
     live = read_active(shop).models
     shop.configure("[models.c5]\nitem_clusters = 1\nuser_clusters = 1")
-    pair = comparison.compare(trials_of(shop), {}, live=live).against_live["values"]
+    current = trials_of(shop)
+    pair = evaluate_new(current, {"c5": fit_version(current, "c5", {})}, live).against_live[
+        "values"
+    ]
     assert pair.new.value > pair.live.value
     assert pair.change == pytest.approx(pair.live.value / pair.new.value - 1)
 
@@ -92,3 +99,18 @@ def test_a_log_too_small_to_hold_pairs_out_still_gets_its_artifact(tmp_path, pre
     (tmp_path / "items.csv").write_text("item,title\nx,red chair\ny,blue table\n")
     initialise(Workspace(tmp_path), tmp_path / "log.csv", tmp_path / "items.csv")
     assert retrain(tmp_path, ["siamese"]).fitted == ["siamese"]
+
+
+def test_a_retrain_frees_its_trials_before_it_drafts_the_release(trained, monkeypatch):
+    made, alive = [], []
+    init, draft = StoredTrials.__init__, beats._bring_up_to_date
+    monkeypatch.setattr(
+        StoredTrials, "__init__", lambda self, *a: made.append(weakref.ref(self)) or init(self, *a)
+    )
+    monkeypatch.setattr(
+        beats,
+        "_bring_up_to_date",
+        lambda *a, **k: alive.extend(r() for r in made) or draft(*a, **k),
+    )
+    retrain(trained.root)
+    assert alive == [None]

@@ -1,10 +1,10 @@
 """The beats without Prefect or gates, for tests that need many of them."""
 
 from twinbeat.pipeline.releases import draft as drafts
+from twinbeat.pipeline.releases.active import activate
 from twinbeat.pipeline.releases.live import live_release
 from twinbeat.pipeline.releases.neighbours import store_neighbours
 from twinbeat.pipeline.releases.pruning import prune
-from twinbeat.pipeline.training.active import activate
 from twinbeat.pipeline.training.fit import fit_version
 
 

@@ -9,8 +9,8 @@ import twinbeat
 from tests.meaning.funnel import funnel, purchase_ndcg
 from tests.support import listed
 from twinbeat.data.event_types import EventTypes, common_weight
-from twinbeat.models.registry import REGISTRY
 from twinbeat.pipeline.frames import from_frames
+from twinbeat.pipeline.registry import PATHS
 
 NAMES = {
     -1: "return Returned refund ORDER_REFUNDED order-cancelled dislike thumbs_down NotInterested",
@@ -42,7 +42,7 @@ def test_common_names_have_their_weights(weight):
     )
 
 
-@pytest.mark.parametrize("model", [name for name in REGISTRY if name != "svd"])
+@pytest.mark.parametrize("model", [name for name in PATHS if name != "svd"])
 @pytest.mark.parametrize("rejection", ["dislike", "Return", "REFUND"])
 def test_a_rejected_item_is_neither_listed_nor_a_seed(model, rejection):
     mine = [("me", "comedy1", "like"), ("me", "horror1", "like"), ("me", "horror1", rejection)]

@@ -3,12 +3,15 @@
 import numpy as np
 
 from twinbeat.core.rows import UNKNOWN, Rows
+from twinbeat.core.state import flatten
 from twinbeat.data.clock import SECONDS_A_DAY
 from twinbeat.data.dataset import Dataset
 from twinbeat.data.events import Events
-from twinbeat.data.query import Anchors
-from twinbeat.models.registry import model_class
-from twinbeat.pipeline.fitting import fit_model
+from twinbeat.data.histories import Histories
+from twinbeat.data.query import Query
+from twinbeat.models.fitting import fit_model
+from twinbeat.pipeline.registry import Registry, built_in
+from twinbeat.pipeline.training.trials import Trials
 
 
 def log(users, items, days=None, values=None, kind="clicks", sessions=None):
@@ -27,7 +30,15 @@ def two_tastes(users=60, items=20, seed=0):
 
 
 def fitted(name, data, **settings):
-    return fit_model(name, data, model_class(name).Settings(**settings), seed=0)
+    return fit_model(built_in(name), data, built_in(name).Settings(**settings), seed=0)
+
+
+def trials_of(split, *names):
+    return dict(Trials(split, Registry.of(names, {}, seed=0)).of(names))
+
+
+def assert_same_state(one, other):
+    np.testing.assert_equal(flatten(one), flatten(other))
 
 
 def matrix_of(rows, width):
@@ -42,5 +53,6 @@ def links(model, width):
 
 def scores(model, query, width):
     items = np.arange(width, dtype=np.int32)
-    query = Anchors(items) if query is None else query
+    query = Query.about(items) if query is None else query
+    query = Query(query) if isinstance(query, Histories) else query
     return model.score(query, Rows.repeating(items, items, len(query))).reshape(-1, width)

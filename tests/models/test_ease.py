@@ -3,7 +3,7 @@ import pytest
 
 from tests.models.logs import fitted, links, log, scores, two_tastes
 from twinbeat.models.ease.ease import PAIR_SHARE
-from twinbeat.pipeline.fitting import place
+from twinbeat.models.fitting import place
 
 
 def regressions(matrix, ridge):
@@ -24,7 +24,7 @@ def test_links_are_ridge_regressions_on_presence(users, items):
     ratings = np.random.default_rng(0).integers(0, 6, taken.sum())
     model = fitted("ease", log(*np.nonzero(taken), values=ratings, kind="ratings"))
     taken[taken] = ratings >= 2  # The others are dislikes.
-    expected = regressions(taken * 1.0, model.fitted["ridge"][0])
+    expected = regressions(taken * 1.0, model.fitted.ridge)
     np.testing.assert_allclose(links(model, items), expected, atol=1e-6)
 
 
@@ -52,7 +52,7 @@ def test_age_fades_the_fit_and_the_history():
         weights[user, items[users == user]] = (
             (1 + newer / 4) * (1 + (own[-1] - own) / 365)
         ) ** -0.5
-    expected = weights @ regressions(matrix, model.fitted["ridge"][0])
+    expected = weights @ regressions(matrix, model.fitted.ridge)
     found = np.nan_to_num(scores(model, data.histories, 20))
     np.testing.assert_allclose(found, expected.clip(0), atol=1e-6)
 
@@ -66,7 +66,7 @@ def test_past_the_memory_budget_the_busiest_are_exact_and_the_rest_are_paired():
     taken = two_tastes(200) * 1.0
     taken[50:, 8:] = 0
     model = fitted("ease", log(*np.nonzero(taken)), memory_mb=8 * 8 * 4 / 2**20)
-    ridge, gram = model.fitted["ridge"][0], taken.T @ taken
+    ridge, gram = model.fitted.ridge, taken.T @ taken
     expected = PAIR_SHARE * gram / (gram.diagonal()[:, None] + ridge) * (1 - np.eye(20))
     expected[:8, :8] = regressions(taken[:, :8], ridge)
     np.testing.assert_allclose(links(model, 20), expected, atol=1e-6)
@@ -80,7 +80,8 @@ def test_a_new_item_is_linked_both_ways_until_its_events_are_removed():
     for side in (table[20, :20], table[:20, 20]):
         assert side[::2].any()
         assert not side[1::2].any()
-    assert not place(model, after.keeping(after.events.item < 20), after.last_serial).placed
+    without = place(model, after.keeping(after.events.item < 20), after.last_serial)
+    assert not len(without.placed.links.columns)
 
 
 def test_anonymous_visits_count_as_users():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.models.logs import fitted, links, log, scores
-from twinbeat.pipeline.fitting import place
+from twinbeat.models.fitting import place
 
 WIDTH = 60
 VISITS = np.repeat(np.arange(80), 6)
@@ -34,14 +34,14 @@ def test_refreshes_equal_a_new_count_and_store_only_the_rows_that_changed():
     visits, items = list(VISITS), list(ITEMS)
     data = log(visits, items, sessions=visits)
     model = fitted("next-item", data, window=3)
-    assert not model.placed
+    assert not len(model.placed.links.columns)
     for more_visits, more_items in (([79], [WIDTH]), ([80, 80, 80], [1, WIDTH, 2]), ([], [])):
         visits, items, seen = visits + more_visits, items + more_items, data.last_serial
         data = log(visits, items, sessions=visits)
         model = place(model, data, seen)
         expected = counted(visits, items, np.ones(len(items)), WIDTH + 1)
         np.testing.assert_allclose(links(model, WIDTH + 1), expected, 1e-5)
-        assert model.placed["recounted"].sum() < WIDTH
+        assert model.placed.recounted.sum() < WIDTH
 
 
 def test_a_removed_event_leaves_no_step():

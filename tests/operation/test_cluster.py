@@ -18,7 +18,7 @@ from twinbeat.core.errors import SettingsError, TwinbeatError
 from twinbeat.core.storage import finished_folders
 from twinbeat.flows import analyse, export, refresh, retrain
 from twinbeat.pipeline import exports
-from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.releases.active import read_active
 from twinbeat.tasks import cluster as placing
 from twinbeat.tasks import dask_pool
 from twinbeat.warehouse.snapshot import Snapshot

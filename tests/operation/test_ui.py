@@ -13,7 +13,7 @@ from tests.operating import recorder
 from tests.serving.explorer.test_browser import QUIET
 from tests.support import MARKET, eventually
 from twinbeat.flows.forget_request import UsersToForget
-from twinbeat.models.registry import REGISTRY
+from twinbeat.pipeline.registry import PATHS
 
 CHROMIUM = shutil.which("chromium")
 ITEM = MARKET.events.row(0)[1]
@@ -64,7 +64,7 @@ def test_a_retrain_of_chosen_models_is_rolled_back(running, page):
     for name in ("item-knn", "c5"):
         press(page, f"Remove {name} tag")
     page.get_by_text("Select", exact=True).click()
-    expect(page.get_by_role("option")).to_have_text(list(REGISTRY))
+    expect(page.get_by_role("option")).to_have_text(list(PATHS))
     page.keyboard.press("Escape")
     api.complete(submit(page))
     after = shop.status().models

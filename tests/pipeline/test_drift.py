@@ -7,7 +7,7 @@ from tests.support import MARKET
 from twinbeat.core.storage import write_json
 from twinbeat.flows import ingest
 from twinbeat.pipeline.drift import assess, excess_distance
-from twinbeat.pipeline.training.active import editing_active
+from twinbeat.pipeline.releases.active import editing_active
 from twinbeat.warehouse.snapshot import Snapshot
 from twinbeat.warehouse.snapshotting import take_snapshot
 

@@ -33,4 +33,4 @@ def test_the_commented_examples_are_valid():
     values = tomllib.loads(text) | {"events": [{"path": "log.csv", "user": 1, "item": 2}]}
     columns = {"title": "text", "photo": "image", "category": "category"}
     values["items"] = [{"path": "a.csv", "item": 1, "columns": columns}]
-    assert validate(Settings, values).of_model("c5").item_clusters == 15
+    assert validate(Settings, values).registry.settings_of("c5").item_clusters == 15

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from twinbeat.core.rows import Rows
 from twinbeat.data.histories import Histories
+from twinbeat.data.query import Query
 from twinbeat.models.base import Model
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import rank
@@ -21,13 +22,18 @@ class Table(Model):
     fit = None
 
     def propose(self, query, depth):
-        scores = self.fitted["scores"][query.users]
+        scores = self.fitted[query.subjects]
         best = np.argsort(-scores, axis=1, kind="stable")[:, :depth]
         values = np.take_along_axis(scores, best, 1)
         return Rows.of_table(np.where(np.isnan(values), -1, best), values)
 
     def score(self, query, candidates):
-        return self.fitted["scores"][query.users[candidates.owners], candidates.columns]
+        return self.fitted[query.subjects[candidates.owners], candidates.columns]
+
+
+class Features(Table):
+    name = "siamese"
+    needs = frozenset({"features"})
 
 
 def table_of(rng, n_items, levels, silent_share):
@@ -88,9 +94,9 @@ def test_lists_equal_a_plain_calculation(
     seen = rng.random(scores.shape) < rng.random((4, 1))
     cells = Rows.of_table(np.where(seen, np.arange(n_items), -1), np.ones(seen.shape))
     consumed = rng.random(len(cells.columns)) < 0.8
-    query = Histories(np.arange(4, dtype=np.int32), cells, cells.values, consumed)
-    features = Table(None, "clicks", {"scores": alike})
-    model = Table(None, "clicks", {"scores": scores}).among({"siamese": features})
+    histories = Histories(np.arange(4, dtype=np.int32), cells, cells.values, consumed)
+    features = Features(None, "clicks", alike)
+    model = Table(None, "clicks", scores)
     categories = np.minimum(rng.geometric(0.4, n_items), n_items).astype(np.int32) - 1
     categories[rng.random(n_items) < 0.02] = -1
     inventory = replace(
@@ -103,7 +109,9 @@ def test_lists_equal_a_plain_calculation(
     )
     unwanted = rng.integers(n_items, size=n_unwanted, dtype=np.int32)
 
-    lists = rank(model, query, inventory, k, unwanted)
+    query = Query(histories, unwanted=unwanted)
+
+    lists = rank(model, query, inventory, k, {"table": model, "siamese": features})
 
     for user in range(4):
         taken = cells.columns[cells.span(user)][consumed[cells.span(user)]]

@@ -1,6 +1,5 @@
 import re
 from collections import Counter
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,11 +8,8 @@ import pytest
 
 import twinbeat
 from tests.support import MARKET, listed
-from twinbeat.blend.blend import Blend, BlendSettings
 from twinbeat.core.errors import SettingsError
-from twinbeat.evaluation.split import choose_split
 from twinbeat.pipeline import exports
-from twinbeat.pipeline.fitting import fit_trial, place
 from twinbeat.pipeline.frames import from_frames
 from twinbeat.ranking.facets import Facets
 from twinbeat.ranking.options import Options
@@ -114,13 +110,8 @@ def test_alternatives_keep_to_the_category_also_in_exports():
 
 def test_the_blend_keeps_every_rule_and_names_its_members_evidence():
     blocked = listed(fitted().recommend(USER, 1))[0]
-    ruled = fitted("siamese", block=(blocked,), max_per_category=12, new_share=0.2)
-    data, settings = from_frames(EVENTS, ITEMS).data, BlendSettings()
-    split = choose_split(data)
-    peers = {**fitted().models, **ruled.models}
-    trials = {name: fit_trial(name, split, peer.settings, 0) for name, peer in peers.items()}
-    blend = Blend(settings, "clicks", Blend.learn(split, trials, settings, 0)[0]).among(peers)
-    recommender = replace(ruled, models={"blend": place(blend, data, data.last_serial)})
+    rules = {"block": [blocked], "max_per_category": 12, "new_share": 0.2}
+    recommender = twinbeat.fit(["blend", *fitted().models, "siamese"], EVENTS, ITEMS, lists=rules)
     results = recommender.recommend(USER, 150, "blend")["results"]
     items = [result["item"] for result in results]
     assert blocked not in items

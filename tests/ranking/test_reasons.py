@@ -20,8 +20,8 @@ def fit(name, rows, **options):
     [
         ("item-knn", reasons.FROM_ITEMS),
         ("als", reasons.FROM_ITEMS),
-        ("user-knn", reasons.FROM_USERS),
-        ("c5", reasons.FROM_CLUSTER),
+        ("user-knn", "taken by people with a similar history"),
+        ("c5", "suits the user's cluster"),
         ("popular", reasons.POPULAR),
     ],
 )
@@ -61,7 +61,7 @@ def test_a_vector_that_is_close_only_by_rounding_is_not_named():
     ]
     results = fit("als", [*rows, ("me", "comedy1")]).recommend("me")["results"]
     assert [result.get("because") for result in results] == [["comedy1"], None, None]
-    assert results[-1]["reason"] == reasons.NEXT_BEST
+    assert results[-1]["reason"] == "the model's next best choice"
 
 
 def test_svd_names_the_liked_item_with_its_share_of_the_score():

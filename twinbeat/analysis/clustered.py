@@ -9,10 +9,8 @@ import polars as pl
 
 from twinbeat.core.rows import Floats
 from twinbeat.data.dataset import Dataset
-from twinbeat.models.base import Model
-from twinbeat.models.c5.c5 import C5Settings
+from twinbeat.models.c5.c5 import C5
 from twinbeat.models.c5.cohorts import profiles_of
-from twinbeat.models.c5.placement import Placement
 
 Role: TypeAlias = Literal["user", "item"]
 OTHER: dict[Role, Role] = {"item": "user", "user": "item"}
@@ -22,7 +20,7 @@ VOLUME_NAMES: dict[Role, str] = {"item": "popularity", "user": "activity"}
 @dataclass(frozen=True)
 class Clustered:
     data: Dataset
-    model: Model[C5Settings]
+    model: C5
     user_ids: pl.Series
     item_ids: pl.Series
 
@@ -65,18 +63,11 @@ class Clustered:
 
     def profiles(self, role: Role) -> Floats:
         if role == "item":
-            return self.model.placed["profiles"]
-        return profiles_of(self._placement, self.data.cells)
-
-    @cached_property
-    def _placement(self) -> Placement:
-        model = self.model
-        return Placement.unpack(
-            model.placed, model.kind == "clicks", model.fitted.get("interactions")
-        )
+            return self.model.placed.cohorts.profiles
+        return profiles_of(self.model.placement, self.data.cells)
 
     def _clusters(self, role: Role) -> pl.Series:
-        side = self._placement.rows if role == "user" else self._placement.columns
+        side = self.model.placement.rows if role == "user" else self.model.placement.columns
         return pl.Series(side.clusters, dtype=pl.Int32).replace(self.count(role), None)
 
     def _side(self, role: Role, ids: pl.Series, names: pl.Series) -> pl.DataFrame:

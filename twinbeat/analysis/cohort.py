@@ -7,7 +7,7 @@ from twinbeat.analysis import weekdays
 from twinbeat.analysis.clustered import Clustered
 from twinbeat.analysis.findings import Cohort
 from twinbeat.core.errors import NotFoundError
-from twinbeat.models.c5.cohorts import LARGEST_COHORT, Cohorts
+from twinbeat.models.c5.cohorts import LARGEST_COHORT
 
 LISTED = 10
 
@@ -65,7 +65,7 @@ def mix_by_user(clustered: Clustered, position: int) -> pl.DataFrame:
 
 def _neighbours(clustered: Clustered, position: int) -> pl.DataFrame:
     """Withdrawn items are left out."""
-    cohorts, data = Cohorts.unpack(clustered.model.placed), clustered.data
+    cohorts, data = clustered.model.placed.cohorts, clustered.data
     nearest = cohorts.nearest(np.array([position], np.int32), LARGEST_COHORT)
     listed = data.catalogue.column("listed", data.n_items).fill_null(True).gather(nearest.columns)
     return pl.DataFrame({"position": nearest.columns, "closeness": nearest.values}).filter(listed)

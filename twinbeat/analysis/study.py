@@ -1,6 +1,7 @@
 """From a snapshot to the findings on its clusters."""
 
 from datetime import UTC, datetime
+from typing import cast
 
 import polars as pl
 
@@ -15,10 +16,10 @@ from twinbeat.analysis.user_table import Attributes, read_user_table
 from twinbeat.core.errors import SettingsError
 from twinbeat.data.dataset import Dataset
 from twinbeat.models.c5.c5 import C5, C5Settings
+from twinbeat.models.fitting import fit_model, place, unmet_need
 from twinbeat.pipeline.analysis_settings import AnalysisSettings, Counts
-from twinbeat.pipeline.fitting import fit_model, place, unmet_need
+from twinbeat.pipeline.releases.active import read_active
 from twinbeat.pipeline.settings import Settings
-from twinbeat.pipeline.training.active import read_active
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.warehouse.snapshot import Snapshot
 
@@ -86,7 +87,7 @@ def compare_counts(data: Dataset, settings: Settings, plan: AnalysisSettings) ->
     """None if too few cells can be held out."""
     if len(data.cells.values) < LEAST_CELLS:
         return None
-    own = C5Settings.model_validate(settings.of_model(C5.name))
+    own = C5Settings.model_validate(settings.registry.settings_of(C5.name))
     counts = sorted(set(plan.item_clusters)), sorted(set(plan.user_clusters))
     swept = sweep(data, *counts, own, plan.seeds, settings.seed)
     best, yardsticks = swept.best, {BIASES: swept.biases_mae, "svd": swept.svd_mae}
@@ -105,13 +106,16 @@ def compare_counts(data: Dataset, settings: Settings, plan: AnalysisSettings) ->
 def _clustered(workspace: Workspace, snapshot: Snapshot) -> tuple[Clustered, str | None]:
     """The c5 in use and its version, so that the cluster numbers are the served ones; or a fit."""
     data, settings = snapshot.dataset(), workspace.settings
-    if reason := unmet_need(C5.name, data):
+    if reason := unmet_need(C5, data):
         raise SettingsError(f"There are no clusters to study, since c5 cannot be fitted: {reason}.")
     live = read_active(workspace).models.get(C5.name)
     if live and live.suits(snapshot.info):
-        model = place(live.build(live.fitted(workspace), {}), data, live.last_serial)
+        model = place(cast(C5, live.load(workspace)), data, live.last_serial)
     else:
-        live, model = None, fit_model(C5.name, data, settings.of_model(C5.name), settings.seed)
+        live, model = (
+            None,
+            fit_model(C5, data, settings.registry.settings_of(C5.name), settings.seed),
+        )
     clustered = Clustered(data, model, snapshot.user_ids(), snapshot.item_ids())
     return clustered, live.version if live else None
 

@@ -12,10 +12,11 @@ from twinbeat.core.rows import Floats, Offsets, Positions, is_among
 from twinbeat.core.schema import Section, validate
 from twinbeat.core.workers import distribute, in_turn
 from twinbeat.data.dataset import Dataset
+from twinbeat.models.base import Model
 from twinbeat.models.c5.c5 import C5, C5Settings
 from twinbeat.models.factorisation.holdout import Holdout
-from twinbeat.models.factorisation.svd import SvdSettings
-from twinbeat.pipeline.fitting import fit_model, unmet_need
+from twinbeat.models.factorisation.svd import Svd, SvdSettings
+from twinbeat.models.fitting import fit_model, unmet_need
 
 
 class SweepCell(BaseModel, frozen=True):
@@ -36,7 +37,7 @@ class Sweep(BaseModel, frozen=True):
     """Of equals, the one with the fewest blocks."""
 
 
-class TestSet(NamedTuple):
+class HeldOutCells(NamedTuple):
     """Some cells, and the data without any of their events."""
 
     train: Dataset
@@ -45,7 +46,7 @@ class TestSet(NamedTuple):
     values: Floats
 
     @staticmethod
-    def of(data: Dataset, seed: int) -> "TestSet":
+    def of(data: Dataset, seed: int) -> "HeldOutCells":
         """Held-out clicks are all 1, so each is set against an item that its user never took."""
         _, users, items, values = Holdout.of(data.cells, seed)
 
@@ -59,20 +60,20 @@ class TestSet(NamedTuple):
             unseen = ~is_among(keys(users, others), events)
             users, items = np.append(users, users[unseen]), np.append(items, others[unseen])
             values = np.pad(values, (0, int(unseen.sum())))
-        return TestSet(train, users, items, values)
+        return HeldOutCells(train, users, items, values)
 
-    def mae(self, name: str, settings: Section, seed: int) -> float:
-        model = fit_model(name, self.train, settings, seed)
+    def mae(self, cls: type[Model], settings: Section, seed: int) -> float:
+        model = fit_model(cls, self.train, settings, seed)
         answers = model.predict(self.train.histories, self.items, self.users).values
         return float(np.abs(answers - self.values).mean())
 
 
-def sweep_cell(test: TestSet, settings: C5Settings, seed: int) -> SweepCell:
+def sweep_cell(test: HeldOutCells, settings: C5Settings, seed: int) -> SweepCell:
     """It depends on nothing but its arguments, so cells can be worked out anywhere."""
     return SweepCell(
         item_clusters=settings.item_clusters,
         user_clusters=settings.user_clusters,
-        mae=test.mae("c5", settings, seed),
+        mae=test.mae(C5, settings, seed),
     )
 
 
@@ -89,15 +90,15 @@ def sweep(
         _changed(settings, item_clusters=items, user_clusters=users, restarts=seeds)
         for items, users in product(item_clusters, user_clusters)
     ]
-    test = TestSet.of(data, seed)
+    test = HeldOutCells.of(data, seed)
     if not len(test.values):
         return Sweep()
     cells = distribute("Sweep cells", partial(sweep_cell, test, seed=seed), grid, in_turn)
     one_block = C5Settings(item_clusters=1, user_clusters=1, restarts=1)
     return Sweep(
         cells=cells,
-        biases_mae=test.mae("c5", one_block, seed),
-        svd_mae=None if unmet_need("svd", data) else test.mae("svd", SvdSettings(), seed),
+        biases_mae=test.mae(C5, one_block, seed),
+        svd_mae=None if unmet_need(Svd, data) else test.mae(Svd, SvdSettings(), seed),
         held_out_cells=len(test.values),
         best=min(cells, key=lambda c: (c.mae, c.item_clusters * c.user_clusters), default=None),
     )
@@ -113,7 +114,7 @@ def clusterings(
 
 def _clustering(data: Dataset, settings: C5Settings, seed: int) -> tuple[Positions, Positions]:
     fitted = C5.fit(data, settings, seed)
-    return fitted["user_clusters"], fitted["item_clusters"]
+    return fitted.user_clusters, fitted.item_clusters
 
 
 def _changed(settings: C5Settings, **changes: Any) -> C5Settings:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from twinbeat.blend.rank_features import feature_table
 from twinbeat.core.kernels import in_threads, spans
 from twinbeat.core.rows import Floats, Mask, Positions, Rows
-from twinbeat.data.query import Anchors
 from twinbeat.evaluation.split import Questions
-from twinbeat.models.base import Model
+from twinbeat.models.base import Scorer
 from twinbeat.ranking.best import best_of
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import DEPTH
@@ -39,21 +38,21 @@ class Examples(NamedTuple):
 
 
 def gather(
-    members: list[Model[Any]], questions: Questions, inventory: Inventory, facts: Floats
+    members: list[Scorer], questions: Questions, inventory: Inventory, facts: Floats
 ) -> Examples:
     def batch(span: slice) -> Examples:
         rows = np.arange(span.start, span.stop)
         query = questions.query.take(rows)
-        pools = pool(members, query, query.excluded, inventory, DEPTH)
+        pools = pool(members, query, query.excluded(), inventory, DEPTH)
         pools = pools.with_values(values_at(questions.truth.take(rows), pools))
         scores = [member.score(query, pools) for member in members]
-        examples = Examples(pools, feature_table(query, pools, scores, facts), query.askers)
+        examples = Examples(pools, feature_table(query, pools, scores, facts), query.subjects)
         return examples.of(np.bincount(pools.owners, pools.values, len(rows)) > 0)
 
     batches = spans(len(questions.query), BATCH) or [slice(0, 0)]
     pools, tables, askers = zip(*in_threads(batch, batches), strict=True)
     stacked = Rows.stack(list(pools))
-    if not isinstance(questions.query, Anchors):
+    if questions.query.anchors is None:
         stacked = _tempered(stacked)
     return Examples(stacked, np.vstack(tables), np.concatenate(askers))
 

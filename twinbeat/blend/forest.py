@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from twinbeat.core.kernels import kernel
-from twinbeat.core.rows import Arrays, Floats, Positions
+from twinbeat.core.rows import Floats, Positions
 
 MISSING = np.float32(-1e30)
 """Stands for NaN among features, so that a split is one comparison."""
@@ -43,13 +43,6 @@ class Forest(NamedTuple):
         for number, tree in enumerate(trees):
             forest._copy(number, 0, tree["tree_structure"])
         return forest
-
-    @staticmethod
-    def unpack(arrays: Arrays, name: str) -> Forest:
-        return Forest(*(arrays[f"{name}_{field}"] for field in Forest._fields))
-
-    def pack(self, name: str) -> Arrays:
-        return {f"{name}_{field}": getattr(self, field) for field in Forest._fields}
 
     def predict(self, table: Floats) -> Floats:
         return _sum_of_leaves(self.features, self.thresholds, self.leaves, table)

@@ -9,7 +9,7 @@ from twinbeat.blend.item_facts import Fact
 from twinbeat.core.kernels import kernel, vector_kernel
 from twinbeat.core.lanes import AHEAD, prefetch_entry
 from twinbeat.core.rows import Floats, Offsets, Rows, look_up
-from twinbeat.data.query import Anchors, Query
+from twinbeat.data.query import Query
 
 NEWEST = 10
 FACTS = len(Fact)
@@ -24,15 +24,15 @@ RANK_OFFSET = 10.0
 
 def feature_table(query: Query, pool: Rows, scores: list[Floats], facts: Floats) -> Floats:
     """`scores` has each member's score for every entry of the pool."""
-    first, of_users = PER_MEMBER * len(scores), not isinstance(query, Anchors)
+    first, of_users = PER_MEMBER * len(scores), query.anchors is None
     width = first + 3 * FACTS + of_users * (2 + len(AGES))
     table = np.empty((len(pool.columns), width), np.float32)
     _standing(pool.starts, np.array(scores, np.float32).reshape(len(scores), len(table)), table)
-    reach = NEWEST if isinstance(query, Anchors) or query.ordered else len(query.cells.columns)
+    reach = len(query.cells.columns) if of_users and not query.histories.ordered else NEWEST
     _compare(pool, facts, _mean_facts(query.cells, facts, reach), table, first)
-    if not isinstance(query, Anchors):
+    if of_users:
         last = np.maximum(query.cells.starts[1:] - 1, 0)
-        idle = np.repeat(look_up(query.ages, last, np.nan), pool.lengths)
+        idle = np.repeat(look_up(query.histories.ages, last, np.nan), pool.lengths)
         table[:, -len(AGES) - 2] = np.repeat(query.cells.lengths, pool.lengths)
         table[:, -len(AGES) - 1] = idle
         for column, fact in enumerate(AGES, start=-len(AGES)):

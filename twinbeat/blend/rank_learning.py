@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,8 @@ from twinbeat.blend.rank_features import PER_MEMBER, RANK_OFFSET, design_columns
 from twinbeat.blend.ranker import BoostedScore, Ranker, asks_about_new_items, reciprocal_ranks
 from twinbeat.core.kernels import in_threads
 from twinbeat.core.rows import Floats
-from twinbeat.data.query import Anchors
 from twinbeat.evaluation.split import Questions
-from twinbeat.models.base import Model
+from twinbeat.models.base import Scorer
 from twinbeat.ranking.inventory import Inventory
 
 ENOUGH_QUESTIONS = 100
@@ -48,7 +47,7 @@ class Learned(NamedTuple):
 
 
 def learn_ranker(
-    models: Mapping[str, Model[Any]],
+    models: Mapping[str, Scorer],
     questions: Questions,
     inventory: Inventory,
     facts: Floats,
@@ -62,7 +61,7 @@ def learn_ranker(
         return Learned(rule, rule, taught=False)
 
     new_items = asks_about_new_items(examples.table[examples.pools.starts[:-1]], len(names)).sum()
-    for_users = not isinstance(questions.query, Anchors)
+    for_users = questions.query.anchors is None
     knows_new = bool(new_items >= ENOUGH_NEW_ITEMS or for_users)
     useful = {
         names[member] for member in _useful_members(examples, len(names), len(inventory.fillers))

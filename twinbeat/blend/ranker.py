@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from twinbeat.blend.forest import MISSING, Forest
 from twinbeat.blend.item_facts import Fact
 from twinbeat.blend.rank_features import PER_MEMBER, RANK_COLUMN, linear_design
-from twinbeat.core.rows import Arrays, Floats, Mask, Positions
+from twinbeat.core.rows import Floats, Mask, Positions
 
 UNHEARD_SHARE = 0.5
 """How far members that cannot know an item without events are taken to agree with one that can."""
@@ -42,26 +41,6 @@ class Ranker(NamedTuple):
         """With nothing to judge by, members weigh the same, but for those that may only tie."""
         weights = [0.1 if ties else 1.0 for ties in may_tie.values()]
         return Ranker(list(may_tie), np.array(weights, np.float32), [], knows_new=False)
-
-    @staticmethod
-    def unpack(arrays: Arrays, name: str) -> Ranker:
-        folds, knows_new = arrays[f"{name}_shape"].tolist()
-        parts = [f"{name}_fold{fold}" for fold in range(folds)]
-        folds = [
-            BoostedScore(arrays[f"{part}_weights"], Forest.unpack(arrays, part)) for part in parts
-        ]
-        members = unpack_names(arrays[f"{name}_advisers"])
-        return Ranker(members, arrays[f"{name}_weights"], folds, bool(knows_new))
-
-    def pack(self, name: str) -> Arrays:
-        arrays: Arrays = {
-            f"{name}_advisers": pack_names(self.members),
-            f"{name}_weights": self.weights,
-            f"{name}_shape": np.array([len(self.folds), self.knows_new]),
-        }
-        for fold, (weights, forest) in enumerate(self.folds):
-            arrays |= {f"{name}_fold{fold}_weights": weights} | forest.pack(f"{name}_fold{fold}")
-        return arrays
 
     def score(self, table: Floats, askers: Positions) -> Floats:
         """`askers` has the position of the user or item that each row's question is about."""
@@ -96,11 +75,3 @@ def reciprocal_ranks(table: Floats, members: int) -> Floats:
 def asks_about_new_items(table: Floats, members: int) -> Mask:
     new: Mask = table[:, PER_MEMBER * members + len(Fact) + Fact.TAKERS] == MISSING
     return new
-
-
-def pack_names(names: list[str]) -> NDArray[np.uint8]:
-    return np.array(list(" ".join(names).encode()), np.uint8)
-
-
-def unpack_names(packed: NDArray[np.uint8]) -> list[str]:
-    return packed.tobytes().decode().split()

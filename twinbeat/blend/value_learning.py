@@ -15,7 +15,7 @@ from twinbeat.blend.value_features import ValueFeatures, value_features
 from twinbeat.blend.value_stack import Layer, Stack, has_history
 from twinbeat.core.rows import Doubles, Floats, Mask, Positions
 from twinbeat.evaluation.split import Split
-from twinbeat.models.base import Model
+from twinbeat.models.base import Scorer
 
 CELLS_FOR_A_MIX = 100
 CELLS_FOR_TREES = 500
@@ -84,7 +84,7 @@ class TrainingCells:
 
 
 def learn_stacks(
-    trials: Mapping[str, Model[Any]], predictors: list[str], split: Split, facts: Floats, seed: int
+    trials: Mapping[str, Scorer], predictors: list[str], split: Split, facts: Floats, seed: int
 ) -> tuple[Stack, Stack]:
     """The final stack and its trial. With too few cells, the first of `predictors` serves alone."""
     users, items, truth = split.values

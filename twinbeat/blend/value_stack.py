@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbeat.blend.forest import Forest
-from twinbeat.blend.ranker import pack_names, unpack_names
 from twinbeat.blend.value_features import ValueFeatures
-from twinbeat.core.rows import Arrays, Doubles, Mask, Positions
+from twinbeat.core.rows import Doubles, Mask, Positions
 
 
 class Layer(NamedTuple):
@@ -35,28 +34,6 @@ class Stack(NamedTuple):
     def plain(predictors: list[str], weights: Doubles) -> Stack:
         """Without trees. A mean stays between its predictors, so it needs no limits."""
         return Stack(predictors, [], [Layer(weights, Forest.empty())], np.zeros(2))
-
-    @staticmethod
-    def unpack(arrays: Arrays) -> Stack:
-        layers = [
-            Layer(weights, Forest.unpack(arrays, f"values_fold{fold}"))
-            for fold, weights in enumerate(arrays["values_weights"])
-        ]
-        predictors, scorers = (
-            unpack_names(arrays[f"values_{k}"]) for k in ("members", "witnesses")
-        )
-        return Stack(predictors, scorers, layers, arrays["values_limits"])
-
-    def pack(self) -> Arrays:
-        arrays: Arrays = {
-            "values_members": pack_names(self.predictors),
-            "values_witnesses": pack_names(self.scorers),
-            "values_weights": np.stack([layer.weights for layer in self.layers]),
-            "values_limits": self.limits,
-        }
-        for fold, layer in enumerate(self.layers):
-            arrays |= layer.forest.pack(f"values_fold{fold}")
-        return arrays
 
     def predict(self, features: ValueFeatures, users: Positions) -> Doubles:
         values = np.empty(len(users))

@@ -89,7 +89,7 @@ def predict(
 
 @commands.command()
 def export(
-    what: Annotated[Literal["for-you", "similar", "values"], Argument()],
+    what: Annotated[Literal["for-you", "similar", "values", "vectors"], Argument()],
     out: Annotated[Path, Option(help="A .parquet or .csv file.")],
     k: Length = 10,
     model: ModelName = None,
@@ -97,7 +97,7 @@ def export(
     pairs: Annotated[Path | None, Option(help="For values: a file of users and items.")] = None,
     folder: Folder = HERE,
 ) -> None:
-    """Write everyone's lists, or predicted values."""
+    """Write everyone's lists, predicted values, or the items' vectors."""
     from twinbeat.cli.running import flows_for
     from twinbeat.core import progress
     from twinbeat.core.workers import names_scheduler

@@ -55,8 +55,8 @@ def status(
 @commands.command()
 def releases(as_json: AsJson = False, folder: Folder = HERE) -> None:
     """List the kept releases, and what a rollback would use."""
+    from twinbeat.pipeline.releases.active import read_active, version_names
     from twinbeat.pipeline.releases.live import published
-    from twinbeat.pipeline.training.active import read_active, version_names
 
     workspace = Workspace.at(folder)
     workspace.checked()

@@ -92,7 +92,7 @@ def deploy(work_pool: WorkPool = None, folder: Folder = HERE) -> None:
 
 
 def report(workspace: Workspace, plans: Iterable[Plan]) -> None:
-    from twinbeat.pipeline.training.active import read_active
+    from twinbeat.pipeline.releases.active import read_active
 
     rows = [
         (plan.full_name, plan.when, ", ".join(plan.parameters.get("models", []))) for plan in plans

@@ -71,7 +71,7 @@ def ingest(force: AcceptLoss = False, folder: Folder = HERE) -> None:
 @commands.command()
 def retrain(models: Models = None, force: Force = False, folder: Folder = HERE) -> None:
     """Ingest, fit the models again, and publish."""
-    Workspace.at(folder).settings.chosen_models(models)
+    Workspace.at(folder).settings.registry.chosen(models)
     with flows_for(folder) as flows:
         summary = flows.retrain(folder, models, force)
     say(f"Fitted {', '.join(summary.fitted)}.")

@@ -5,12 +5,12 @@ from __future__ import annotations
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from twinbeat.core.rows import UNKNOWN, Arrays, Offsets, Positions, starts_of
+from twinbeat.core.rows import UNKNOWN, Offsets, Positions, starts_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -35,13 +35,6 @@ class Texts:
         texts = texts.fill_null("")
         content = np.frombuffer(texts.str.join("").item().encode(), np.uint8)
         return Texts(starts_of(texts.str.len_bytes().to_numpy()), content)
-
-    @classmethod
-    def unpack(cls, arrays: Arrays, name: str) -> Self:
-        return cls(*(arrays[f"{name}_{field}"] for field in cls.__dataclass_fields__))
-
-    def pack(self, name: str) -> Arrays:
-        return {f"{name}_{field}": getattr(self, field) for field in self.__dataclass_fields__}
 
     def __len__(self) -> int:
         return len(self.starts) - 1

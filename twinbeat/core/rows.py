@@ -1,9 +1,12 @@
 """Array types, and the one ragged table that passes between the parts of the library."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Positions: TypeAlias = NDArray[np.int32]
 Offsets: TypeAlias = NDArray[np.int64]
@@ -56,13 +59,6 @@ class Rows(NamedTuple):
             np.concatenate([part.values for part in parts]),
         )
 
-    @staticmethod
-    def unpack(arrays: Arrays, name: str) -> "Rows":
-        return Rows(*(arrays[f"{name}_{field}"] for field in Rows._fields))
-
-    def pack(self, name: str) -> Arrays:
-        return {f"{name}_{field}": getattr(self, field) for field in Rows._fields}
-
     @property
     def height(self) -> int:
         return len(self.starts) - 1
@@ -80,6 +76,18 @@ class Rows(NamedTuple):
     def places(self) -> Offsets:
         """The place of each entry in its row, from 0."""
         return np.arange(len(self.columns)) - np.repeat(self.starts[:-1], self.lengths)
+
+    @property
+    def pairs(self) -> Offsets:
+        """A number for each entry, which is the same for the same row and column of any table."""
+        return (self.owners.astype(np.int64) << 32) + self.columns
+
+    def to_csr(self, width: int) -> "csr_array[np.float32, tuple[int, int]]":
+        """Without the columns from `width` on, which may be newer than the model that asks."""
+        from scipy.sparse import csr_array
+
+        starts, columns, values = self.where((self.columns >= 0) & (self.columns < width))
+        return csr_array((values, columns, starts), (self.height, width))
 
     def span(self, row: int) -> slice:
         return slice(self.starts[row], self.starts[row + 1])
@@ -131,6 +139,11 @@ def scramble(numbers: Offsets | Positions) -> Offsets:
     mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
     return np.asarray(mixed >> np.uint64(32), np.int64)
+
+
+def sample(among: Mask, size: int, rng: np.random.Generator) -> Positions:
+    positions = np.flatnonzero(among).astype(np.int32)
+    return rng.choice(positions, min(size, len(positions)), replace=False)
 
 
 def is_among(keys: Offsets, others: Offsets) -> Mask:

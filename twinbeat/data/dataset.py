@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from twinbeat.data.events import Events, settle
 from twinbeat.data.histories import Histories
 from twinbeat.data.kinds import Kind
 from twinbeat.data.scale import Scale
+from twinbeat.data.timelines import Timelines
 
 if TYPE_CHECKING:
     from twinbeat.data.catalogue import Catalogue
@@ -155,7 +157,7 @@ class Dataset:
     @cached_property
     def _by_user(self) -> tuple[Histories, Doubles | float]:
         users, bars = np.arange(self.n_users, dtype=np.int32), self.bars
-        histories, weights = self._collapse(self.events.user, users)
+        histories, weights = self._collapse(lambda events: events.user, users)
         if not len(bars):
             return histories, weights
         starts, order = group(bars.user, self.n_users)
@@ -164,13 +166,15 @@ class Dataset:
 
     @cached_property
     def _by_anonymous_visit(self) -> tuple[Histories, Doubles | float]:
-        sessions = np.where(self.events.user < 0, self.events.session, np.int32(UNKNOWN))
-        return self._collapse(sessions, np.full(sessions.max(initial=-1) + 1, UNKNOWN, np.int32))
+        count = _anonymous_sessions(self.events).max(initial=-1) + 1
+        return self._collapse(_anonymous_sessions, np.full(count, UNKNOWN, np.int32))
 
-    def _collapse(self, rows: Positions, users: Positions) -> tuple[Histories, Doubles | float]:
+    def _collapse(
+        self, rows_of: Callable[[Events], Positions], users: Positions
+    ) -> tuple[Histories, Doubles | float]:
         """One entry for each item of each row, and the weight of each entry's strongest event."""
         events = self.events
-        by_row = *group(rows, len(users)), events.item
+        by_row = *group(rows_of(events), len(users)), events.item
 
         def greatest(numbers: NDArray[Any]) -> Doubles | float:
             if (numbers == 1).all():
@@ -194,5 +198,10 @@ class Dataset:
             consumed=np.ones(len(newest), np.bool_) & (greatest(events.consumed) > 0),
             neutral=self.standards.scale.neutral,
             ordered=self.standards.ordered,
+            read_events=partial(Timelines.of, self.log, rows_of, len(users)),
         )
         return histories, weights
+
+
+def _anonymous_sessions(events: Events) -> Positions:
+    return np.where(events.user < 0, events.session, np.int32(UNKNOWN))

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
-from twinbeat.core.rows import Arrays, Doubles, Mask, Positions, look_up
+from twinbeat.core.rows import Doubles, Mask, Positions, look_up
 from twinbeat.core.schema import Section
 from twinbeat.data.clock import SECONDS_A_DAY
 
@@ -75,15 +75,6 @@ class Availability:
         """These items, for ever."""
         blank: dict[str, Any] = {name: np.full(len(eligible), _BLANK[name]) for name in _BLANK}
         return replace(Availability(**blank), described=np.ones_like(eligible), listed=eligible)
-
-    @staticmethod
-    def unpack(arrays: Arrays) -> Availability:
-        stored = (arrays[f"availability_{field.name}"] for field in fields(Availability))
-        values: list[Any] = [array if array.ndim else array.item() for array in stored]
-        return Availability(*values)
-
-    def pack(self) -> Arrays:
-        return {f"availability_{f.name}": np.asarray(getattr(self, f.name)) for f in fields(self)}
 
     def grown(self, size: int) -> Availability:
         """With blank entries up to `size`."""

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from twinbeat.core.rows import UNKNOWN, scramble
-from twinbeat.data.event_types import EventTypes
+from twinbeat.data.event_types import EventTypes, type_code
 from twinbeat.data.events import Events
 from twinbeat.data.kinds import Kind
 
@@ -35,8 +35,14 @@ def arrange(table: pl.DataFrame, kind: Kind, types: EventTypes) -> tuple[pl.Data
     return table.rename({"session": "session_id"}).with_columns(sessions), types
 
 
+def event_columns(arranged: pl.DataFrame) -> dict[str, pl.Series]:
+    """One for each field of `Events`."""
+    coded = arranged.with_columns(type="type_code")
+    return {field.name: coded[field.name] for field in fields(Events)}
+
+
 def events_of(arranged: pl.DataFrame) -> Events:
-    return Events(*(arranged[field.name].to_numpy(writable=True) for field in fields(Events)))
+    return Events(*(column.to_numpy(writable=True) for column in event_columns(arranged).values()))
 
 
 def number_sessions(events: pl.DataFrame) -> pl.Series:
@@ -57,6 +63,7 @@ def number_sessions(events: pl.DataFrame) -> pl.Series:
 def _with_meanings(table: pl.DataFrame, types: EventTypes) -> pl.DataFrame:
     names = table["type"].unique()
     meanings = pl.DataFrame([types.meaning(name) for name in names], _MEANING, orient="row")
+    meanings = meanings.with_columns(type_code=pl.Series(map(type_code, names), dtype=pl.UInt32))
     if len(names) == 1:
         return table.with_columns(
             pl.lit(column[0], column.dtype).alias(column.name) for column in meanings

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
@@ -44,6 +45,11 @@ class Meaning(NamedTuple):
 def folded(name: str) -> str:
     """`AddToCart` and `add_to_cart` are one type."""
     return re.sub(r"[\s_-]+", "", name.casefold()) or name
+
+
+def type_code(name: str | None) -> int:
+    """The number that stands for a type, in every workspace and release. 0 is no type."""
+    return zlib.crc32(folded(name).encode()) if name else 0
 
 
 @lru_cache(1024)

@@ -26,6 +26,8 @@ class Events:
     """UNKNOWN where the source has no sessions."""
     serial: Offsets
     """Grows with the order of storing, so it tells which events a model has not seen."""
+    type: NDArray[np.uint32]
+    """See `type_code`."""
     weight: Floats
     consumed: Mask
     target: Mask
@@ -42,6 +44,7 @@ class Events:
             "value": np.ones(size),
             "session": np.full(size, -1, np.int32),
             "serial": np.arange(size),
+            "type": np.zeros(size, np.uint32),
             "weight": np.ones(size, np.float32),
             **{flag: np.ones(size, np.bool_) for flag in ("consumed", "target", "ordered")},
         }

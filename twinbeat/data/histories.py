@@ -1,18 +1,20 @@
 """What users did, in order."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from twinbeat.core.rows import UNKNOWN, Arrays, Floats, Mask, Positions, Rows, look_up
+from twinbeat.core.rows import UNKNOWN, Floats, Mask, Positions, Rows, is_among, look_up
+from twinbeat.data.timelines import Timelines
 
 
 @dataclass(frozen=True)
 class Histories:
-    """What some users took: one entry for each item, oldest first.
+    """What some users did, oldest first: all their `events`, and in `cells` each item once.
 
     `users` is UNKNOWN for a visitor. Positions may be newer than the model that is asked.
     `cells.values` are in model units: for clicks the weight of the strongest event, else the newest
@@ -31,28 +33,18 @@ class Histories:
     ordered: bool = True
     """False if the order of the entries means nothing."""
 
-    @staticmethod
-    def unpack(arrays: Arrays) -> "Histories":
-        cells = Rows.unpack(arrays, "history")
-        return Histories(
-            np.arange(cells.height, dtype=np.int32),
-            cells,
-            arrays["history_ages"],
-            arrays["history_consumed"],
-            Rows.unpack(arrays, "barred") if "barred_starts" in arrays else None,
-            arrays["history_neutral"].item(),
-            arrays["history_ordered"].item(),
-        )
+    read_events: Callable[[], Timelines] | None = field(default=None, compare=False, repr=False)
 
-    def pack(self) -> Arrays:
-        """Of every user, by position."""
-        names = "ages", "consumed", "neutral", "ordered"
-        arrays = {f"history_{name}": np.asarray(getattr(self, name)) for name in names}
-        return (
-            arrays
-            | self.cells.pack("history")
-            | (self.barred.pack("barred") if self.barred else {})
-        )
+    @staticmethod
+    def empty(height: int) -> "Histories":
+        """Of visitors who have done nothing."""
+        cells = Rows.repeating(np.empty(0), np.empty(0), height)
+        return Histories(np.full(height, UNKNOWN, np.int32), cells, cells.values, np.empty(0, bool))
+
+    @cached_property
+    def events(self) -> Timelines:
+        """What `cells` sums up. They are read only if a model asks for them."""
+        return self.read_events() if self.read_events else Timelines.plain(self.cells)
 
     def __len__(self) -> int:
         return len(self.users)
@@ -61,8 +53,7 @@ class Histories:
         """A row out of range is a visitor with no history."""
         lengths, entries = self.cells.locate(rows)
         cells = Rows.of_lengths(lengths, self.cells.columns[entries], self.cells.values[entries])
-        users = look_up(self.users, rows, -1)
-        return self._with(users, cells, entries, self.barred and self.barred.take(rows))
+        return self._of_rows(rows, look_up(self.users, rows, UNKNOWN), cells, entries)
 
     def narrowed(self, rows: NDArray[Any]) -> "tuple[Histories, Positions]":
         """Each of these rows once, and where each of `rows` is among those."""
@@ -76,40 +67,54 @@ class Histories:
         items = self.cells.columns[span]
         cells = Rows(np.array([0, len(items)]), items, self.cells.values[span])
         user = self.users[row : row + 1] if known else np.array([UNKNOWN], np.int32)
-        return self._with(user, cells, span, self.barred and self.barred.take(np.array([row])))
+        return self._of_rows(np.array([row]), user, cells, span)
 
-    def _with(
-        self, users: Positions, cells: Rows, entries: NDArray[Any] | slice, barred: Rows | None
+    def _of_rows(
+        self, rows: NDArray[Any], users: Positions, cells: Rows, entries: NDArray[Any] | slice
     ) -> "Histories":
-        ages, consumed = self.ages[entries], self.consumed[entries]
-        return Histories(users, cells, ages, consumed, barred, self.neutral, self.ordered)
+        return Histories(
+            users,
+            cells,
+            self.ages[entries],
+            self.consumed[entries],
+            self.barred and self.barred.take(rows),
+            self.neutral,
+            self.ordered,
+            lambda: self.events.take(rows),
+        )
 
     @cached_property
     def liked(self) -> "Histories":
         """Without the dislikes, for models that take every entry to speak for its item."""
         if self.neutral == -np.inf or (kept := self.cells.values >= np.float32(self.neutral)).all():
             return self
-        return self._with(self.users, self.cells.where(kept), kept, self.barred)
+        cells = self.cells.where(kept)
+        return replace(self, cells=cells, ages=self.ages[kept], consumed=self.consumed[kept])
 
-    def followed_by(self, items: Positions, value: float) -> "Histories":
-        """One history, with these distinct items just taken. One taken before keeps its value."""
-        earlier = self.cells
+    def followed_by(self, viewed: Rows) -> "Histories":
+        """With each row's distinct items just taken. One that was taken before keeps its value."""
+        earlier, items = self.cells, viewed
         if self.barred:
-            items = items[~np.isin(items, self.barred.columns[self.barred.values < 0])]
-        values = dict(zip(earlier.columns.tolist(), earlier.values.tolist(), strict=True))
-        kept = ~np.isin(earlier.columns, items)
-        cells = Rows.of_lengths(
-            np.array([kept.sum() + len(items)]),
-            np.append(earlier.columns[kept], items),
-            np.append(earlier.values[kept], [values.get(item, value) for item in items.tolist()]),
-        )
-        ages = np.append(self.ages[kept], np.zeros(len(items), np.float32))
-        consumed = np.append(self.consumed[kept], np.ones(len(items), np.bool_))
-        return replace(self, cells=cells, ages=ages, consumed=consumed)
+            rejected = self.barred.where(self.barred.values < 0)
+            items = items.where(~is_among(items.pairs, rejected.pairs))
+        _, again, places = np.intersect1d(earlier.pairs, items.pairs, True, return_indices=True)
+        values, kept = items.values.copy(), np.ones(len(earlier.columns), np.bool_)
+        values[places], kept[again] = earlier.values[again], False
+        order = np.argsort(np.append(earlier.owners[kept], items.owners), kind="stable")
 
-    @property
-    def askers(self) -> Positions:
-        return self.users
+        def joined(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+            return np.append(old[kept], new)[order]
+
+        starts = earlier.where(kept).starts + items.starts
+        return replace(
+            self,
+            cells=Rows(
+                starts, joined(earlier.columns, items.columns), joined(earlier.values, values)
+            ),
+            ages=joined(self.ages, np.zeros_like(values)),
+            consumed=joined(self.consumed, np.ones(len(values), np.bool_)),
+            read_events=lambda: self.events.followed_by(Timelines.plain(viewed)),
+        )
 
     @property
     def excluded(self) -> Rows:

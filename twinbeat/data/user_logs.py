@@ -8,24 +8,25 @@ import numpy as np
 import polars as pl
 
 from twinbeat.core.grouping import group
-from twinbeat.core.rows import Arrays, Mask, Offsets
+from twinbeat.core.rows import Arrays, Mask, Offsets, Rows
 from twinbeat.data.catalogue import Catalogue
-from twinbeat.data.clock import Clock
 from twinbeat.data.dataset import Dataset, Standards
 from twinbeat.data.events import Events
 from twinbeat.data.histories import Histories
 from twinbeat.data.kinds import Kind
-from twinbeat.data.scale import Scale
+from twinbeat.data.timelines import Timelines
 
-FACTS = ("item", "time", "value", "weight", "consumed", "ordered")
-MARKS = ("event_id", "session_id", "type", "posted")
+FACTS = ("item", "time", "type", "value", "weight", "consumed", "ordered")
+MARKS = ("event_id", "session_id", "type_text", "posted")
 """What tells whether a post repeats an event. Text is a hash, and 0 if there is none."""
 
 
 def marks_of(events: pl.DataFrame) -> pl.DataFrame:
     texts = pl.col("event_id", "session_id", "type")
     hashes = pl.when(texts.is_not_null()).then(texts.hash() % (2**32 - 1) + 1).otherwise(0)
-    return events.select(hashes.cast(pl.UInt32), posted=pl.col("source").is_null())
+    return events.select(hashes.cast(pl.UInt32), posted=pl.col("source").is_null()).rename(
+        {"type": "type_text"}
+    )
 
 
 @dataclass(frozen=True)
@@ -46,17 +47,12 @@ class UserLogs:
             columns[name] = column[:1] if constant else column[order]
         return UserLogs(data.kind, starts, columns, data.standards)
 
-    @staticmethod
-    def unpack(arrays: Arrays, kind: Kind) -> UserLogs:
-        clock, scale = Clock(*arrays["log_clock"]), Scale(*arrays["log_scale"].tolist())
-        standards = Standards(clock, scale, arrays["history_ordered"].item())
-        columns = {name: arrays[f"log_{name}"] for name in (*FACTS, *MARKS)}
-        return UserLogs(kind, arrays["log_starts"], columns, standards)
-
-    def pack(self) -> Arrays:
-        clock, scale, _ = self.standards
-        arrays = self.columns | {"starts": self.starts, "clock": clock, "scale": scale}
-        return {f"log_{name}": np.asarray(array) for name, array in arrays.items()}
+    def timelines(self) -> Timelines:
+        items, weights, *columns = (
+            np.broadcast_to(self.columns[name], self.starts[-1])
+            for name in ("item", "weight", "time", "type", "value")
+        )
+        return Timelines(Rows(self.starts, items, weights), *columns)
 
     def history_with(self, user: int, posts: Arrays) -> Histories:
         """`posts` has `FACTS` and `MARKS`, in the order of posting. The user may be UNKNOWN."""
@@ -73,11 +69,13 @@ class UserLogs:
         log = log[np.lexsort((log.ordered, np.nan_to_num(log.time, nan=-np.inf)))]
         history = Dataset(self.kind, 1, len(items), log, _NO_CATALOGUE, self.standards).histories
         cells, barred = history.cells, history.barred
+        own = replace(log, item=items[log.item])
         return replace(
             history,
             users=np.array([user], np.int32),
             cells=cells._replace(columns=items[cells.columns]),
             barred=barred and barred._replace(columns=items[barred.columns]),
+            read_events=lambda: Timelines.of(own, lambda events: events.user, 1),
         )
 
 
@@ -93,7 +91,7 @@ def _repeats(posts: Arrays, stored: Arrays) -> Mask:
             repeats[place] = True
             continue
         alike = free & same["item"] & same["time"] & same["value"]
-        for name in ("event_id", "session_id", "type"):  # A file or a post may leave these out.
+        for name in ("event_id", "session_id", "type_text"):  # A file or post may leave these out.
             left_out = (stored[name] == 0) | (posts[name][place] == 0)
             alike &= same[name] | (left_out & ~stored["posted"])
         if alike.any():

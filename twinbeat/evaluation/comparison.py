@@ -1,12 +1,13 @@
-"""A line-up beside the references and the live line-up, on one split."""
+"""Some models beside the references and the live default, on one split."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
 from twinbeat.core import progress
+from twinbeat.data.event_types import EventTypes
 from twinbeat.evaluation.bootstrap import estimate
 from twinbeat.evaluation.measuring import (
     LENGTHS,
@@ -29,29 +30,27 @@ from twinbeat.evaluation.results import (
     Winner,
 )
 from twinbeat.evaluation.split import Split
-from twinbeat.models.base import Model
-from twinbeat.models.registry import BLEND, REGISTRY, model_class
-from twinbeat.pipeline.training.active import Lineup, version_names
-from twinbeat.pipeline.training.trials import Models, Trials
+from twinbeat.models.base import Scorer
 
-REFERENCES = ("popular", "item-knn")
+BASELINE = "popular"
+REFERENCES = (BASELINE, "item-knn")
+"""The simple models that any default should keep up with."""
 MEAN = "mean"
 """The reference that predicts the mean of the training values for every pair."""
 
 
 def compare(
-    trials: Trials,
-    lineup: Lineup,
+    split: Split,
+    models: Mapping[str, Scorer],
+    own: Collection[str],
+    types: EventTypes,
     rules: dict[str, Split] | None = None,
-    live: Lineup | None = None,
+    live: Callable[[Task], Scorer | None] | None = None,
 ) -> Evaluation:
-    """Without a line-up, the models in use are tried. The default is also tried on each rule.
+    """`models` are trials, in order of preference. Those that are not `own` are only references.
 
-    A retrain gives `live`, the line-up that its own would replace, even if that is empty.
+    The default is also tried on each of the `rules`, and beside the `live` default of each task.
     """
-    split = trials.split
-    own = trials.models(lineup, () if lineup else trials.settings.use)
-    models = own | trials.models({}, [name for name in REFERENCES if name not in own])
     tasks, standings, defaults = {}, {}, {}
     for task in HEADLINES:
         if task == "values" and split.data.kind == "clicks":
@@ -61,46 +60,40 @@ def compare(
             continue
         measured = _measure_all(models, split, task)
         result.models = {name: each.quality for name, each in measured.items()}
-        default = default_of(measured.keys() & own)
+        default = next((name for name in measured if name in own), None)
         result.winner = _winner(measured, default)
         if default:
             standings[task] = _standing(default, measured, result.questions)
             defaults[task] = default, measured[default]
             if task in LENGTHS and rules:
-                result.rules = list(_rule_costs(own[default], rules, task))
+                result.rules = list(_rule_costs(models[default], rules, task))
     evaluation = Evaluation(
         measured_at=datetime.now(UTC),
-        subject="new" if live is not None else "live" if lineup else "untrained",
+        subject="untrained",
         ordered=split.data.standards.ordered,
-        target=trials.settings.target,
+        target=types.target,
         method=split.method,
         cutoff=split.cutoff,
         training_events=len(split.train.events),
         held_out_events=int(split.held_out.sum()),
-        versions=version_names(lineup),
-        live_versions=version_names(live or {}),
+        versions={},
         tasks=tasks,
-        scorecard=Scorecard(basis=_basis(trials), standings=standings),
+        scorecard=Scorecard(basis=_basis(split, types), standings=standings),
     )
     try:
         for task, (name, new) in defaults.items():
-            if live and (found := _against_live(trials, task, lineup, live, name, new)):
-                evaluation.against_live[task] = found
+            if live and (old := live(task)):
+                evaluation.against_live[task] = _against_live(split, task, old, models[name], new)
     except Exception as error:  # A retrain is how a broken live model is replaced, so it goes on.
         evaluation.live_failure = type(error).__name__
     return evaluation
 
 
-def default_of(names: Collection[str]) -> str | None:
-    return next((name for name in REGISTRY if name in names), None)
-
-
-def _basis(trials: Trials) -> dict[str, Any]:
-    split = trials.split
+def _basis(split: Split, types: EventTypes) -> dict[str, Any]:
     return (
         {"method": split.method, "ordered": split.data.standards.ordered}
         | split.lists.model_dump(include={"repeats", "max_age_days", "uncatalogued"})
-        | trials.settings.model_dump(include={"types", "consumed", "target"})
+        | types.model_dump(include={"types", "consumed", "target"})
     )
 
 
@@ -112,8 +105,8 @@ def _count_questions(split: Split, task: Task) -> int:
     return len(getattr(split, task).query)
 
 
-def _measure_all(models: Models, split: Split, task: Task) -> dict[str, Measured]:
-    names = progress.track([name for name in REGISTRY if name in models], "Models")
+def _measure_all(models: Mapping[str, Scorer], split: Split, task: Task) -> dict[str, Measured]:
+    names = progress.track(list(models), "Models")
     if task in LENGTHS:
         return {name: measure_lists(models[name], split, task) for name in names}
     known = split.train.cells.values
@@ -136,27 +129,18 @@ def _winner(measured: dict[str, Measured], default: str | None) -> Winner | None
 
 
 def _against_live(
-    trials: Trials, task: Task, lineup: Lineup, live: Lineup, new_model: str, new: Measured
-) -> AgainstLive | None:
-    """Only the live default is asked, and not even that if the retrain left it as it was."""
-    able = [name for name in live if task in LENGTHS or model_class(name).predicts_values]
-    if not (name := default_of(able)):
-        return None
-    needed = live if name == BLEND else {name: live[name]}
-    if name == new_model != BLEND and live[name] == lineup.get(name):
+    split: Split, task: Task, live: Scorer, model: Scorer, new: Measured
+) -> AgainstLive:
+    if live is model:  # The retrain left it as it was.
         old = new
-    elif not (model := trials.models(needed).get(name)):
-        return None
     elif task in LENGTHS:
-        old = measure_lists(model, trials.split, task)
-    elif model.can_predict:
-        old = measure_values(predictions_of(model, trials.split), trials.split)
+        old = measure_lists(live, split, task)
     else:
-        return None
+        old = measure_values(predictions_of(live, split), split)
     gain = estimate(new.merit - old.merit)
     return AgainstLive(
-        new_model=new_model,
-        live_model=name,
+        new_model=model.name,
+        live_model=live.name,
         new=new.quality.metrics[HEADLINES[task]],
         live=old.quality.metrics[HEADLINES[task]],
         gain=gain,
@@ -166,7 +150,7 @@ def _against_live(
 
 def _standing(default: str, measured: dict[str, Measured], questions: int) -> Standing:
     merit = measured[default].merit
-    baseline = measured[MEAN if MEAN in measured else "popular"].merit
+    baseline = measured[MEAN if MEAN in measured else BASELINE].merit
     one_hit = 1 / questions  # Given to both, so that two scores near zero come out level.
     return Standing(
         model=default,
@@ -180,7 +164,7 @@ def _standing(default: str, measured: dict[str, Measured], questions: int) -> St
     )
 
 
-def _rule_costs(model: Model[Any], rules: dict[str, Split], task: Task) -> Iterable[RuleCost]:
+def _rule_costs(model: Scorer, rules: dict[str, Split], task: Task) -> Iterable[RuleCost]:
     for rule, split in rules.items():
         if _count_questions(split, task) >= ENOUGH_QUESTIONS:
             quality = measure_lists(model, split, task).quality

@@ -1,6 +1,6 @@
 """The quality of one model on a split, in all and by slice."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from twinbeat.evaluation import metrics
 from twinbeat.evaluation.bootstrap import Tally, estimate
 from twinbeat.evaluation.results import ENOUGH_QUESTIONS, HEADLINES, Quality, Task
 from twinbeat.evaluation.split import Questions, Split
-from twinbeat.models.base import Model
+from twinbeat.models.base import Scorer
 
 LENGTHS: dict[Task, int] = {"for_you": 10, "similar": 20}
 BUSY_SHARE = 0.2
@@ -27,7 +27,7 @@ def headline(task: Task, lists: Rows, truth: Rows) -> Tally:
     return _accuracy(task, lists, truth)[HEADLINES[task]]
 
 
-def measure_lists(model: Model[Any], split: Split, task: Task) -> Measured:
+def measure_lists(model: Scorer, split: Split, task: Task) -> Measured:
     questions: Questions = getattr(split, task)
     (query, truth), train, eligible = questions, split.train, split.inventory.eligible
     lists = metrics.lists_of(model, query, split.inventory, LENGTHS[task])
@@ -37,12 +37,14 @@ def measure_lists(model: Model[Any], split: Split, task: Task) -> Measured:
         lists, truth, train.item_counts, score.weights
     )
     if task == "similar":
-        slices = {name: score.among(chosen[query.askers]) for name, chosen in items.items()}
+        slices = {name: score.among(chosen[query.subjects]) for name, chosen in items.items()}
     else:
         slices = {
             name: headline(task, lists, truth.where(chosen[truth.columns]))
             for name, chosen in items.items()
-        } | {name: score.among(chosen) for name, chosen in user_slices(train, query.askers).items()}
+        } | {
+            name: score.among(chosen) for name, chosen in user_slices(train, query.subjects).items()
+        }
     quality = Quality(
         metrics={name: estimate(tally.draws()) for name, tally in tallies.items()},
         slices={name: estimate(tally.draws()) for name, tally in _measurable(slices).items()},
@@ -52,7 +54,7 @@ def measure_lists(model: Model[Any], split: Split, task: Task) -> Measured:
     return Measured(quality, score.draws())
 
 
-def predictions_of(model: Model[Any], split: Split) -> Doubles:
+def predictions_of(model: Scorer, split: Split) -> Doubles:
     (users, items, _), histories = split.values, split.train.histories
 
     def batch(span: slice) -> Doubles:

@@ -9,7 +9,8 @@ from twinbeat.core.kernels import in_threads, spans
 from twinbeat.core.rows import Doubles, Offsets, Positions, Rows
 from twinbeat.data.query import Query
 from twinbeat.evaluation.bootstrap import Tally
-from twinbeat.models.base import Model
+from twinbeat.models.base import Scorer
+from twinbeat.ranking.ensemble import Ensemble
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import rank
 from twinbeat.ranking.pool import values_at
@@ -17,12 +18,12 @@ from twinbeat.ranking.pool import values_at
 BATCH = 500
 
 
-def lists_of(model: Model[Any], query: Query, inventory: Inventory, k: int) -> Rows:
+def lists_of(model: Scorer, query: Query, inventory: Inventory, k: int) -> Rows:
     """The lists that would be served, from the whole catalogue."""
-    rows = np.arange(len(query))
+    rows, others = np.arange(len(query)), model.models if isinstance(model, Ensemble) else None
 
     def batch(span: slice) -> Rows:
-        return rank(model, query.take(rows[span]), inventory, k).rows
+        return rank(model, query.take(rows[span]), inventory, k, others).rows
 
     return Rows.stack(in_threads(batch, spans(len(rows), BATCH)))
 

@@ -1,9 +1,12 @@
 """What an evaluation finds. It holds no ids."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Task = Literal["for_you", "similar", "values"]
 
@@ -137,3 +140,18 @@ class Evaluation(BaseModel):
     """The kind of error that kept the live models from being measured."""
     findings: list[str] = []
     """Why the promotion gate refused or warned, the refusals first."""
+
+    def table(self) -> "pl.DataFrame":
+        """A row for each task, model and metric, with the ends of its 95% interval."""
+        import polars as pl
+
+        rows = [
+            (task, model, metric, found.value, found.low, found.high)
+            for task, result in self.tasks.items()
+            for model, quality in result.models.items()
+            for metric, found in quality.metrics.items()
+        ]
+        names = dict.fromkeys(("task", "model", "metric"), str)
+        return pl.DataFrame(
+            rows, names | dict.fromkeys(("value", "low", "high"), float), orient="row"
+        )

@@ -13,7 +13,7 @@ from twinbeat.core.rows import Doubles, Floats, Mask, Offsets, Positions, Rows, 
 from twinbeat.data.dataset import Dataset
 from twinbeat.data.eligibility import Availability
 from twinbeat.data.popularity import PopularSettings, popularity
-from twinbeat.data.query import Anchors, Query
+from twinbeat.data.query import Query
 from twinbeat.data.visits import visit_events
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.rules import Rules
@@ -113,7 +113,7 @@ class Split:
         barred = known.excluded
         allowed = ~is_among(pairs, self._pairs(barred.owners, barred.columns))
         users, truth = self._sample(pairs[allowed], later.weight[strongest[allowed]])
-        return Questions(known.take(users), truth)
+        return Questions(Query(known.take(users)), truth)
 
     @cached_property
     def similar(self) -> Questions:
@@ -128,7 +128,7 @@ class Split:
         items, steps = self.data.events.item[events], np.flatnonzero(follows)
         pairs = self._pairs(items[steps - 1], items[steps])
         anchors, truth = self._sample(*np.unique(pairs, return_counts=True))
-        return Questions(Anchors(anchors), truth)
+        return Questions(Query.about(anchors), truth)
 
     @cached_property
     def values(self) -> Cells:

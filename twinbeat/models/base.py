@@ -1,22 +1,23 @@
 """What a model is: it fits, it places new arrivals, and it scores.
 
-A model is its settings and two sets of named arrays. `fitted` belongs to the model version and
-never changes; `placed` belongs to a release. The arrays may be memory-mapped and shared between
-threads, so nothing writes to them. Models never filter or build a list: `twinbeat.ranking` does.
+A model is its settings and two pieces of typed state: see `twinbeat.core.state`. `fitted` belongs
+to the model version and never changes; `placed` belongs to a release. Their arrays may be
+memory-mapped and shared between threads, so nothing writes to them. Models never filter or build a
+list: `twinbeat.ranking` does.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, get_type_hints
 
 import numpy as np
 
 from twinbeat.core.errors import SettingsError
-from twinbeat.core.rows import UNKNOWN, Arrays, Doubles, Floats, Labels, Mask, Positions, Rows
+from twinbeat.core.rows import UNKNOWN, Doubles, Floats, Labels, Mask, Positions, Rows
 from twinbeat.core.schema import Section
 from twinbeat.data.histories import Histories
 from twinbeat.data.kinds import Kind
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
 
 Need = Literal["users", "values", "visits", "order", "features"]
-SettingsT = TypeVar("SettingsT", bound=Section)
 
 
 class Arrivals(NamedTuple):
@@ -60,35 +60,46 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Model(ABC, Generic[SettingsT]):
+class Scorer(ABC):
+    """What lists and values come from: a `Model`, or an ensemble of them.
+
+    A subclass annotates `settings`, `fitted` and `placed` with its own types, and declares below
+    what it can do. Nothing outside it goes by its name.
+    """
+
     name: ClassVar[str]
-    Settings: ClassVar[type[Section]]
     needs: ClassVar[frozenset[Need]] = frozenset()
+    """Without these in the data, it is left out."""
     predicts_values: ClassVar[bool] = False
+    shrinks_values: ClassVar[bool] = False
+    """Whether its values are regularised, and so are the safest when nothing can be measured."""
+    explains: ClassVar[frozenset[Kind]] = frozenset()
+    """The kinds of log on which its `working` says something."""
+    finds_alternatives: ClassVar[bool] = False
+    """Whether an item's neighbours are like it, rather than taken with it."""
+    has_vectors: ClassVar[bool] = False
     may_tie: ClassVar[bool] = False
     """Whether equal scores for everything can be the truth, rather than a failed fit."""
+    reason: ClassVar[str] = "the model's next best choice"
+    """Why an item is in a user's list, where `evidence` names no item of theirs."""
 
-    settings: SettingsT
+    Settings: ClassVar[type[Section]]
+    Fitted: ClassVar[Any]
+    Placed: ClassVar[Any]
+
+    settings: Section
     kind: Kind
-    fitted: Arrays
-    placed: Arrays = field(default_factory=dict)
-    """Empty until the first placement. Scoring may rely on there having been one."""
-    peers: Mapping[str, Model[Any]] = field(default_factory=dict, repr=False)
-    """The models that it is served with."""
+    fitted: Any
+    placed: Any = None
+    """None until the first placement. Scoring may rely on there having been one."""
 
-    @classmethod
-    @abstractmethod
-    def fit(cls, data: Dataset, settings: SettingsT, seed: int) -> Arrays:
-        """The same events, settings and seed give the same arrays, on any number of threads."""
+    def __init_subclass__(cls) -> None:
+        hints = get_type_hints(cls)
+        cls.Settings, cls.Fitted, cls.Placed = hints["settings"], hints["fitted"], hints["placed"]
 
-    @classmethod
-    def aligned(cls, fitted: Arrays, previous: Arrays) -> Arrays:
-        """The same model, with its arbitrary numbering made like that of the previous version."""
-        return fitted
-
-    def place(self, arrivals: Arrivals) -> Arrays:
+    def place(self, arrivals: Arrivals) -> Any:
         """The next `placed`, from this one. The work should follow the fresh events."""
-        return {}
+        return None
 
     @abstractmethod
     def propose(self, query: Query, depth: int) -> Rows:
@@ -109,16 +120,9 @@ class Model(ABC, Generic[SettingsT]):
         """Between refreshes: take in items that are known only by their features, if it can."""
         return self
 
-    def among(self, peers: Mapping[str, Model[Any]]) -> Self:
-        return replace(self, peers=peers)
-
     def seeds(self, histories: Histories) -> Histories:
         """What it makes lists from. Only a model of values can tell that an entry is a dislike."""
         return histories if self.predicts_values else histories.liked
-
-    def members(self, query: Query) -> list[Model[Any]] | None:
-        """For a model that orders the candidates of its peers: those peers, the strongest first."""
-        return None
 
     @property
     def can_predict(self) -> bool:
@@ -150,6 +154,14 @@ class Model(ABC, Generic[SettingsT]):
         """For each item, what the items of this one history contributed to it, strongest first."""
         return Rows.of_lengths(np.zeros(len(items), np.int64), np.empty(0), np.empty(0))
 
+    def reasons(self, history: Histories, items: Positions) -> list[str]:
+        """For a model whose `reason` differs from item to item."""
+        return [self.reason] * len(items)
+
+    def vectors_of(self, items: Positions) -> Floats:
+        """A row for each item, of zeros if it has no vector."""
+        raise SettingsError(f"The model {self.name} has no vectors.")
+
     def describe_item(self, item: int) -> dict[str, Any]:
         """What a person may want to know of an item, such as its cluster. Plain JSON values."""
         return {}
@@ -161,3 +173,17 @@ class Model(ABC, Generic[SettingsT]):
     def summary(self) -> dict[str, Any]:
         """A few figures on the fit and the placement, for reports. Plain JSON values, no ids."""
         return {}
+
+
+class Model(Scorer):
+    """A scorer that learns from the data alone."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, data: Dataset, settings: Any, seed: int) -> Any:
+        """Its `fitted`. The same events, settings and seed give the same, on any thread count."""
+
+    @classmethod
+    def aligned(cls, fitted: Any, previous: Any) -> Any:
+        """The same model, with its arbitrary numbering made like that of the previous version."""
+        return fitted

@@ -9,6 +9,7 @@ about, is left to the next model.
 from __future__ import annotations
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,28 +17,42 @@ import numpy as np
 
 from twinbeat.core.grouping import transpose
 from twinbeat.core.kernels import kernel
-from twinbeat.core.rows import Arrays, Floats, Mask, Offsets, Positions, Rows, look_up
+from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows, look_up
 from twinbeat.core.scratch import TOTALS
 from twinbeat.core.top_k import best_of_rows, entries_of, rows_of_keys, select
 from twinbeat.data.histories import Histories
-from twinbeat.data.query import Anchors, Query
-from twinbeat.models.base import Model, SettingsT
+from twinbeat.data.query import Query
+from twinbeat.models.base import Model
 
 if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
 
-LINKS = "links"
 NO_LINKS = Rows.of_lengths(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
 Tables = tuple[Rows, Rows]
 
 
-class LinkedModel(Model[SettingsT]):
-    """A subclass gives `weights`, and its table as `table.pack(LINKS)` among the fitted arrays.
+@dataclass(frozen=True)
+class FittedLinks:
+    links: Rows
+    event_counts: Offsets
+    """Of each item, at the fit."""
 
-    `place` may pack further links under the same name; no pair may be in both tables. A table has
-    a row, perhaps empty, for every position that it mentions.
+
+@dataclass(frozen=True)
+class PlacedLinks:
+    links: Rows = NO_LINKS
+
+
+class LinkedModel(Model):
+    """A subclass gives `weights`, and fits a table of links. `place` may add further links.
+
+    No pair may be in both tables. A table has a row, perhaps empty, for every position that it
+    mentions.
     """
+
+    fitted: FittedLinks
+    placed: PlacedLinks
 
     @abstractmethod
     def weights(self, histories: Histories) -> Floats:
@@ -45,7 +60,7 @@ class LinkedModel(Model[SettingsT]):
 
     @cached_property
     def tables(self) -> Tables:
-        return table_of(self.fitted), table_of(self.placed)
+        return self.fitted.links, self.placed.links
 
     def links_of(self, items: Positions) -> Rows:
         """Each item's row of the table, fitted and placed links together."""
@@ -58,13 +73,13 @@ class LinkedModel(Model[SettingsT]):
         They are to be linked afresh at each placement, so that a removed event leaves no trace.
         """
         items = np.arange(data.n_items)
-        unlinked = look_up(self.tables[0].lengths, items, 0) == 0
-        changed = data.item_counts != look_up(self.fitted["event_counts"], items, 0)
+        unlinked = look_up(self.fitted.links.lengths, items, 0) == 0
+        changed = data.item_counts != look_up(self.fitted.event_counts, items, 0)
         return np.asarray(unlinked & changed)
 
     def propose(self, query: Query, depth: int) -> Rows:
-        if isinstance(query, Anchors):
-            links = self.links_of(query.items)
+        if (anchors := query.anchors) is not None:
+            links = self.links_of(anchors)
             return links.where(links.values > 0)
         return propose_linked(self.tables, self._weighted(query), depth, self._totals())
 
@@ -73,7 +88,7 @@ class LinkedModel(Model[SettingsT]):
 
     def evidence(self, history: Histories, items: Positions) -> Rows:
         wanted = np.ascontiguousarray(items, np.int32)
-        shares = _shares(self.tables, self._weighted(history), wanted, self._totals())
+        shares = _shares(self.tables, self._weighted(Query(history)), wanted, self._totals())
         order = np.lexsort((-shares.values, shares.owners))
         return Rows(shares.starts, shares.columns[order], shares.values[order])
 
@@ -86,9 +101,9 @@ class LinkedModel(Model[SettingsT]):
         }
 
     def _weighted(self, query: Query) -> Rows:
-        if isinstance(query, Anchors):
+        if query.anchors is not None:
             return query.cells
-        seeds = self.seeds(query)
+        seeds = self.seeds(query.histories)
         return seeds.cells.with_values(self.weights(seeds))
 
     def _totals(self) -> Floats:
@@ -101,10 +116,6 @@ def both_ways(outward: Rows, back: Floats, new: Mask, count: int) -> Rows:
     inward = transpose(outward.with_values(back).where(~new[outward.columns]), size)
     inward = best_of_rows(inward, min(count, size))
     return Rows.stack([inward, outward]).take(np.arange(size) + new * size)
-
-
-def table_of(arrays: Arrays) -> Rows:
-    return Rows.unpack(NO_LINKS.pack(LINKS) | arrays, LINKS)
 
 
 def propose_linked(tables: Tables, histories: Rows, depth: int, totals: Floats) -> Rows:

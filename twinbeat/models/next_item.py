@@ -8,6 +8,7 @@ score(u, b) = Σ link(a, b) / (1 + n / recent_items), over u's items a, n from t
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,15 +18,22 @@ from pydantic import Field
 from twinbeat.core.grouping import group
 from twinbeat.core.kernels import even_spans, in_threads, kernel
 from twinbeat.core.lanes import AHEAD, prefetch_entry
-from twinbeat.core.rows import Arrays, Doubles, Floats, Mask, Offsets, Rows, look_up
+from twinbeat.core.rows import Doubles, Floats, Mask, Offsets, Rows, look_up
 from twinbeat.core.schema import Section
 from twinbeat.core.scratch import TOTALS
 from twinbeat.data.histories import Histories
-from twinbeat.data.query import Anchors
+from twinbeat.data.query import Query
 from twinbeat.data.recency import fading, newer_entries
 from twinbeat.data.visits import PAUSE_MINUTES, sharing_visits, visits_of
 from twinbeat.models.base import Arrivals
-from twinbeat.models.linked import LINKS, NO_LINKS, LinkedModel, Tables, propose_linked, table_of
+from twinbeat.models.linked import (
+    NO_LINKS,
+    FittedLinks,
+    LinkedModel,
+    PlacedLinks,
+    Tables,
+    propose_linked,
+)
 from twinbeat.models.preparation import type_weights
 
 if TYPE_CHECKING:
@@ -46,43 +54,53 @@ class NextItemSettings(Section):
     )
 
 
-class NextItem(LinkedModel[NextItemSettings]):
+@dataclass(frozen=True)
+class RecountedLinks(PlacedLinks):
+    recounted: Mask = field(default_factory=lambda: np.zeros(0, np.bool_))
+    """The items whose rows these are."""
+    event_counts: Offsets | None = None
+
+
+class NextItem(LinkedModel):
     name = "next-item"
-    Settings = NextItemSettings
     needs = frozenset({"order"})
     may_tie = True
 
+    settings: NextItemSettings
+    placed: RecountedLinks
+
     @classmethod
-    def fit(cls, data: Dataset, settings: NextItemSettings, seed: int) -> Arrays:
+    def fit(cls, data: Dataset, settings: NextItemSettings, seed: int) -> FittedLinks:
         visits = visits_of(data, settings.pause_minutes, only_ordered=True)
         links = _shares(visits, np.ones(data.n_items, np.bool_), settings)
-        return links.pack(LINKS) | {"event_counts": data.item_counts}
+        return FittedLinks(links, data.item_counts)
 
-    def place(self, arrivals: Arrivals) -> Arrays:
+    def place(self, arrivals: Arrivals) -> RecountedLinks:
         """Count again the rows of the items whose steps have changed since the fit."""
         data, items = arrivals.data, np.arange(arrivals.data.n_items)
-        stale = look_up(self.placed.get("recounted", np.zeros(0, np.bool_)), items, False)
+        last = self.placed or RecountedLinks()
+        stale = look_up(last.recounted, items, False)
         stale[data.events.item[sharing_visits(data, arrivals.fresh)]] = True
-        before = self.placed.get("event_counts", self.fitted["event_counts"])
+        before = self.fitted.event_counts if last.event_counts is None else last.event_counts
         arrived = np.bincount(data.events.item[arrivals.fresh], minlength=data.n_items)
         lost = data.item_counts != look_up(before, items, 0) + arrived
         if lost.any():  # The steps to a removed event are no longer in any visit.
-            fitted = table_of(self.fitted)
+            fitted = self.fitted.links
             stale[fitted.owners[lost[fitted.columns]]] = stale[lost] = True
         if not stale.any():
-            return {}
+            return RecountedLinks()
         visits = visits_of(data, self.settings.pause_minutes, only_ordered=True)
         links = _shares(visits, stale, self.settings)
-        return links.pack(LINKS) | {"recounted": stale, "event_counts": data.item_counts}
+        return RecountedLinks(links, stale, data.item_counts)
 
     @cached_property
     def tables(self) -> Tables:
         """A recounted row takes the place of the fitted one."""
-        fitted = table_of(self.fitted)
-        if "recounted" in self.placed:
-            stale = look_up(self.placed["recounted"], np.arange(fitted.height), False)
+        fitted = self.fitted.links
+        if len(self.placed.recounted):
+            stale = look_up(self.placed.recounted, np.arange(fitted.height), False)
             fitted = fitted.take(np.where(stale, -1, np.arange(fitted.height)))
-        return fitted, table_of(self.placed)
+        return fitted, self.placed.links
 
     def weights(self, histories: Histories) -> Floats:
         places = histories.ordered * newer_entries(histories.cells) / self.settings.recent_items
@@ -99,7 +117,7 @@ def _shares(visits: Rows, wanted: Mask, settings: NextItemSettings) -> Rows:
     def rows_of(items: slice) -> Rows:
         own = starts[items.start : items.stop + 1]
         steps, totals = _steps(faded, opens, own, entries, settings.window, settings.backward)
-        each = Anchors(np.arange(steps.height, dtype=np.int32)).cells
+        each = Query.about(np.arange(steps.height, dtype=np.int32)).cells
         weights = each.with_values(1 / np.maximum(totals + settings.smoothing, 1e-9))
         return propose_linked((steps, NO_LINKS), weights, settings.links, TOTALS.zeros(len(wanted)))
 

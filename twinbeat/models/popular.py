@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from twinbeat.core.rows import Arrays, Floats, Positions, Rows, look_up
+from twinbeat.core.rows import Floats, Positions, Rows, look_up
 from twinbeat.data.popularity import PopularSettings, popularity
 from twinbeat.data.query import Query
 from twinbeat.models.base import Arrivals, Model
@@ -16,29 +16,37 @@ if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
 
 
-class Popular(Model[PopularSettings]):
+class Popularity(NamedTuple):
+    popularity: Floats
+
+
+class Popular(Model):
     """See `popularity`. It only counts, so every refresh counts again."""
 
     name = "popular"
-    Settings = PopularSettings
     may_tie = True
+    reason = "popular"
+
+    settings: PopularSettings
+    fitted: Popularity
+    placed: Popularity
 
     @classmethod
-    def fit(cls, data: Dataset, settings: PopularSettings, seed: int) -> Arrays:
-        return {"popularity": popularity(data, settings)}
+    def fit(cls, data: Dataset, settings: PopularSettings, seed: int) -> Popularity:
+        return Popularity(popularity(data, settings))
 
-    def place(self, arrivals: Arrivals) -> Arrays:
+    def place(self, arrivals: Arrivals) -> Popularity:
         return self.fit(arrivals.data, self.settings, seed=0)
 
     @cached_property
     def _best_first(self) -> Positions:
-        scores = self.placed["popularity"]
+        scores = self.placed.popularity
         return np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)].astype(np.int32)
 
     def propose(self, query: Query, depth: int) -> Rows:
         best = self._best_first[:depth]
-        return Rows.repeating(best, self.placed["popularity"][best], len(query))
+        return Rows.repeating(best, self.placed.popularity[best], len(query))
 
     def score(self, query: Query, candidates: Rows) -> Floats:
-        scores = look_up(self.placed["popularity"], candidates.columns, 0)
+        scores = look_up(self.placed.popularity, candidates.columns, 0)
         return np.where(scores > 0, scores, np.float32("nan"))

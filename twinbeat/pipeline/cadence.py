@@ -1,7 +1,6 @@
 """When the beats run: the `[cadence]` table."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Annotated
@@ -11,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from twinbeat.core.intervals import UNITS, Interval, read_interval
 from twinbeat.core.schema import Section
-from twinbeat.models.registry import model_class
+from twinbeat.pipeline.registry import Registry
 from twinbeat.sources.source_settings import TimeZone
 
 NIGHTLY = "0 3 * * *"
@@ -74,14 +73,11 @@ class Cadence(Section):
     def stale_after(self) -> timedelta:
         return self.chosen_stale_after or STALE_AFTER_REFRESHES * self.refresh
 
-    def retrains(self, models: Iterable[str]) -> dict[Timing, list[str]]:
-        """The models that share each cadence, the most frequent first."""
+    def retrains(self, registry: Registry) -> dict[Timing, list[str]]:
+        """The models in use that share each cadence, the most frequent first."""
         groups = defaultdict(list)
-        for name in models:
-            usual = self.retrain_features if _needs_features(name) else self.retrain
+        for name in registry.use:
+            reads_features = "features" in registry.class_of(name).needs
+            usual = self.retrain_features if reads_features else self.retrain
             groups[self.models.get(name, usual)].append(name)
         return {timing: groups[timing] for timing in sorted(groups, key=period)}
-
-
-def _needs_features(model: str) -> bool:
-    return "features" in model_class(model).needs

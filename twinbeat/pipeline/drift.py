@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from twinbeat.core.rows import Mask, Positions
 from twinbeat.core.storage import read_expendable, write_json
 from twinbeat.data.dataset import Dataset
-from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.releases.active import read_active
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.warehouse.snapshot import Snapshot
 
@@ -28,7 +28,7 @@ class Drift(BaseModel):
 def assess(workspace: Workspace, snapshot: Snapshot) -> Drift:
     """Measured on the models of the most frequent retrain, since only those would be refitted."""
     settings, active = workspace.settings, read_active(workspace)
-    frequent = next(iter(settings.cadence.retrains(settings.use).values()))
+    frequent = next(iter(settings.cadence.retrains(settings.registry).values()))
     serials = [version.last_serial for name, version in active.models.items() if name in frequent]
     if not serials or min(serials) >= snapshot.info.last_serial:
         return Drift()

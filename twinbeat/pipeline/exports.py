@@ -1,10 +1,10 @@
-"""Everyone's lists and values, as tables made batch by batch."""
+"""Everyone's lists, values and vectors, as tables made batch by batch."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import polars as pl
@@ -17,17 +17,17 @@ from twinbeat.core.rows import UNKNOWN, Labels, Positions
 from twinbeat.core.schema import validate
 from twinbeat.core.storage import replacing
 from twinbeat.core.workers import distribute, round_size
-from twinbeat.data.query import Anchors
+from twinbeat.data.query import Query
 from twinbeat.pipeline.releases.live import open_live
 from twinbeat.pipeline.releases.release import Release
 from twinbeat.pipeline.workspace import Workspace
-from twinbeat.ranking.lists import rank
 from twinbeat.ranking.options import Mode, Options, SimilarOptions
 from twinbeat.ranking.recommender import Recommender
 
 BATCH = 512
 PAIRS_A_BATCH = 4096
-What = Literal["for-you", "similar", "values"]
+VECTORS_A_BATCH = 65_536
+What = Literal["for-you", "similar", "values", "vectors"]
 Tables = Iterator[pl.DataFrame]
 Askers = tuple[Positions, int]
 """Some users or items, and the category that their lists keep to, or UNKNOWN."""
@@ -57,6 +57,8 @@ def export(workspace: Workspace, order: Order) -> tuple[str, int]:
         from twinbeat.sources.guessing.guess import read_pairs
 
         tables = values(recommender, read_pairs(order.pairs), order.model, folder)
+    elif order.what == "vectors":
+        tables = vectors(recommender, order.model)
     elif order.what == "for-you":
         tables = for_you(recommender, order.k, order.model, folder)
     else:
@@ -112,6 +114,15 @@ def values(
     return _in_batches(partial(_Source(recommender, folder).values, name), batches)
 
 
+def vectors(recommender: Recommender, model: str | None = None) -> Tables:
+    """Columns: item, vector, source. An item that has no vector has no row."""
+    scorer, ids = recommender.vector_model(model), recommender.lookups.items.to_series()
+    for span in spans(len(ids), VECTORS_A_BATCH) or _spans(0):
+        found = scorer.vectors_of(np.arange(span.start, span.stop, dtype=np.int32))
+        table = pl.DataFrame({"item": ids[span], "vector": found})
+        yield table.filter(np.asarray(found.any(axis=1))).with_columns(source=pl.lit(scorer.name))
+
+
 def write(tables: Iterable[pl.DataFrame], file: Path) -> int:
     """Write Parquet or CSV, whole or not at all. Returns the number of rows."""
     writers = {".parquet": _write_parquet, ".csv": _write_csv}
@@ -160,8 +171,8 @@ class _Source:
     def lists(self, asker: str, name: str, k: int, batch: Askers) -> pl.DataFrame:
         lookups, model = self.recommender.lookups, self.recommender.models[name]
         (positions, category), for_users = batch, asker == "user"
-        query = lookups.histories.take(positions) if for_users else Anchors(positions)
-        lists = rank(model, query, lookups.inventory_for((), category), k)
+        query = Query(lookups.histories.take(positions)) if for_users else Query.about(positions)
+        lists = self.recommender.rank(model, query, k, lookups.inventory_for((), category))
         asked, listed = (self.user_ids, "item") if for_users else (self.item_ids, "similar")
         return pl.DataFrame(
             {
@@ -206,5 +217,9 @@ def _write_parquet(tables: Tables, file: Path) -> Iterator[int]:
 def _write_csv(tables: Tables, file: Path) -> Iterator[int]:
     with file.open("wb") as output:
         for number, table in enumerate(tables):
+            if "vector" in table.columns:  # CSV has no arrays, so each number gets a column.
+                width = cast(pl.Array, table.schema["vector"]).size
+                names = [f"vector_{axis}" for axis in range(width)]
+                table = table.with_columns(pl.col("vector").arr.to_struct(names)).unnest("vector")
             spreadsheet_safe(table).write_csv(output, include_header=number == 0)
             yield len(table)

@@ -9,10 +9,10 @@ from pydantic import BaseModel
 
 from twinbeat.core.errors import DamagedError
 from twinbeat.core.storage import discard, discard_unfinished, finished_folders
+from twinbeat.pipeline.releases.active import editing_active, read_active
 from twinbeat.pipeline.releases.live import live_name, point_to
 from twinbeat.pipeline.releases.release import Release
-from twinbeat.pipeline.training.active import editing_active, read_active
-from twinbeat.pipeline.training.versions import ModelVersion
+from twinbeat.pipeline.versions import ModelVersion
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.warehouse.connection import connect, run
 from twinbeat.warehouse.snapshot import Snapshot, SnapshotInfo

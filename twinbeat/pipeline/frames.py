@@ -1,6 +1,6 @@
-"""Polars frames as a dataset, for notebooks and benchmarks."""
+"""Polars and pandas frames as a dataset, for notebooks and benchmarks."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,11 @@ from twinbeat.sources.attributes import typed_attributes
 from twinbeat.sources.cells import MISSING, as_text, id_text
 from twinbeat.sources.guessing.column_types import guess_column_types
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Frame: TypeAlias = "pl.DataFrame | pd.DataFrame"
+
 
 class Frames(NamedTuple):
     data: Dataset
@@ -24,16 +29,19 @@ class Frames(NamedTuple):
 
 
 def from_frames(
-    events: pl.DataFrame,
-    items: pl.DataFrame | None = None,
+    events: Frame,
+    items: "Frame | None" = None,
     kind: Kind = "clicks",
     types: EventTypes | None = None,
     ordered: bool = False,
 ) -> Frames:
-    """`events` has `user`, `item` and perhaps `time`, `value`, `session` and `type`.
+    """`events` has `item`, a `user` or a `session` or both, and perhaps `time`, `value` and `type`.
 
     There is no quarantine here, so a bad row is an error.
     """
+    events, items = _polars(events, "events"), None if items is None else _polars(items, "items")
+    if "session" in events.columns and "user" not in events.columns:
+        events = events.with_columns(user=pl.lit(None, pl.String))
     _require(events, "events", "user", "item", *([] if kind == "clicks" else ["value"]))
     _refuse_rows(events["item"].is_null(), "has no item")
     timed = "time" in events.columns
@@ -126,12 +134,26 @@ def _catalogue(items: pl.DataFrame, ids: pl.Series) -> Catalogue:
     return Catalogue(versions, typed_attributes(features, column_types), column_types, True)
 
 
-def _require(frame: pl.DataFrame, role: str, *columns: str) -> None:
-    if not isinstance(frame, pl.DataFrame):
+def _polars(frame: Frame, role: str) -> pl.DataFrame:
+    """A named index of a pandas frame counts as a column."""
+    if isinstance(frame, pl.DataFrame):
+        return frame
+    import pandas as pd
+    from pyarrow import ArrowException
+
+    if not isinstance(frame, pd.DataFrame):
         given = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
+        raise SourceError(f"`{role}` must be a Polars or pandas DataFrame, not {given}.")
+    named = [name for name in frame.index.names if name and name not in frame.columns]
+    try:
+        return pl.from_pandas(frame.reset_index(named) if named else frame)
+    except (ArrowException, ValueError) as error:
         raise SourceError(
-            f"`{role}` must be a Polars DataFrame, not {given}. Convert it with `pl.DataFrame`."
-        )
+            f"Each column of `{role}` must have one name and type: {error}"
+        ) from error
+
+
+def _require(frame: pl.DataFrame, role: str, *columns: str) -> None:
     for column in columns:
         if column not in frame.columns:
             raise SourceError(f"`{role}` needs a column {column!r}; it has {frame.columns}.")

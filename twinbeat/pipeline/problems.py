@@ -83,7 +83,7 @@ def clear(workspace: Workspace, gate: str, subject: str | None = None) -> None:
 
 def resolve_models(workspace: Workspace, live: Collection[str]) -> None:
     """These models have new versions live."""
-    waiting = set(workspace.settings.use) - set(live)
+    waiting = set(workspace.settings.registry.use) - set(live)
 
     def remaining(known: list[Problem]) -> Iterable[Problem]:
         for problem in known:

@@ -6,28 +6,26 @@ cancels out.
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from twinbeat.blend.blend import Blend, BlendSettings
 from twinbeat.core import progress
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.rows import Doubles, Mask
-from twinbeat.core.schema import validate
 from twinbeat.data.clock import SECONDS_A_DAY
 from twinbeat.data.dataset import Dataset
-from twinbeat.data.query import Anchors
+from twinbeat.data.query import Query
 from twinbeat.evaluation.bootstrap import Tally, estimate
-from twinbeat.evaluation.comparison import default_of
+from twinbeat.evaluation.comparison import BASELINE
 from twinbeat.evaluation.measuring import LENGTHS, headline
 from twinbeat.evaluation.metrics import lists_of
 from twinbeat.evaluation.results import ENOUGH_QUESTIONS, Decay, Replay, Task
-from twinbeat.evaluation.split import Split, choose_split
-from twinbeat.models.base import Model
-from twinbeat.models.registry import BLEND, model_class
-from twinbeat.pipeline.fitting import fit_trial, place, place_trial, unmet_need
-from twinbeat.pipeline.settings import Settings
+from twinbeat.evaluation.split import Split
+from twinbeat.models.base import Scorer
+from twinbeat.models.fitting import unmet_need
+from twinbeat.pipeline.registry import BLEND, Registry, in_order
+from twinbeat.pipeline.training.trials import fit_together, place_trial
+from twinbeat.ranking.ensemble import Scorers
 
 RETRAINS = (0, 4, 6, 7, 8)
 """In steps from the start. These five give every one of the ages, most of them twice."""
@@ -36,20 +34,22 @@ STEP_DAYS = (1 / 1440, 1 / 96, 1 / 24, 1 / 4, 1, 2, 3, 7, 14, 30, 90)
 MOST_SHARE, MOST_EVENTS = 0.5, 50_000
 
 
-def replay(split: Split, settings: Settings, names: list[str]) -> Replay:
+def replay(split: Split, registry: Registry, names: list[str]) -> Replay:
     """`split` gives the data and the list rules; `names` are the models that are served."""
     step = step_days(split.data)
     start = _end(split.data) - (RETRAINS[-1] + 1) * step * SECONDS_A_DAY
     moments = {
         point: _moment(split, start + point * step * SECONDS_A_DAY, step) for point in RETRAINS
     }
-    names = [name for name in names if not unmet_need(name, moments[0].train)]
-    default = default_of(names) or "popular"
-    models: dict[int, Model[Any]] = {}
+    names = [name for name in in_order(names) if name in registry.names]
+    names = [name for name in names if not unmet_need(registry.class_of(name), moments[0].train)]
+    default = names[0] if names else BASELINE
+    needed = names if default == BLEND else [default]
+    models: dict[int, Scorers] = {}
     scores = defaultdict(list)
     for point in progress.track(RETRAINS, "Retrains"):
         now = moments[point]
-        models[point] = _retrain(now.train, settings, default, names)
+        models[point] = fit_together(now.train, registry, needed, split.lists)
         ages = [age for age in AGES if point - age in models]
         for task in LENGTHS:
             if not ages or not len(getattr(now, task).query):
@@ -93,40 +93,29 @@ def _moment(split: Split, time: float, days: float) -> Split:
     return replace(split, data=data, method="time", held_out=data.events.time > time, cutoff=time)
 
 
-def _retrain(past: Dataset, settings: Settings, name: str, names: list[str]) -> Model[Any]:
-    cls, own, seed = model_class(name), settings.of_model(name), settings.seed
-    if name != BLEND:
-        return place(cls(own, past.kind, cls.fit(past, own, seed)), past, past.last_serial)
-    split = choose_split(past, settings.lists)
-    trials = {
-        peer: fit_trial(peer, split, settings.of_model(peer), seed)
-        for peer in names
-        if peer != BLEND and not unmet_need(peer, split.train)
-    }
-    own = validate(BlendSettings, own.model_dump())
-    blend = Blend(own, past.kind, Blend.learn(split, trials, own, seed)[0])
-    peers = {peer: _retrain(past, settings, peer, names) for peer in trials}
-    return place(blend.among(peers), past, past.last_serial)
-
-
-def _refreshed(model: Model[Any], then: Split, now: Split, task: Task) -> Doubles:
+def _refreshed(models: Scorers, then: Split, now: Split, task: Task) -> Doubles:
     fresh = np.arange(len(now.train.events)) >= len(then.train.events)
-    peers = {name: place_trial(peer, now, fresh) for name, peer in model.peers.items()}
+    placed = Scorers.of({name: place_trial(model, now, fresh) for name, model in models.items()})
     query, truth = getattr(now, task)
-    lists = lists_of(
-        place_trial(model.among(peers), now, fresh), query, now.inventory, LENGTHS[task]
-    )
+    lists = lists_of(_default(placed), query, now.inventory, LENGTHS[task])
     return headline(task, lists, truth).amounts
 
 
-def _unrefreshed(model: Model[Any], then: Split, now: Split, task: Task) -> Doubles:
+def _default(models: Scorers) -> Scorer:
+    return next(iter(models.values()))
+
+
+def _unrefreshed(models: Scorers, then: Split, now: Split, task: Task) -> Doubles:
     """The release of that time: its histories, its items, and "not found" for later ones."""
     (query, truth), known = getattr(now, task), _known_items(then)
-    if isinstance(query, Anchors):
-        answered = known[query.items]
+    if query.anchors is not None:
+        answered = known[query.anchors]
     else:
-        query, answered = then.train.histories.take(query.users), np.ones(len(query), np.bool_)
-    lists = lists_of(model, query, then.inventory.only(known), LENGTHS[task])
+        query, answered = (
+            Query(then.train.histories.take(query.subjects)),
+            np.ones(len(query), bool),
+        )
+    lists = lists_of(_default(models), query, then.inventory.only(known), LENGTHS[task])
     return headline(task, lists, truth).among(answered).amounts
 
 

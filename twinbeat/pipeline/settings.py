@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,9 +10,9 @@ from pydantic import Field, model_validator
 
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.schema import Section, validate
-from twinbeat.models.registry import REGISTRY, model_class
 from twinbeat.pipeline.analysis_settings import AnalysisSettings
 from twinbeat.pipeline.cadence import Cadence
+from twinbeat.pipeline.registry import PATHS, Registry
 from twinbeat.ranking.rules import Rules
 from twinbeat.sources.input_settings import InputSettings
 
@@ -26,7 +26,8 @@ class Settings(InputSettings):
     seed: int = Field(0, ge=0, lt=2**31)
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers see the workspace at the same path."""
-    use: list[str] = Field(default_factory=lambda: list(REGISTRY), min_length=1)
+    use: list[str] = Field(default_factory=lambda: list(PATHS), min_length=1)
+    """As written, with a user's own models by their paths. `registry.use` has the names."""
     models: dict[str, dict[str, Any]] = {}
     lists: Rules = Rules()
     keep: Keep = Keep()
@@ -35,11 +36,7 @@ class Settings(InputSettings):
 
     @model_validator(mode="after")
     def _check_models(self) -> Self:
-        for name in (*self.use, *self.models, *self.cadence.models):
-            if name not in REGISTRY:
-                model_class(name)
-        for name in self.models:
-            self.of_model(name)
+        self.registry.chosen(self.cadence.models)
         return self
 
     @model_validator(mode="after")
@@ -54,16 +51,12 @@ class Settings(InputSettings):
         self.lists.category_column(self.column_types)
         return self
 
-    def chosen_models(self, names: Iterable[str] | None) -> list[str]:
-        """The named models, or all in use, in the registry's order."""
-        chosen = {model_class(name).name for name in names} if names else self.use
-        return [name for name in REGISTRY if name in chosen]
-
-    def of_model(self, name: str) -> Section:
-        own = self.models.get(name, {})
-        if name == "c5" and self.analysis.chosen:
-            own = self.analysis.chosen.model_dump() | own
-        return validate(model_class(name).Settings, own, f"models.{name}.")
+    @cached_property
+    def registry(self) -> Registry:
+        tables = dict(self.models)
+        if self.analysis.chosen:
+            tables["c5"] = self.analysis.chosen.model_dump() | tables.get("c5", {})
+        return Registry.of(self.use, tables, self.seed)
 
     def analysis_with(self, users: str | None, **options: object) -> AnalysisSettings:
         """`[analysis]` under one run's options; None leaves a setting as it is."""

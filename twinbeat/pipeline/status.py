@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from twinbeat.pipeline.overview import Overview, overview
 from twinbeat.pipeline.problems import OF_INPUT, Problem, replaced, standing_problems
+from twinbeat.pipeline.releases.active import read_active, version_names
 from twinbeat.pipeline.releases.live import freshness, live_release
-from twinbeat.pipeline.training.active import read_active, version_names
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.sources.op3.downloads import Store
 from twinbeat.warehouse.connection import connect, run

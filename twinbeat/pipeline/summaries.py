@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from twinbeat.core.gates import Verdict
-from twinbeat.pipeline.training.versions import ModelVersion
+from twinbeat.pipeline.versions import ModelVersion
 from twinbeat.warehouse.intake import FileReport
 
 

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from twinbeat.core.rows import UNKNOWN, Arrays, Floats, Mask, Positions, Rows
-from twinbeat.data.histories import Histories
-from twinbeat.data.query import Query
+from twinbeat.core.rows import UNKNOWN, Floats, Mask, Positions
 from twinbeat.ranking.stored import StoredNeighbours
 
 
@@ -33,7 +30,7 @@ class Inventory:
     """The most items of one category in a list, or 0 for no limit."""
     new_share: float = 0.0
     repeats: bool = False
-    stored: StoredNeighbours | None = None
+    stored: StoredNeighbours | None = field(default=None, compare=False)
     """They hold for this inventory, and not for a narrower one."""
 
     @staticmethod
@@ -42,15 +39,6 @@ class Inventory:
         text_rank, order = np.argsort(by_text).astype(np.int32), by_popularity(by_text, popularity)
         categories, new = np.full_like(text_rank, UNKNOWN), np.zeros_like(eligible)
         return Inventory(eligible, text_rank, popularity, order[eligible[order]], categories, new)
-
-    @staticmethod
-    def unpack(arrays: Arrays) -> Inventory:
-        stored = (arrays[field.name] for field in fields(Inventory)[:-1])
-        values: list[Any] = [array if array.ndim else array.item() for array in stored]
-        return Inventory(*values)
-
-    def pack(self) -> Arrays:
-        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)[:-1]}
 
     def only(self, allowed: Mask) -> Inventory:
         fillers = self.fillers.compress(allowed.take(self.fillers))
@@ -65,12 +53,6 @@ class Inventory:
 
     def without(self, categories: tuple[int, ...]) -> Inventory:
         return self.only(~np.isin(self.categories, categories)) if self.cap else self
-
-    def excluded(self, query: Query) -> Rows:
-        """What each list must not hold."""
-        if self.repeats and isinstance(query, Histories):
-            return query.allowing_repeats().excluded
-        return query.excluded
 
     @cached_property
     def eligible_share(self) -> float:

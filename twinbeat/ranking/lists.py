@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from math import ceil
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from twinbeat.core.rows import Labels, Mask, Offsets, Positions, Rows
-from twinbeat.data.query import Anchors, Query
-from twinbeat.models.registry import BLEND
+from twinbeat.data.query import Query
 from twinbeat.ranking.best import best_of
+from twinbeat.ranking.ensemble import Ensemble, feature_model
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.places import (
     FILLED,
@@ -27,29 +27,36 @@ from twinbeat.ranking.pool import pool, values_at
 from twinbeat.ranking.shortlist import shortlist
 
 if TYPE_CHECKING:
-    from twinbeat.models.base import Model
+    from twinbeat.models.base import Scorer
 
 DEPTH = 100
 MATCHED_SHARE = 0.2
 """A new item is well matched if it is among this share of the best, and the best DEPTH."""
 FILLER = "popular"
-FEATURE_MODEL = "siamese"
+"""The source of an entry that no model proposed."""
 
 
 class Lists(NamedTuple):
     rows: Rows
     origins: Origins
     credits: Rows | None = None
-    """For a model with members: each candidate, with the number of the one that placed it best."""
+    """For an ensemble: each candidate, with the number of the member that placed it best."""
+    by_features: Scorer | None = None
+    """The model that found the entries that are NEW_BY_FEATURES."""
 
     @property
     def filled(self) -> Mask:
         """Which entries are popular items that stand in where the model had no more."""
         return np.equal(self.origins, FILLED)
 
-    def sources(self, model: Model[Any], query: Query) -> Labels:
-        by_origin = [model.name, FILLER, f"new:{model.name}", f"new:{FEATURE_MODEL}"]
-        members = model.members(query)
+    def sources(self, model: Scorer, query: Query) -> Labels:
+        by_origin = [
+            model.name,
+            FILLER,
+            f"new:{model.name}",
+            f"new:{(self.by_features or model).name}",
+        ]
+        members = _members(model, query)
         if members is None and self.origins.size and not np.count_nonzero(self.origins):
             return model.sources(query, self.rows)  # The usual case: every entry is RANKED.
         labels, ranked = np.array(by_origin, object)[self.origins], self.origins == RANKED
@@ -64,17 +71,18 @@ class Lists(NamedTuple):
         assert self.credits is not None
         return values_at(self.credits, self.rows).astype(np.int32)
 
-    def proposers(self, model: Model[Any], query: Query) -> Iterator[tuple[Model[Any], list[int]]]:
+    def proposers(self, model: Scorer, query: Query) -> Iterator[tuple[Scorer, list[int]]]:
         """Each model that put entries there, with those entries. Fillers have none."""
-        members = model.members(query)
+        members = _members(model, query)
         credited = self.credited().tolist() if members else [0] * len(self.origins)
+        proposers = [*(members or [model]), self.by_features or model]
         entries: dict[int, list[int]] = {}
         for entry, origin in enumerate(self.origins.tolist()):
             if origin != FILLED:
                 number = -1 if origin == NEW_BY_FEATURES else credited[entry]
                 entries.setdefault(number, []).append(entry)
         for number, own in entries.items():
-            yield model.peers[FEATURE_MODEL] if number < 0 else (members or [model])[number], own
+            yield proposers[number], own
 
 
 class _Asking(NamedTuple):
@@ -91,39 +99,50 @@ class _Asking(NamedTuple):
         return _Asking(self.query.take(rows), self.excluded.take(rows), offers, credits)
 
 
-def credit_labels(model: Model[Any], members: list[Model[Any]]) -> list[str]:
+def credit_labels(model: Scorer, members: list[Scorer]) -> list[str]:
     return [f"{model.name}:{member.name}" for member in members]
 
 
+def _members(model: Scorer, query: Query) -> list[Scorer] | None:
+    return model.members(query) if isinstance(model, Ensemble) else None
+
+
 def rank(
-    model: Model[Any], query: Query, inventory: Inventory, k: int, unwanted: Positions | None = None
+    model: Scorer,
+    query: Query,
+    inventory: Inventory,
+    k: int,
+    served_with: Mapping[str, Scorer] | None = None,
 ) -> Lists:
-    """k entries for each row, or all that the rules permit, with none of the `unwanted`.
+    """k entries for each row, or all that the query and the rules permit.
 
     Candidates come in rounds whose sizes do not depend on k, so a short list is always the start
-    of a longer one, even from an approximate index.
+    of a longer one, even from an approximate index. A feature model among `served_with` helps to
+    fill the places that are kept for new items.
     """
-    k, excluded = min(k, len(inventory.fillers)), inventory.excluded(query)
-    if unwanted is not None and len(unwanted):
-        excluded = excluded.beside(Rows.repeating(unwanted, unwanted, len(query)))
+    if query.candidates is not None:
+        inventory = inventory.only(np.isin(np.arange(len(inventory.eligible)), query.candidates))
+    k, excluded = min(k, len(inventory.fillers)), query.excluded(inventory.repeats)
+    by_features = feature_model(served_with or {}) if inventory.new_share else None
     found, credits, has_more = _first_round(model, query, excluded, inventory)
-    arrivals = _arrivals(model, query, excluded, inventory, found)
+    alike = None if by_features is model else by_features
+    arrivals = _arrivals(alike, query, excluded, inventory, found)
     asking = _Asking(query, excluded, Offers(found, has_more, arrivals), credits)
-    return _complete(model, asking, inventory, k)
+    return _complete(model, asking, inventory, k)._replace(by_features=by_features)
 
 
 def _first_round(
-    model: Model[Any], query: Query, excluded: Rows, inventory: Inventory
+    model: Scorer, query: Query, excluded: Rows, inventory: Inventory
 ) -> tuple[Rows, Rows | None, Mask]:
     """Also says of each row whether the model may have more."""
-    stored = inventory.stored if model.name == BLEND and isinstance(query, Anchors) else None
-    known = np.count_nonzero(stored.known[query.askers]) if stored else 0
+    stored = inventory.stored if isinstance(model, Ensemble) and query.anchors is not None else None
+    known = np.count_nonzero(stored.known[query.subjects]) if stored else 0
     if not stored or not known:
         found, credits = candidates_of(model, query, excluded, inventory)
         return found, credits, found.lengths == DEPTH
     if known == len(query):
-        return stored.read(query.askers, inventory.eligible)
-    order = np.argsort(stored.known[query.askers], kind="stable")
+        return stored.read(query.subjects, inventory.eligible)
+    order = np.argsort(stored.known[query.subjects], kind="stable")
     parts = [
         _first_round(model, query.take(r), excluded.take(r), inventory)
         for r in np.split(order, [-known])
@@ -135,10 +154,10 @@ def _first_round(
 
 
 def candidates_of(
-    model: Model[Any], query: Query, excluded: Rows, inventory: Inventory, size: int = DEPTH
+    model: Scorer, query: Query, excluded: Rows, inventory: Inventory, size: int = DEPTH
 ) -> tuple[Rows, Rows | None]:
-    """One round of candidates, best first, and for a model with members their credits."""
-    members = model.members(query)
+    """One round of candidates, best first, and for an ensemble their credits."""
+    members = _members(model, query)
     if members is None:
         return shortlist(model, query, excluded, inventory, size), None
     credits = pool(members, query, excluded, inventory, size)
@@ -147,7 +166,7 @@ def candidates_of(
 
 
 def _arrivals(
-    model: Model[Any], query: Query, excluded: Rows, inventory: Inventory, found: Rows
+    by_features: Scorer | None, query: Query, excluded: Rows, inventory: Inventory, found: Rows
 ) -> Rows:
     """The new items near the top of the model's order, then those near the feature model's."""
     if not inventory.new_share:
@@ -159,13 +178,13 @@ def _arrivals(
         return new.with_values(np.full(len(new.columns), origin))
 
     own = new_among(found, NEW_BY_MODEL)
-    if not reach or model.name == FEATURE_MODEL or FEATURE_MODEL not in model.peers:
+    if not reach or not by_features:
         return own
-    alike = shortlist(model.peers[FEATURE_MODEL], query, excluded, inventory, reach)
+    alike = shortlist(by_features, query, excluded, inventory, reach)
     return own.beside(new_among(alike, NEW_BY_FEATURES))
 
 
-def _complete(model: Model[Any], asking: _Asking, inventory: Inventory, k: int) -> Lists:
+def _complete(model: Scorer, asking: _Asking, inventory: Inventory, k: int) -> Lists:
     """Lists that use up their candidates ask for more, in the categories that have room.
 
     Those that want the same ask together.
@@ -188,7 +207,7 @@ def _complete(model: Model[Any], asking: _Asking, inventory: Inventory, k: int) 
     return _gather(parts, order) if len(parts) > 1 else parts[0]
 
 
-def _with_more(model: Model[Any], asking: _Asking, room: Inventory, size: int) -> _Asking:
+def _with_more(model: Scorer, asking: _Asking, room: Inventory, size: int) -> _Asking:
     """A further round, whose scores are no higher than the earlier ones."""
     query, excluded, (found, _, arrivals), credits = asking
     more, more_credits = candidates_of(model, query, excluded.beside(found), room, size)

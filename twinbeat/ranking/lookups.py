@@ -11,7 +11,7 @@ import numpy as np
 
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.ids import Id, IdMap, Texts
-from twinbeat.core.rows import UNKNOWN, Arrays, Floats, Positions
+from twinbeat.core.rows import UNKNOWN, Floats, Positions
 from twinbeat.data.eligibility import Availability
 from twinbeat.data.histories import Histories
 from twinbeat.ranking.facets import Facets
@@ -62,31 +62,6 @@ class Lookups:
         )
         known = IdMap.of(users), item_map, titles, data.histories, inventory, facets
         return Lookups(*known, availability, availability.next_change(now))
-
-    @staticmethod
-    def unpack(arrays: Arrays) -> Lookups:
-        return Lookups(
-            users=IdMap.unpack(arrays, "users"),
-            items=IdMap.unpack(arrays, "items"),
-            titles=Texts.unpack(arrays, "titles"),
-            histories=Histories.unpack(arrays),
-            inventory=Inventory.unpack(arrays),
-            facets=Facets.unpack(arrays, len(arrays["eligible"])),
-            availability=Availability.unpack(arrays),
-            good_until=arrays["good_until"].item(),
-        )
-
-    def pack(self) -> Arrays:
-        return {
-            **self.users.pack("users"),
-            **self.items.pack("items"),
-            **self.titles.pack("titles"),
-            **self.histories.pack(),
-            **self.inventory.pack(),
-            **self.facets.arrays,
-            **self.availability.pack(),
-            "good_until": np.array(self.good_until),
-        }
 
     def at(self, time: float) -> Lookups:
         """With the items that are eligible at this later time."""

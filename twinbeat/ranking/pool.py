@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,13 +13,13 @@ from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.shortlist import shortlist
 
 if TYPE_CHECKING:
-    from twinbeat.models.base import Model
+    from twinbeat.models.base import Scorer
 
 OTHERS_SHARE = 0.4
 
 
 def pool(
-    members: list[Model[Any]], query: Query, excluded: Rows, inventory: Inventory, size: int
+    members: list[Scorer], query: Query, excluded: Rows, inventory: Inventory, size: int
 ) -> Rows:
     """`size` from the first member and fewer from each other one. Values number the members.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NotRequired
@@ -11,22 +11,20 @@ from typing import Any, Literal, NotRequired
 import numpy as np
 from typing_extensions import TypedDict  # The only one that pydantic describes on Python 3.11.
 
-from twinbeat.core.errors import NotFoundError
+from twinbeat.core.errors import NotFoundError, SettingsError
 from twinbeat.core.ids import Id
 from twinbeat.core.rows import UNKNOWN, Positions
 from twinbeat.core.schema import validate
 from twinbeat.data.histories import Histories
 from twinbeat.data.kinds import Kind
-from twinbeat.data.query import Anchors, Query
-from twinbeat.models.base import Model, Predictions, Term
-from twinbeat.models.registry import BLEND, REGISTRY, model_class
-from twinbeat.ranking.lists import FEATURE_MODEL, Lists, credit_labels, rank
+from twinbeat.data.query import Query
+from twinbeat.models.base import Predictions, Scorer, Term
+from twinbeat.ranking.ensemble import Ensemble
+from twinbeat.ranking.inventory import Inventory
+from twinbeat.ranking.lists import Lists, credit_labels, rank
 from twinbeat.ranking.lookups import Lookups
 from twinbeat.ranking.options import ForYouOptions, Mode, SimilarOptions
 from twinbeat.ranking.reasons import reasons_for
-
-LIKENESS_MODELS = (FEATURE_MODEL, "word2vec")
-"""For alternatives: likeness of features, else of contexts."""
 
 
 class Result(TypedDict):
@@ -75,7 +73,10 @@ class Recommender:
     release: str
     kind: Kind
     lookups: Lookups
-    models: Mapping[str, Model[Any]]
+    models: Mapping[str, Scorer]
+    """In order of preference."""
+    choices: tuple[str, ...] = ()
+    """The models that a retrain could add."""
 
     def __repr__(self) -> str:
         return f"<Recommender of release {self.release} with {', '.join(self.models)}>"
@@ -93,11 +94,9 @@ class Recommender:
         lookups, position = self.lookups, self.position_of(item)
         scorer = self.list_model(model, asked.mode)
         within = lookups.inventory.categories[position] if asked.mode == "alternatives" else UNKNOWN
-        query = Anchors(np.array([position], np.int32))
+        query = Query.about(np.array([position], np.int32), lookups.positions_of(asked.exclude))
         inventory = lookups.inventory_for(asked.where, int(within))
-        lists = rank(
-            scorer, query, inventory, asked.offset + asked.k, lookups.positions_of(asked.exclude)
-        )
+        lists = self.rank(scorer, query, asked.offset + asked.k, inventory)
         results = self._results(scorer, query, lists)[asked.offset :]
         return ListAnswer(release=self.release, model=scorer.name, results=results)
 
@@ -113,7 +112,7 @@ class Recommender:
             or inventory.cap
             or inventory.new_share
         )
-        if ruled or not inventory.stored or (model or BLEND) != BLEND:
+        if ruled or not inventory.stored or (model and model != self._ensemble.name):
             return None
         position, end = self.position_of(item), asked.offset + asked.k
         row = (
@@ -133,25 +132,29 @@ class Recommender:
             }
             for at, score, credit in row[asked.offset : end]
         ]
-        return {"release": self.release, "model": BLEND, "results": results}
+        return {"release": self.release, "model": self._ensemble.name, "results": results}
 
     def recommend(
         self, user: Id | None = None, k: int = 10, model: str | None = None, **options: Any
     ) -> ListAnswer:
         """Items for `user`; popular ones if nothing is known of them. See `ForYouOptions`."""
         asked = validate(ForYouOptions, {"k": k, **options})
-        scorer, query = self.list_model(model), self.lookups.history_of(user)
+        scorer, lookups, length = self.list_model(model), self.lookups, asked.offset + asked.k
+        unwanted = lookups.positions_of(asked.exclude)
+        query = Query(lookups.history_of(user), unwanted=unwanted)
         if asked.viewed:
-            query = query.followed_by(self.lookups.positions_of(asked.viewed), self._view_value)
-        length, unwanted = asked.offset + asked.k, self.lookups.positions_of(asked.exclude)
-        inventory = self.lookups.inventory_for(asked.where, liked=asked.liked)
-        lists = rank(scorer, query, inventory, length, unwanted)
+            viewing = lookups.positions_of(asked.viewed)[None]
+            query = replace(query, viewing=viewing, view_value=self._view_value)
+        lists = self.rank(
+            scorer, query, length, lookups.inventory_for(asked.where, liked=asked.liked)
+        )
         results = self._results(scorer, query, lists)
         if asked.liked and len(results) < length:
-            others, listed = self.lookups.inventory_for(asked.where), lists.rows.columns
+            others, listed = lookups.inventory_for(asked.where), lists.rows.columns
             if others.cap:
                 others = others.only(~np.isin(others.categories, others.categories[listed]))
-            rest = rank(scorer, query, others, length - len(listed), np.append(unwanted, listed))
+            query = replace(query, unwanted=np.append(unwanted, listed))
+            rest = self.rank(scorer, query, length - len(listed), others)
             scores = np.minimum(rest.rows.values, lists.rows.values.min(initial=np.inf))
             results += self._results(
                 scorer, query, rest._replace(rows=rest.rows.with_values(scores))
@@ -162,7 +165,7 @@ class Recommender:
         self, user: Id, item: Id, model: str | None = None, explain: bool = False
     ) -> ValueAnswer:
         """The value that `user` would give `item`, in the data's own units."""
-        scorer = self.value_model(model or (self._explainer() if explain else None))
+        scorer = self.value_model(model or (self._explainer().name if explain else None))
         history, position = self.lookups.history_of(user), self.position_of(item)
         values, sources = self.predict_all(scorer, history, *np.array([[0], [position]], np.int32))
         answer = ValueAnswer(
@@ -188,8 +191,12 @@ class Recommender:
             **{name: fact for name, fact in facts.items() if fact},
         }
 
+    def rank(self, scorer: Scorer, query: Query, k: int, among: Inventory | None = None) -> Lists:
+        """The lists of a batch, by position."""
+        return rank(scorer, query, among or self.lookups.inventory, k, self.models)
+
     def predict_all(
-        self, model: Model[Any], histories: Histories, rows: Positions, items: Positions
+        self, model: Scorer, histories: Histories, rows: Positions, items: Positions
     ) -> Predictions:
         values, sources = model.predict(histories, items, rows)
         return Predictions(np.expm1(values) if self.kind == "counts" else values, sources)
@@ -203,32 +210,51 @@ class Recommender:
             )
         return position
 
-    def list_model(self, name: str | None, mode: Mode = "next") -> Model[Any]:
-        """The named model, or the first that suits the mode and that this release has."""
-        preferred = (*LIKENESS_MODELS, *REGISTRY) if mode == "alternatives" else REGISTRY
-        name = name or next(name for name in preferred if name in self.models)
-        if name not in self.models:
+    def list_model(self, name: str | None, mode: Mode = "next") -> Scorer:
+        """The named model, or the first that suits the mode. Likeness of features comes first."""
+        if name:
+            return self._named(name)
+        if mode == "alternatives":
+            alike = [model for model in self.models.values() if model.finds_alternatives]
+            if alike:
+                return max(alike, key=lambda model: "features" in model.needs)
+        return self.models[next(iter(self.models))]
+
+    def value_model(self, name: str | None) -> Scorer:
+        able = None if name else self._first(lambda model: model.predicts_values)
+        return able or self.list_model(name)
+
+    def vector_model(self, name: str | None) -> Scorer:
+        model = self._named(name) if name else self._first(lambda model: model.has_vectors)
+        if not model:
             raise NotFoundError(
-                f"Release {self.release} has no model {model_class(name).name!r}, only "
-                f"{', '.join(self.models)}. Fit it with `twinbeat retrain --model {name}`."
+                f"No model of release {self.release} has vectors. "
+                "Fit one with `twinbeat retrain --model als`."
             )
-        return self.models[name]
+        return model
 
-    def value_model(self, name: str | None) -> Model[Any]:
-        able = (name for name in REGISTRY if name in self.models)
-        return self.list_model(
-            name or next((name for name in able if model_class(name).predicts_values), None)
-        )
+    def _explainer(self) -> Scorer:
+        telling = self._first(lambda model: self.kind in model.explains)
+        if not (model := telling or self._first(lambda model: bool(model.explains))):
+            raise NotFoundError(
+                f"No model of release {self.release} can show its working. "
+                "Fit one with `twinbeat retrain --model user-knn`."
+            )
+        return model
 
-    def _explainer(self) -> str:
-        """A neighbour's click is always 1, so on clicks only c5 has anything to show."""
-        for name in ("c5", *REGISTRY) if self.kind == "clicks" else REGISTRY:
-            if name in self.models and model_class(name).working is not Model.working:
-                return name
+    def _named(self, name: str) -> Scorer:
+        if name in self.models:
+            return self.models[name]
+        if name not in self.choices:
+            choices = ", ".join(dict.fromkeys([*self.choices, *self.models]))
+            raise SettingsError(f"There is no model {name!r}. Choose from: {choices}.")
         raise NotFoundError(
-            f"No model of release {self.release} can show its working. "
-            "Fit one with `twinbeat retrain --model user-knn`."
+            f"Release {self.release} has no model {name!r}, only {', '.join(self.models)}. "
+            f"Fit it with `twinbeat retrain --model {name}`."
         )
+
+    def _first(self, suits: Callable[[Scorer], bool]) -> Scorer | None:
+        return next(filter(suits, self.models.values()), None)
 
     def _worked_line(self, term: Term) -> WorkedLine:
         figures = {name: float(figure) for name, figure in term.figures.items()}
@@ -240,9 +266,14 @@ class Recommender:
         return line
 
     @cached_property
+    def _ensemble(self) -> Ensemble:
+        """The one whose neighbours are stored."""
+        return next(model for model in self.models.values() if isinstance(model, Ensemble))
+
+    @cached_property
     def _stored_sources(self) -> list[str]:
-        blend = self.models[BLEND]
-        return credit_labels(blend, blend.members(Anchors(np.empty(0, np.int32))) or [])
+        members = self._ensemble.members(Query.about(np.empty(0, np.int32)))
+        return credit_labels(self._ensemble, members)
 
     @cached_property
     def _view_value(self) -> float:
@@ -252,7 +283,7 @@ class Recommender:
             return float(ratings.max()) if len(ratings) else 1.0
         return math.log1p(1) if self.kind == "counts" else 1.0
 
-    def _results(self, model: Model[Any], query: Query, lists: Lists) -> list[Result]:
+    def _results(self, model: Scorer, query: Query, lists: Lists) -> list[Result]:
         ids, titles, (_, items, scores) = self.lookups.items, self.lookups.titles, lists.rows
         sources = lists.sources(model, query)
         entries = zip(items.tolist(), scores.tolist(), sources, strict=True)
@@ -260,8 +291,8 @@ class Recommender:
             {"item": ids[item], "title": titles[item] or None, "score": score, "source": source}
             for item, score, source in entries
         ]
-        if isinstance(query, Histories):
-            reasons = reasons_for(model, query, lists, sources, self.lookups.inventory.popularity)
+        if query.who is not None:
+            reasons = reasons_for(model, query, lists, self.lookups.inventory.popularity)
             for result, (text, causes) in zip(results, reasons, strict=True):
                 result["reason"] = text
                 if causes:

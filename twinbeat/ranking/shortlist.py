@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,16 +12,14 @@ from twinbeat.ranking.best import best_of
 from twinbeat.ranking.inventory import Inventory
 
 if TYPE_CHECKING:
-    from twinbeat.models.base import Model
+    from twinbeat.models.base import Scorer
 
 NARROW_SHARE = 0.05
 NARROW_SIZE = 5_000
 DEEPER = 4
 
 
-def shortlist(
-    model: Model[Any], query: Query, excluded: Rows, inventory: Inventory, size: int
-) -> Rows:
+def shortlist(model: Scorer, query: Query, excluded: Rows, inventory: Inventory, size: int) -> Rows:
     """The `size` best items for each row that are eligible and not excluded, best first."""
     if inventory.eligible_share <= NARROW_SHARE and len(inventory.fillers) <= NARROW_SIZE:
         everything = Rows.repeating(inventory.fillers, inventory.fillers, len(query))
@@ -32,7 +30,7 @@ def shortlist(
 
 
 def _deepen(
-    model: Model[Any],
+    model: Scorer,
     query: Query,
     excluded: Rows,
     inventory: Inventory,

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.schema import Section
-from twinbeat.models.registry import REGISTRY
+from twinbeat.pipeline.registry import PATHS
 from twinbeat.ranking.options import ForYouOptions, SimilarOptions
 
 TEXT = {"type": "string"}
@@ -44,7 +44,7 @@ class Question:
         options = self.options.model_json_schema()["properties"]
         return {
             **dict.fromkeys(self.required + self.optional, TEXT),
-            "model": TEXT | {"enum": list(REGISTRY)},
+            "model": TEXT | {"examples": list(PATHS)},
             **{n: s | {"items": TEXT} if "items" in s else s for n, s in options.items()},
         }
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from twinbeat.core.ids import Id, text_of
 from twinbeat.core.rows import UNKNOWN, Arrays
-from twinbeat.data.event_types import PostRules
+from twinbeat.data.event_types import PostRules, type_code
 from twinbeat.data.histories import Histories
 from twinbeat.data.user_logs import UserLogs, marks_of
 from twinbeat.pipeline.releases.release import Release
@@ -49,6 +49,7 @@ class PostedEvents:
         return {
             "item": np.array(items, np.int32),
             "time": np.array([event.time / 1e6 if timed else np.nan for event in events]),
+            "type": np.array([type_code(name) for name in names], np.uint32),
             "value": np.array([event.value for event in events]),
             "weight": np.array([meanings[name].weight for name in names], np.float32),
             "consumed": np.array([meanings[name].consumed for name in names]),

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,11 +13,12 @@ import polars as pl
 from twinbeat.core.ids import IdMap, Texts
 from twinbeat.core.rows import UNKNOWN, Mask, Positions, look_up
 from twinbeat.data.eligibility import Availability
-from twinbeat.data.query import Anchors
-from twinbeat.models.base import Model
+from twinbeat.data.query import Query
+from twinbeat.models.base import Scorer
+from twinbeat.ranking.ensemble import Scorers, feature_model
 from twinbeat.ranking.facets import Facets
 from twinbeat.ranking.inventory import Inventory
-from twinbeat.ranking.lists import DEPTH, FEATURE_MODEL
+from twinbeat.ranking.lists import DEPTH
 from twinbeat.ranking.options import Filter
 from twinbeat.ranking.recommender import Recommender
 from twinbeat.ranking.rules import category_names
@@ -54,7 +55,8 @@ def with_items(base: Recommender, posted: PostedItems, news: ItemNews) -> Recomm
 
     availability = _availability(old.availability, items, positions, posted.rows, news)
     eligible = availability.at(now)
-    models = _Amended(base.models, positions, posted.features, availability.closing > now)
+    arrivals = positions, posted.features, availability.closing > now
+    models = Scorers(base.models, lambda name: base.models[name].with_items(*arrivals))
     plain = Inventory.of(eligible, items.by_text, look_up(old.inventory.popularity, everyone, 0))
     categories = look_up(old.inventory.categories, everyone, UNKNOWN)
     categories[positions] = _categories(old.facets, posted, len(ids))
@@ -79,7 +81,12 @@ def with_items(base: Recommender, posted: PostedItems, news: ItemNews) -> Recomm
         items=items,
         titles=Texts.of(titles.scatter(positions, posted.rows["title"])),
         inventory=inventory,
-        facets=FacetsWithPosts(old.facets.arrays, len(ids), old.facets, own, positions),
+        facets=FacetsWithPosts(
+            **vars(replace(old.facets, n_items=len(ids))),
+            released=old.facets,
+            posted=own,
+            positions=positions,
+        ),
         availability=availability,
         good_until=availability.next_change(now),
     )
@@ -109,7 +116,7 @@ def _ids(ids: Collection[str]) -> pl.Series:
     return pl.Series(list(ids), dtype=pl.String)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FacetsWithPosts(Facets):
     released: Facets
     posted: Facets
@@ -127,39 +134,15 @@ class FacetsWithPosts(Facets):
         return self.posted.of_item(int(rows[0])) if len(rows) else self.released.of_item(position)
 
 
-@dataclass(frozen=True, eq=False)
-class _Amended(Mapping[str, Model[Any]]):
-    """Each model learns of the posted items when it is first asked for."""
-
-    released: Mapping[str, Model[Any]]
-    positions: Positions
-    features: pl.DataFrame
-    eligible: Mask
-    ready: dict[str, Model[Any]] = field(default_factory=dict)
-
-    def __getitem__(self, name: str) -> Model[Any]:
-        if name not in self.ready:
-            model = self.released[name].with_items(self.positions, self.features, self.eligible)
-            self.ready[name] = model.among(self)
-        return self.ready[name]
-
-    def __iter__(self) -> Any:
-        return iter(self.released)
-
-    def __len__(self) -> int:
-        return len(self.released)
-
-
-def _neighbours(models: Mapping[str, Model[Any]], items: Positions) -> Positions:
+def _neighbours(models: Mapping[str, Scorer], items: Positions) -> Positions:
     """Those whose stored lists a posted item could enter."""
-    if FEATURE_MODEL not in models or not len(items):
-        return items[:0]
-    return models[FEATURE_MODEL].propose(Anchors(items), DEPTH).columns
+    model = feature_model(models) if len(items) else None
+    return model.propose(Query.about(items), DEPTH).columns if model else items[:0]
 
 
 def _categories(facets: Facets, posted: PostedItems, n_items: int) -> Positions:
     """A category that the release lacks gets the next free number."""
-    if facets.category not in posted.features.columns:
+    if facets.category not in posted.features.columns or facets.category_ids is None:
         return np.full(len(posted.rows), UNKNOWN, np.int32)
     names = category_names(posted.features[facets.category])
     known = facets.category_ids.to_series()

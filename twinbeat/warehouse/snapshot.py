@@ -15,7 +15,7 @@ from twinbeat.data.event_types import EventTypes
 from twinbeat.data.events import Events
 from twinbeat.data.kinds import Kind
 
-FORMAT = 2
+FORMAT = 3
 """Part of what a snapshot's name derives from, so one in another format is never picked up."""
 
 

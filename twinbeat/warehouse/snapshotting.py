@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +10,7 @@ import polars as pl
 
 from twinbeat.core.gates import Verdict, judge
 from twinbeat.core.storage import building, read_expendable, write_json
-from twinbeat.data.event_log import arrange
-from twinbeat.data.events import Events
+from twinbeat.data.event_log import arrange, event_columns
 from twinbeat.data.user_logs import marks_of
 from twinbeat.sources.base_workspace import BaseWorkspace
 from twinbeat.sources.item_files import attribute_schema
@@ -79,8 +77,8 @@ def take_snapshot(workspace: BaseWorkspace, encoded: Sequence[EncodedColumn] = (
     )
     tables |= {"users": users, "items": items, "versions": versions, "marks": marks_of(events)}
     with building(folder) as scratch:
-        for field in fields(Events):
-            np.save(scratch / f"{field.name}.npy", events[field.name].to_numpy())
+        for name, cells in event_columns(events).items():
+            np.save(scratch / f"{name}.npy", cells.to_numpy())
         for name, table in tables.items():
             table.write_parquet(scratch / f"{name}.parquet", compression="lz4")
         write_json(scratch / "info.json", info.model_dump())

@@ -8,10 +8,11 @@ from tests.models.c5 import test_c5
 from tests.models.c5.test_c5 import dataset, predicted, refreshed
 from tests.models.c5.test_shrinking import checkerboard
 from twinbeat.core.rows import UNKNOWN, look_up
+from twinbeat.data.query import Query
 from twinbeat.flows import retrain
 from twinbeat.models.c5.alignment import matching
 from twinbeat.models.c5.c5 import C5
-from twinbeat.pipeline.training.active import read_active
+from twinbeat.pipeline.releases.active import read_active
 
 
 @pytest.mark.parametrize("earlier_count", [2, 4, 7])
@@ -32,17 +33,18 @@ def test_no_numbering_keeps_more_members(seed, earlier_count):
 def test_numbers_follow_the_last_fit_and_predictions_stay(settings):
     table = checkerboard()[0]
     model = test_c5.trained(table[:220], **settings)
-    previous = {
-        "user_clusters": (model.fitted["user_clusters"] + 1) % 4,
-        "item_clusters": (model.fitted["item_clusters"] + 1) % 3,
-    }
-    renumbered = replace(model, fitted=C5.aligned(model.fitted, previous), placed={})
-    assert all(np.array_equal(renumbered.fitted[name], previous[name]) for name in previous)
+    previous = model.fitted._replace(
+        user_clusters=(model.fitted.user_clusters + 1) % 4,
+        item_clusters=(model.fitted.item_clusters + 1) % 3,
+    )
+    renumbered = replace(model, fitted=C5.aligned(model.fitted, previous), placed=None)
+    assert np.array_equal(renumbered.fitted.user_clusters, previous.user_clusters)
+    assert np.array_equal(renumbered.fitted.item_clusters, previous.item_clusters)
     models = refreshed(model, table), refreshed(renumbered, table)
     pairs, histories = np.indices(table.shape).reshape(2, -1), dataset(table, "ratings").histories
     one, other = (predicted(each, table, *pairs[:, ::7]).values for each in models)
     assert one == pytest.approx(other, abs=1e-12)
-    one, other = (np.sort(each.propose(histories, 5).values) for each in models)
+    one, other = (np.sort(each.propose(Query(histories), 5).values) for each in models)
     assert one == pytest.approx(other)
 
 

@@ -8,14 +8,15 @@ import pytest
 
 from tests.models.c5 import reference
 from tests.models.c5.reference import random_table
+from tests.models.logs import assert_same_state
 from twinbeat.core.rows import UNKNOWN, Rows
 from twinbeat.data.catalogue import Catalogue
 from twinbeat.data.dataset import Dataset
 from twinbeat.data.events import Events
-from twinbeat.data.query import Anchors
+from twinbeat.data.query import Query
 from twinbeat.models.c5 import cohorts
 from twinbeat.models.c5.c5 import C5
-from twinbeat.pipeline.fitting import place
+from twinbeat.models.fitting import place
 
 SHAPE = 4, 3
 both_kinds = pytest.mark.parametrize("kind", ["ratings", "clicks"])
@@ -44,7 +45,7 @@ def predicted(model, table, users, items):
 
 
 def clusters(model):
-    return model.placed["row_clusters"], model.placed["column_clusters"]
+    return model.placed.rows.clusters, model.placed.columns.clusters
 
 
 def dense(table, kind):
@@ -82,7 +83,7 @@ def test_means_follow_additions_changes_and_removals(kind, seed):
     summary = model.summary()
     assert 0 < summary["users_placed"] + summary["items_placed"] < 20
     assert summary["items_placed"] + summary["items_transitional"] == 10
-    assert np.array_equal(clusters(model)[0][:40], model.fitted["user_clusters"])
+    assert np.array_equal(clusters(model)[0][:40], model.fitted.user_clusters)
     assert_plain_means(model, later)
 
 
@@ -107,7 +108,7 @@ def test_a_visitor_is_assigned_on_the_fly(kind):
     terms = reference.interactions(cells, rows, columns, SHAPE)
     best = reference.errors(cells, terms, columns).argmin(axis=1)
     visitors = replace(dataset(table, kind).histories, users=np.full(40, UNKNOWN, np.int32))
-    scores = model.score(visitors, Rows.repeating(np.arange(30), np.zeros(30), 40))
+    scores = model.score(Query(visitors), Rows.repeating(np.arange(30), np.zeros(30), 40))
     expected = reference.biases(cells) + terms[best][:, columns]
     assert scores == pytest.approx(expected.ravel(), abs=1e-6)
 
@@ -125,14 +126,14 @@ def test_a_new_item_goes_from_transitional_to_a_cluster():
     assert list(answer.sources) == ["c5:both-means", "c5:item-mean"]
     assert answer.values[1] == pytest.approx(0.7)
     assert model.describe_item(30) == {"cluster": "transitional"}
-    assert not len(model.propose(Anchors(np.array([30, 99], np.int32)), 5).columns)
+    assert not len(model.propose(Query.about(np.array([30, 99], np.int32)), 5).columns)
 
     table[3, 30] = 0.2
     model = refreshed(model, table)
     assert model.describe_item(30)["cluster"] in range(3)
     assert predicted(model, table, [0], [30]).sources[0] == "c5"
     again = refreshed(model, table)
-    assert all(np.array_equal(again.placed[name], model.placed[name]) for name in model.placed)
+    assert_same_state(again.placed, model.placed)
 
 
 def test_a_new_user_gets_item_means_on_a_tiny_table():
@@ -150,7 +151,7 @@ def test_a_snapshot_without_cells_is_placed_and_leaves_no_trace(kind):
     model = trained(table, kind)
     emptied = refreshed(model, np.full_like(table, np.nan))
     assert predicted(emptied, table * np.nan, [0], [0]).sources[0] == "c5:global-mean"
-    assert not len(emptied.propose(dataset(table, kind).histories, 5).columns)
+    assert not len(emptied.propose(Query(dataset(table, kind).histories), 5).columns)
     assert refreshed(emptied, table).summary() == model.summary()
     assert trained(table * np.nan, kind).summary()["objective"] == 0
 
@@ -162,7 +163,7 @@ def test_proposals_are_the_best_scores(kind, largest, monkeypatch):
     monkeypatch.setattr(cohorts, "BATCH", 4)
     table = random_table(7, clicks=kind == "clicks")
     model = trained(table, kind)
-    for query in dataset(table, kind).histories, Anchors(np.arange(30, dtype=np.int32)):
+    for query in Query(dataset(table, kind).histories), Query.about(np.arange(30, dtype=np.int32)):
         everything = Rows.repeating(np.arange(30), np.zeros(30), len(query))
         scores = model.score(query, everything).reshape(-1, 30)
         proposed = model.propose(query, 4)
@@ -179,7 +180,7 @@ def test_similar_items_share_profile_and_scale():
     taste = np.repeat([1.0, -1.0], 10)[:, None]
     table = taste * [1, 1, 1, -1, -1, -1] + [3, 6, 3.5, 3, 6, 5]
     model = trained(table, user_clusters=2, item_clusters=2)
-    similar = model.propose(Anchors(np.array([0], np.int32)), 10)
+    similar = model.propose(Query.about(np.array([0], np.int32)), 10)
     assert dict(zip(similar.columns, similar.values, strict=True)) == pytest.approx(
         {2: 1 / 1.5, 1: 1 / 4}, rel=1e-4
     )

@@ -9,7 +9,7 @@ from tests.models.c5.reference import random_table, sparse
 from tests.models.c5.test_c5 import clusters, dataset, dense, predicted, refreshed, trained
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.rows import UNKNOWN, Rows
-from twinbeat.data.query import Anchors
+from twinbeat.data.query import Query
 from twinbeat.models.c5.family import Member
 from twinbeat.models.c5.family_problem import FamilyProblem
 from twinbeat.models.c5.reassignment import Clustering, descend
@@ -85,7 +85,7 @@ def test_planted_clusters_are_found_and_arrivals_join_them(basis, loss, form, se
     answer = model.predict(visitors, np.full(120, 89, np.int32))
     assert set(answer.sources) == {"c5"}
     assert np.abs(answer.values / clean[:, 89] - 1).mean() < 0.1
-    similar = model.propose(Anchors(np.array([89], np.int32)), 5)
+    similar = model.propose(Query.about(np.array([89], np.int32)), 5)
     assert set(columns[similar.columns]) == {columns[89]}
 
 
@@ -96,8 +96,10 @@ def test_lists_hold_the_best_scores_and_the_working_adds_up(basis, loss, kind, f
     table[2:, 29] = table[39, 2:] = np.nan
     model = trained(table[:39, :29], kind, basis=basis, loss=loss, form=form)
     model, histories = refreshed(model, table), dataset(table, kind).histories
-    scores = model.score(histories, Rows.repeating(np.arange(30), np.zeros(30), 40)).reshape(40, 30)
-    proposed = model.propose(histories, 4)
+    scores = model.score(Query(histories), Rows.repeating(np.arange(30), np.zeros(30), 40)).reshape(
+        40, 30
+    )
+    proposed = model.propose(Query(histories), 4)
     for row in np.flatnonzero(histories.cells.lengths):
         best = np.sort(scores[row][~np.isnan(scores[row])])[-4:]
         assert np.array_equal(np.sort(proposed.values[proposed.span(row)])[-4:], best)
@@ -129,9 +131,9 @@ def test_the_working_shows_the_five_means_and_any_clipping():
 )
 def test_zeros_and_empty_tables_give_finite_answers(basis, loss, kind, table):
     model = trained(table, kind, basis=basis, loss=loss, user_clusters=16)
-    assert np.isfinite(model.fitted["objectives"]).all()
+    assert np.isfinite(np.concatenate(model.fitted.objectives)).all()
     assert np.isfinite(predicted(model, table, [0, 1, UNKNOWN], [0, 9, 1]).values).all()
-    assert np.isfinite(model.propose(dataset(table, kind).histories, 3).values).all()
+    assert np.isfinite(model.propose(Query(dataset(table, kind).histories), 3).values).all()
 
 
 def test_i_divergence_refuses_negative_values():

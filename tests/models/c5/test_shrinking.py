@@ -7,6 +7,7 @@ from tests.models.c5.reference import sparse
 from tests.models.c5.test_c5 import dataset, predicted, refreshed, trained
 from tests.models.factorisation.planted import low_rank, observed, rmse
 from twinbeat.core.rows import UNKNOWN, Rows
+from twinbeat.data.query import Query
 from twinbeat.models.c5.reassignment import BLOCK_STRENGTH, ClusteringProblem, train
 from twinbeat.models.factorisation.biases import Biases
 
@@ -55,8 +56,8 @@ def test_arrivals_and_visitors_get_their_block_terms():
 def test_lists_hold_the_best_scores():
     table = checkerboard()[0]
     model, histories = trained(table, form="shrunk"), dataset(table, "ratings").histories
-    scores = model.score(histories, Rows.repeating(np.arange(150), np.zeros(150), 240))
-    proposed = model.propose(histories, 5).values.reshape(240, 5)
+    scores = model.score(Query(histories), Rows.repeating(np.arange(150), np.zeros(150), 240))
+    proposed = model.propose(Query(histories), 5).values.reshape(240, 5)
     assert np.array_equal(np.sort(proposed), np.sort(scores.reshape(240, 150))[:, -5:])
 
 

@@ -5,13 +5,15 @@ import pytest
 
 from tests.models.c5.test_c5 import dataset, predicted, refreshed
 from tests.models.factorisation.planted import low_rank, rmse
+from tests.models.logs import assert_same_state
 from twinbeat.core.rows import UNKNOWN, Rows
-from twinbeat.models.factorisation.svd import SvdSettings
-from twinbeat.pipeline.fitting import fit_model
+from twinbeat.data.query import Query
+from twinbeat.models.factorisation.svd import Svd, SvdSettings
+from twinbeat.models.fitting import fit_model
 
 
 def trained(table):
-    return fit_model("svd", dataset(table, "ratings"), SvdSettings(), seed=0)
+    return fit_model(Svd, dataset(table, "ratings"), SvdSettings(), seed=0)
 
 
 def error(model, table, clean, where):
@@ -37,7 +39,7 @@ def test_new_users_and_items_are_folded_in_and_leave_no_trace():
     assert error(model, table, clean, np.arange(300)[:, None] >= 250) < 0.35
     assert error(model, table, clean, np.arange(200) >= 180) < 0.35
     again = refreshed(model, table[:250, :180])
-    assert all(np.array_equal(again.placed[name], old.placed[name]) for name in old.placed)
+    assert_same_state(again.placed, old.placed)
 
 
 def test_fallbacks_are_labelled():
@@ -56,7 +58,7 @@ def test_a_visitor_gets_a_users_values_and_lists_follow_them():
     values = model.predict(histories, items).values
     visitors = replace(histories, users=np.full(40, UNKNOWN, np.int32))
     assert np.array_equal(model.predict(visitors, items).values, values)
-    scores = model.score(histories, Rows.of_table(items[:, None], items[:, None]))
+    scores = model.score(Query(histories), Rows.of_table(items[:, None], items[:, None]))
     assert np.ptp(values - scores) < 1e-5
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from twinbeat.core.state import flatten, restore
 from twinbeat.models.features.featuriser import Featuriser
 from twinbeat.models.features.hashing import hash_texts
 from twinbeat.sources.attributes import attribute_schema
@@ -72,7 +73,7 @@ def test_near_numbers_and_places_are_alike_even_across_the_date_line():
 
 def test_a_row_does_not_depend_on_its_batch_or_on_storage():
     featuriser = Featuriser.fit(FULL, TYPES)
-    stored = Featuriser.unpack(featuriser.pack())
+    stored = restore(Featuriser, flatten(featuriser))
     singly = np.vstack([dense(stored, FULL[row]) for row in range(4)])
     np.testing.assert_array_equal(singly, dense(featuriser, FULL))
     assert singly[:3].any(axis=1).all()

@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 
 from tests.models.knn.reference import dense, positive_cosines, random_ratings, row_similarities
+from twinbeat.core.bundles import map_bundle, write_bundle
 from twinbeat.core.rows import UNKNOWN, Rows
+from twinbeat.core.state import flatten, restore
 from twinbeat.data.dataset import Dataset
 from twinbeat.data.events import Events
-from twinbeat.data.query import Anchors
+from twinbeat.data.query import Query
+from twinbeat.models.fitting import place
 from twinbeat.models.knn.item_knn import ItemKnn
-from twinbeat.pipeline.fitting import place
+from twinbeat.models.linked import PlacedLinks
 
 KINDS = ["clicks", "ratings", "counts"]
 WIDTH = 30
@@ -26,7 +29,7 @@ def dataset(matrix, kind="ratings"):
 
 def fitted(data, **settings):
     settings = ItemKnn.Settings(**settings)
-    return ItemKnn(settings, data.kind, ItemKnn.fit(data, settings, seed=0))
+    return ItemKnn(settings, data.kind, ItemKnn.fit(data, settings, seed=0), PlacedLinks())
 
 
 def placed(model, data):
@@ -34,7 +37,7 @@ def placed(model, data):
 
 
 def table(model, width=WIDTH):
-    return dense(model.propose(Anchors(np.arange(width, dtype=np.int32)), width), width)
+    return dense(model.propose(Query.about(np.arange(width, dtype=np.int32)), width), width)
 
 
 def strengths(kind):
@@ -49,11 +52,11 @@ def test_similarities_and_scores_agree_with_numpy(kind):
     similarities = positive_cosines(strengths(kind), 25)
     np.testing.assert_allclose(table(model), similarities, atol=1e-6)
     expected = np.maximum(np.nan_to_num(strengths(kind)) @ similarities, 0)
-    proposed = dense(model.propose(data.histories, 10**12), WIDTH)
+    proposed = dense(model.propose(Query(data.histories), 10**12), WIDTH)
     np.testing.assert_allclose(proposed, expected, atol=1e-5)
-    scores = model.score(data.histories, Rows.repeating(ITEMS, ITEMS, data.n_users))
+    scores = model.score(Query(data.histories), Rows.repeating(ITEMS, ITEMS, data.n_users))
     np.testing.assert_array_equal(scores, np.where(proposed > 0, proposed, np.nan).ravel())
-    best = dense(model.propose(data.histories, 3), WIDTH)
+    best = dense(model.propose(Query(data.histories), 3), WIDTH)
     assert (best > 0).sum(axis=1).max() == 3
     assert np.array_equal(np.sort(best)[:, -3:], np.sort(proposed)[:, -3:])
 
@@ -95,7 +98,7 @@ def test_flat_ratings_say_nothing_and_stay_finite(ratings):
     data = dataset(np.vstack([flat, RATINGS]))
     model, history = fitted(data), data.histories.take(np.array([0]))
     assert np.isfinite(table(model)).all()
-    assert len(model.propose(history, 10).columns) == 0
+    assert len(model.propose(Query(history), 10).columns) == 0
     assert model.predict(history, ITEMS[-1:]).values == pytest.approx(ratings[0])
 
 
@@ -127,14 +130,16 @@ def test_new_items_get_the_links_that_a_refit_would_give_them(kind):
     data, new = dataset(RATINGS, kind), np.isin(ITEMS, [4, 28, 29])
     before = replace(data.keeping(~new[data.events.item]), n_items=28)
     old = fitted(before)
-    assert np.isfinite(old.propose(data.histories, 5).values).all()
+    assert np.isfinite(old.propose(Query(data.histories), 5).values).all()
     model = placed(old, data)
     expected = np.where(new | new[:, None], table(fitted(data)), table(old))
     np.testing.assert_allclose(table(model), expected, atol=1e-6)
     scores = np.maximum(np.nan_to_num(strengths(kind)) @ expected, 0)
-    np.testing.assert_allclose(dense(model.propose(data.histories, 99), WIDTH), scores, atol=1e-5)
+    np.testing.assert_allclose(
+        dense(model.propose(Query(data.histories), 99), WIDTH), scores, atol=1e-5
+    )
     assert model.summary()["placed_links"] == np.count_nonzero(expected[new | new[:, None]])
-    assert placed(model, before).placed == {}
+    assert not len(placed(model, before).placed.links.columns)
 
 
 def test_a_flood_of_new_items_at_most_doubles_an_old_row():
@@ -146,12 +151,11 @@ def test_a_flood_of_new_items_at_most_doubles_an_old_row():
 def test_threads_share_a_memory_mapped_model(tmp_path):
     data = dataset(RATINGS)
     model = fitted(data)
-    for name, array in model.fitted.items():
-        np.save(tmp_path / name, array)
-    mapped = replace(model, fitted={p.stem: np.load(p, mmap_mode="c") for p in tmp_path.iterdir()})
-    expected = model.propose(data.histories, 5)
+    write_bundle(tmp_path / "fitted", flatten(model.fitted))
+    mapped = replace(model, fitted=restore(model.Fitted, map_bundle(tmp_path / "fitted")))
+    expected = model.propose(Query(data.histories), 5)
     with ThreadPoolExecutor(4) as pool:
-        for found in pool.map(lambda _: mapped.propose(data.histories, 5), range(200)):
+        for found in pool.map(lambda _: mapped.propose(Query(data.histories), 5), range(200)):
             assert all(map(np.array_equal, found, expected))
 
 

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from tests.models.knn.reference import random_ratings, row_similarities
-from tests.models.logs import fitted, log, scores, two_tastes
+from tests.models.logs import assert_same_state, fitted, log, scores, two_tastes
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.rows import UNKNOWN
-from twinbeat.pipeline.fitting import place
+from twinbeat.data.query import Query
+from twinbeat.models.fitting import place
 
 WIDTH = 30
 RATINGS = random_ratings(1, 40, WIDTH, 0.5)
@@ -115,7 +116,7 @@ def test_lists_agree_with_numpy(kind):
 
 def test_lists_keep_to_a_planted_taste_and_prefer_recent_entries():
     data = log(*np.nonzero(two_tastes()))
-    proposed = fitted("user-knn", data).propose(data.histories, 5)
+    proposed = fitted("user-knn", data).propose(Query(data.histories), 5)
     assert (proposed.lengths == 5).all()
     assert (proposed.columns % 2 == proposed.owners % 2).all()
     data = log([0, 0, 0, 1], [1, 0, 2, 0], days=[0, 5, 9, 10])
@@ -127,8 +128,8 @@ def test_a_refresh_equals_a_refit_and_leaves_no_trace_of_removed_events():
     fewer = DATA.keeping(DATA.events.user % 3 > 0)
     for before, after in (fewer, DATA), (DATA, fewer):
         refreshed = place(fitted("user-knn", before), after, before.last_serial)
-        assert refreshed.fitted == {}
-        np.testing.assert_equal(refreshed.placed, fitted("user-knn", after).placed)
+        assert refreshed.fitted is None
+        assert_same_state(refreshed.placed, fitted("user-knn", after).placed)
 
 
 def test_a_crawler_and_an_item_that_everyone_has_are_cut_to_their_last_entries():
@@ -142,13 +143,13 @@ def test_a_crawler_and_an_item_that_everyone_has_are_cut_to_their_last_entries()
         48,
         49,
     ]
-    assert sorted(model.propose(data.histories.of_one(0), 99).columns) == [0, 16, 17, 18, 19]
+    assert sorted(model.propose(Query(data.histories.of_one(0)), 99).columns) == [0, 16, 17, 18, 19]
 
 
 def test_a_long_history_is_compared_by_its_newest_items():
     data = log([0, 0, 0, 1, 2, 3, 1, 2, 3], [0, 1, 2, 0, 1, 2, 3, 4, 5])
     model = fitted("user-knn", data, max_reads=5)
-    assert sorted(model.propose(data.histories.of_one(0), 99).columns) == [1, 2, 4, 5]
+    assert sorted(model.propose(Query(data.histories.of_one(0)), 99).columns) == [1, 2, 4, 5]
 
 
 @pytest.mark.parametrize("name", ["user-knn", "item-knn"])
@@ -159,7 +160,7 @@ def test_clicks_refuse_a_similarity_that_needs_values(name):
 
 def test_threads_share_a_model():
     model = fitted("user-knn", DATA)
-    expected = model.propose(DATA.histories, 5)
+    expected = model.propose(Query(DATA.histories), 5)
     with ThreadPoolExecutor(4) as pool:
-        for found in pool.map(lambda _: model.propose(DATA.histories, 5), range(100)):
+        for found in pool.map(lambda _: model.propose(Query(DATA.histories), 5), range(100)):
             assert all(map(np.array_equal, found, expected))

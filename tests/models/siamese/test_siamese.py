@@ -9,10 +9,12 @@ import pytest
 import twinbeat
 from tests.support import END, MARKET, listed
 from twinbeat.core.bundles import write_bundle
-from twinbeat.data.query import Anchors
+from twinbeat.core.state import flatten
+from twinbeat.data.query import Query
 from twinbeat.demo.marketplace import generate
-from twinbeat.models.siamese.siamese import Siamese, SiameseSettings
-from twinbeat.pipeline.fitting import fit_model, place
+from twinbeat.models.fitting import fit_model, place
+from twinbeat.models.siamese.siamese import Siamese
+from twinbeat.models.siamese.siamese_state import SiameseSettings
 from twinbeat.pipeline.frames import from_frames
 
 DATA = from_frames(MARKET.events, MARKET.items).data
@@ -21,7 +23,7 @@ EVERY_ITEM = np.arange(200, dtype=np.int32)
 
 @pytest.fixture(scope="module")
 def model():
-    return fit_model("siamese", DATA, SiameseSettings(), 0)
+    return fit_model(Siamese, DATA, SiameseSettings(), 0)
 
 
 def edited(data, item, title):
@@ -42,12 +44,12 @@ def test_a_new_blue_chair_in_paris_finds_its_like_and_is_found():
     new = market.items[int(chairs[0])].with_columns(item=pl.lit("new"), title=pl.lit("Blue chair"))
     before = from_frames(market.events, market.items).data
     after = from_frames(market.events, pl.concat([market.items, new])).data
-    model = place(fit_model("siamese", before, SiameseSettings(), 0), after, before.last_serial)
+    model = place(fit_model(Siamese, before, SiameseSettings(), 0), after, before.last_serial)
 
-    found = model.propose(Anchors(np.array([3000], np.int32)), 11)
+    found = model.propose(Query.about(np.array([3000], np.int32)), 11)
     assert len(chairs) >= 3
     assert np.isin(chairs, found.columns).sum() >= 0.8 * min(len(chairs), 10)
-    assert (model.propose(Anchors(chairs), 11).columns == 3000).sum() >= 0.8 * len(chairs)
+    assert (model.propose(Query.about(chairs), 11).columns == 3000).sum() >= 0.8 * len(chairs)
 
 
 def test_only_edited_items_are_embedded_again(model, monkeypatch):
@@ -60,7 +62,7 @@ def test_only_edited_items_are_embedded_again(model, monkeypatch):
         placed = place(placed, data, DATA.last_serial)
         vectors = placed.vectors_of(EVERY_ITEM)
         np.testing.assert_array_equal(vectors, embed(model, data.catalogue.features(200)))
-        assert np.flatnonzero((vectors != model.fitted["vectors"]).any(axis=1)).tolist() == [5]
+        assert np.flatnonzero((vectors != model.fitted.tier.vectors).any(axis=1)).tolist() == [5]
     assert heights == [1, 1]
 
 
@@ -85,7 +87,8 @@ def test_positions_without_events_change_no_weight(model):
     )
     data = from_frames(MARKET.events, pl.concat([idle, MARKET.items])).data
     np.testing.assert_array_equal(
-        Siamese.fit(data, SiameseSettings(), 0)["table"], model.fitted["table"]
+        Siamese.fit(data, SiameseSettings(), 0).encoder.network.table,
+        model.fitted.encoder.network.table,
     )
 
 
@@ -109,8 +112,8 @@ def test_a_tiny_table_works_and_an_item_without_a_row_has_no_vector(described):
     items = pl.DataFrame({"item": list(described), "title": [f"Old {n} lamp" for n in described]})
     recommender = twinbeat.fit("siamese", events, items, lists={"uncatalogued": True})
     fitted = recommender.models["siamese"].fitted
-    assert np.flatnonzero(fitted["present"]).tolist() == list(range(len(described)))
-    assert np.isfinite(fitted["vectors"]).all()
+    assert np.flatnonzero(fitted.tier.present).tolist() == list(range(len(described)))
+    assert np.isfinite(fitted.tier.vectors).all()
     assert set(listed(recommender.similar("a"))) >= set("bcd")
 
 
@@ -118,17 +121,19 @@ SCORING = """
 import sys, pathlib, numpy
 from twinbeat.core.bundles import map_bundle
 from twinbeat.models.siamese.siamese import Siamese
-from twinbeat.data.query import Anchors
-arrays = (map_bundle(pathlib.Path(sys.argv[1], name)) for name in ("fitted", "placed"))
-model = Siamese(Siamese.Settings(), "clicks", *arrays)
-assert len(model.propose(Anchors(numpy.zeros(1, numpy.int32)), 5).columns) == 5
+from twinbeat.data.query import Query
+from twinbeat.core.state import restore
+fitted, placed = (map_bundle(pathlib.Path(sys.argv[1], name)) for name in ("fitted", "placed"))
+states = restore(Siamese.Fitted, fitted), restore(Siamese.Placed, placed)
+model = Siamese(Siamese.Settings(), "clicks", *states)
+assert len(model.propose(Query.about(numpy.zeros(1, numpy.int32)), 5).columns) == 5
 assert not {"polars", "scipy.sparse"} & sys.modules.keys()
 """
 
 
 def test_scoring_imports_no_table_library(model, tmp_path):
-    write_bundle(tmp_path / "fitted", model.fitted)
-    write_bundle(tmp_path / "placed", model.placed)
+    write_bundle(tmp_path / "fitted", flatten(model.fitted))
+    write_bundle(tmp_path / "placed", flatten(model.placed))
     subprocess.run([sys.executable, "-c", SCORING, tmp_path], check=True)
 
 
@@ -140,7 +145,7 @@ def test_ready_made_vectors_are_learnt_beside_odd_prices():
     taken = 30 * rng.integers(19, size=(3000, 3)) + rng.integers(30, size=(3000, 1))
     events = pl.DataFrame({"user": np.arange(9000) // 3, "item": taken.ravel()})
     recommender = twinbeat.fit("siamese", events, items)
-    assert np.isfinite(recommender.models["siamese"].fitted["vectors"]).all()
+    assert np.isfinite(recommender.models["siamese"].fitted.tier.vectors).all()
     never_taken = range(570, 600)
     alike = [
         int(n) % 30 == item % 30 for item in never_taken for n in listed(recommender.similar(item))

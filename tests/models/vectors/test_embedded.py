@@ -6,10 +6,12 @@ import pytest
 
 from twinbeat.core.bundles import map_bundle, write_bundle
 from twinbeat.core.rows import Rows
+from twinbeat.core.state import flatten, restore
 from twinbeat.data.histories import Histories
-from twinbeat.data.query import Anchors
+from twinbeat.data.query import Query
 from twinbeat.models.base import Arrivals
-from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
+from twinbeat.models.embedded import EmbeddedModel, FittedVectors, PlacedVectors, VectorSettings
+from twinbeat.models.vectors.tiers import FittedTier
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import rank
 
@@ -23,6 +25,10 @@ class Given(EmbeddedModel):
     fit = None
 
 
+def store_vectors(vectors, settings, seed):
+    return FittedVectors(FittedTier.of(vectors, settings.exact_up_to, seed))
+
+
 def clustered(seed):
     rng = np.random.default_rng(seed)
     vectors = rng.normal(size=(40, 16))[rng.integers(40, size=SIZE)] + rng.normal(
@@ -33,7 +39,8 @@ def clustered(seed):
 
 def placed(model, items, vectors, eligible):
     arrivals = Arrivals(SimpleNamespace(n_items=SIZE, histories=USERS), None, eligible)
-    return replace(model, placed=model.place_vectors(np.int32(items), vectors[items], arrivals))
+    tier = model.place_vectors(np.int32(items), vectors[items], arrivals)
+    return replace(model, placed=PlacedVectors(tier))
 
 
 @pytest.fixture(params=[100, 20_000], ids=["approximate", "exact"])
@@ -54,7 +61,7 @@ def market(request):
 
 def lists_of(model, eligible, anchors):
     inventory = Inventory.of(eligible, np.arange(SIZE, dtype=np.int32), np.zeros(SIZE, np.float32))
-    return rank(model, Anchors(anchors), inventory, 10)
+    return rank(model, Query.about(anchors), inventory, 10)
 
 
 def test_lists_are_the_nearest_live_vectors(market):
@@ -67,7 +74,7 @@ def test_lists_are_the_nearest_live_vectors(market):
     recall = np.mean(list(map(np.isin, np.argsort(-scores)[:, :10], found)))
     assert recall >= (0.99 if model.summary()["index"] == "approximate" else 1)
     assert model.index_recall(seed=1) >= 0.95
-    assert eligible[model.propose(Anchors(anchors), 50).columns].all()
+    assert eligible[model.propose(Query.about(anchors), 50).columns].all()
 
 
 def test_a_filter_that_leaves_only_far_items_finds_the_nearest_of_them(market):
@@ -81,7 +88,7 @@ def test_a_filter_that_leaves_only_far_items_finds_the_nearest_of_them(market):
 def test_a_user_with_mixed_tastes_finds_the_nearest_vectors_too(market):
     model, vectors, eligible = market
     scores = np.where(eligible & vectors.any(axis=1), model.history_vectors(USERS) @ vectors.T, -9)
-    found = model.propose(USERS, 30).columns.reshape(-1, 30)
+    found = model.propose(Query(USERS), 30).columns.reshape(-1, 30)
     assert np.mean(list(map(np.isin, np.argsort(-scores)[:, :30], found))) >= 0.96
 
 
@@ -89,16 +96,20 @@ def test_an_item_without_a_vector_neither_finds_nor_is_found(market):
     model, _, eligible = market
     assert lists_of(model, eligible, np.int32([7, 20, 3500])).filled.all()
     candidates = Rows.repeating(np.array([7, 20, 3500, SIZE + 5, 8]), np.zeros(5), 1)
-    assert np.isnan(model.score(Anchors(np.int32([9])), candidates)).tolist() == [True] * 4 + [
+    assert np.isnan(model.score(Query.about(np.int32([9])), candidates)).tolist() == [True] * 4 + [
         False
     ]
 
 
 def test_a_stored_index_gives_the_same_lists(market, tmp_path):
     model, _, eligible = market
-    write_bundle(tmp_path / "fitted", model.fitted)
-    write_bundle(tmp_path / "placed", model.placed)
-    mapped = replace(model, **{tier: map_bundle(tmp_path / tier) for tier in ("fitted", "placed")})
+    write_bundle(tmp_path / "fitted", flatten(model.fitted))
+    write_bundle(tmp_path / "placed", flatten(model.placed))
+    mapped = replace(
+        model,
+        fitted=restore(model.Fitted, map_bundle(tmp_path / "fitted")),
+        placed=restore(model.Placed, map_bundle(tmp_path / "placed")),
+    )
     anchors = np.arange(50, dtype=np.int32)
     np.testing.assert_equal(lists_of(mapped, eligible, anchors), lists_of(model, eligible, anchors))
 
@@ -120,4 +131,9 @@ def test_a_poor_index_shows_in_its_recall():
     model = Given(settings, "clicks", store_vectors(vectors, settings, seed=0))
     model = placed(model, np.arange(0), vectors, np.ones(SIZE, bool))
     assert model.index_recall(seed=1) > 0.95
-    assert replace(model, placed=model.placed | {"probes": np.array([2])}).index_recall(1) < 0.5
+    assert (
+        replace(
+            model, placed=PlacedVectors(model.placed.tier._replace(item_probes=2))
+        ).index_recall(1)
+        < 0.5
+    )

@@ -7,9 +7,9 @@ import pytest
 import twinbeat
 from tests.support import listed
 from twinbeat.core.errors import SettingsError
-from twinbeat.data.query import Anchors
+from twinbeat.data.query import Query
+from twinbeat.models.fitting import fit_model, place
 from twinbeat.models.word2vec.word2vec import Word2vec, Word2vecSettings
-from twinbeat.pipeline.fitting import fit_model, place
 from twinbeat.pipeline.frames import from_frames
 
 AISLES = [
@@ -38,7 +38,7 @@ def refreshed(model, before, after):
 
 @pytest.fixture(scope="module")
 def model():
-    return fit_model("word2vec", data_of(AISLES), Word2vecSettings(), 0)
+    return fit_model(Word2vec, data_of(AISLES), Word2vecSettings(), 0)
 
 
 @pytest.mark.parametrize("method", ["cbow", "skip-gram"])
@@ -53,8 +53,8 @@ def test_finds_planted_aisles(method):
 def test_padding_the_id_map_changes_nothing(model):
     data = data_of(AISLES)
     spread = replace(data, n_items=500, log=replace(data.events, item=3 * data.events.item))
-    vectors = Word2vec.fit(spread, Word2vecSettings(), 0)["vectors"]
-    assert np.array_equal(vectors[:240:3], model.fitted["vectors"])
+    vectors = Word2vec.fit(spread, Word2vecSettings(), 0).tier.vectors
+    assert np.array_equal(vectors[:240:3], model.fitted.tier.vectors)
     assert vectors.any(axis=1).sum() == 80
 
 
@@ -93,7 +93,7 @@ def test_a_new_item_is_the_weighted_mean_of_its_context(model):
     np.testing.assert_allclose(vector(placed, visits, "new"), expected, atol=1e-6)
     old = np.arange(80, dtype=np.int32)
     assert np.array_equal(placed.vectors_of(old), model.vectors_of(old))
-    assert placed.propose(Anchors(old[:1]), 100).lengths == 82
+    assert placed.propose(Query.about(old[:1]), 100).lengths == 82
 
 
 def test_placing_in_steps_equals_placing_at_once(model):

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from twinbeat.core.rows import UNKNOWN, Arrays, Positions, look_up
+from twinbeat.core.rows import UNKNOWN, Doubles, Positions, look_up
+from twinbeat.models.c5.c5_state import FittedC5
 
 
 def matching(clusters: Positions, count: int, previous: Positions) -> Positions:
@@ -18,13 +19,22 @@ def matching(clusters: Positions, count: int, previous: Positions) -> Positions:
     return numbers.astype(np.int32)
 
 
-def aligned(fitted: Arrays, previous: Arrays) -> Arrays:
+def aligned(fitted: FittedC5, previous: FittedC5) -> FittedC5:
     """The other restarts' clusters are never shown, and keep their numbers."""
-    arrays = dict(fitted)
-    for axis, name in enumerate(("user_clusters", "item_clusters")):
-        numbers = matching(fitted[name], fitted["block_means"].shape[axis], previous[name])
-        arrays[name] = look_up(numbers, fitted[name], UNKNOWN)
-        order = np.append(np.argsort(numbers), len(numbers))
-        for table in {"block_means", "interactions"} & arrays.keys():
-            arrays[table] = arrays[table].take(order[: arrays[table].shape[axis]], axis)
-    return arrays
+    users = matching(fitted.user_clusters, fitted.block_means.shape[0], previous.user_clusters)
+    items = matching(fitted.item_clusters, fitted.block_means.shape[1], previous.item_clusters)
+
+    def renumbered(table: Doubles) -> Doubles:
+        """A table may end in the transitional clusters, which stay last."""
+        for axis, numbers in enumerate((users, items)):
+            order = np.append(np.argsort(numbers), len(numbers))
+            table = table.take(order[: table.shape[axis]], axis)
+        return table
+
+    shrinkage = fitted.shrinkage
+    return fitted._replace(
+        user_clusters=look_up(users, fitted.user_clusters, UNKNOWN),
+        item_clusters=look_up(items, fitted.item_clusters, UNKNOWN),
+        block_means=renumbered(fitted.block_means),
+        shrinkage=shrinkage and shrinkage._replace(interactions=renumbered(shrinkage.interactions)),
+    )

@@ -17,18 +17,18 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from twinbeat.core.rows import UNKNOWN, Arrays, Doubles, Floats, Labels, Positions, Rows, look_up
+from twinbeat.core.rows import UNKNOWN, Doubles, Floats, Labels, Positions, Rows, look_up
 from twinbeat.core.schema import Section
 from twinbeat.data.histories import Histories
 from twinbeat.data.kinds import Kind
-from twinbeat.data.query import Anchors, Query
+from twinbeat.data.query import Query
 from twinbeat.models.base import Arrivals, Model, Predictions, Term
+from twinbeat.models.c5.c5_state import FittedC5, PlacedC5
 from twinbeat.models.c5.cohorts import Cohorts
 from twinbeat.models.c5.family import Basis, Loss, Member
-from twinbeat.models.c5.family_predictor import FamilyPredictor, column_arrays
+from twinbeat.models.c5.family_predictor import FamilyPredictor, column_terms
 from twinbeat.models.c5.placement import Placement, place
 from twinbeat.models.c5.predictor import Predictor, UserItems
-from twinbeat.models.c5.restarts import Restarts
 from twinbeat.models.c5.shrunk_predictor import ShrunkPredictor
 from twinbeat.models.c5.statistics import Side, ratio
 from twinbeat.models.factorisation.biases import Biases
@@ -40,6 +40,7 @@ SOURCES = np.array(
     ["c5:global-mean", "c5:item-mean", "c5:user-mean", "c5:both-means", "c5"], object
 )
 AVERAGED_RESTARTS, RESTARTS = 32, 8
+FALLBACK_REASON = "does well with users in general"
 
 
 class C5Settings(Section):
@@ -64,82 +65,93 @@ class C5Settings(Section):
         return Member(self.basis, self.loss, self.form == "shrunk" and kind != "clicks")
 
 
-class C5(Model[C5Settings]):
+class C5(Model):
     name = "c5"
-    Settings = C5Settings
     needs = frozenset({"users"})
     predicts_values = True
+    shrinks_values = True
+    explains = frozenset({"clicks", "ratings", "counts"})
+    reason = "suits the user's cluster"
+
+    settings: C5Settings
+    fitted: FittedC5
+    placed: PlacedC5
 
     @classmethod
-    def fit(cls, data: Dataset, settings: C5Settings, seed: int) -> Arrays:
-        from twinbeat.models.c5.solvers import fit_arrays  # Queries do without numba.
+    def fit(cls, data: Dataset, settings: C5Settings, seed: int) -> FittedC5:
+        from twinbeat.models.c5.solvers import fit_clusters  # Queries do without numba.
 
-        member, shape = settings.member(data.kind), (settings.user_clusters, settings.item_clusters)
+        member, shape = (
+            settings.member(data.kind),
+            (settings.user_clusters, settings.item_clusters),
+        )
         restarts = settings.restarts or (AVERAGED_RESTARTS if member.votes else RESTARTS)
-        return fit_arrays(data, member, shape, restarts, settings.iterations, seed)
+        return fit_clusters(data, member, shape, restarts, settings.iterations, seed)
 
     @classmethod
-    def aligned(cls, fitted: Arrays, previous: Arrays) -> Arrays:
+    def aligned(cls, fitted: FittedC5, previous: FittedC5) -> FittedC5:
         from twinbeat.models.c5.alignment import aligned
 
         return aligned(fitted, previous)
 
-    def place(self, arrivals: Arrivals) -> Arrays:
+    def place(self, arrivals: Arrivals) -> PlacedC5:
         """The means are summed afresh, which is also right after a change or a removal."""
         from twinbeat.core.grouping import transpose
 
         by_user, member = arrivals.data.cells, self._member
         member.check(by_user)
         by_item = transpose(by_user, arrivals.data.n_items)
-        users, items = self.fitted["user_clusters"], self.fitted["item_clusters"]
+        users, items = self.fitted.user_clusters, self.fitted.item_clusters
         if self.placed:
-            users, items = _joined(users, self._state.rows), _joined(items, self._state.columns)
+            users, items = _joined(users, self.placed.rows), _joined(items, self.placed.columns)
         shape = self.settings.user_clusters, self.settings.item_clusters
         whole, least = self.kind == "clicks", self.settings.min_cells
-        biases, learned = None, self.fitted.get("interactions")
-        if member.votes:
-            biases = Biases.of(by_user, by_item.height, self.fitted["strengths"])
+        shrinkage = self.fitted.shrinkage
+        biases = shrinkage and Biases.of(by_user, by_item.height, shrinkage.strengths)
 
         def by_formula(view: Placement, cells: Rows, by_column: Rows) -> Positions:
-            arrays = column_arrays(member, view, by_column)
-            return FamilyPredictor(view, arrays, least, member).best_clusters(cells)
+            terms = column_terms(member, view, by_column)
+            return FamilyPredictor(view, by_column.lengths, least, member, terms).best_clusters(
+                cells
+            )
 
         choose = None if member.classic else by_formula
-        cells = by_user, by_item
+        cells, learned = (by_user, by_item), shrinkage and shrinkage.interactions
         state = place(cells, (users, items), shape, whole, least, biases, learned, choose)
         values = np.array([0, 1]) if whole or not len(by_user.values) else by_user.values
-        placed: Arrays = {
-            **state.pack(),
-            **Cohorts.of(state.transposed, by_item)._asdict(),
-            "unseen_mean": np.array([state.blocks.mean + (biases.unseen if biases else 0)]),
-            "item_counts": by_item.lengths,
-            "value_range": np.array([values.min(), values.max()], np.float64),
-        }
-        if not member.votes:
-            return placed | column_arrays(member, state, by_item)
+        placed = PlacedC5(
+            state.rows,
+            state.columns,
+            state.blocks,
+            Cohorts.of(state.transposed, by_item),
+            unseen_mean=state.blocks.mean + (biases.unseen if biases else 0),
+            item_counts=by_item.lengths,
+            value_range=(float(values.min()), float(values.max())),
+        )
+        if not shrinkage:
+            return placed._replace(column_terms=column_terms(member, state, by_item))
         positions = np.arange(by_item.height, dtype=np.int32)
-        placed["committee_columns"] = Restarts.unpack(self.fitted).transposed.assignments(
+        columns = shrinkage.restarts.transposed.assignments(
             positions, by_item, state.columns.means, state.transposed, least
         )
-        return placed
+        return placed._replace(restart_columns=columns)
 
     def propose(self, query: Query, depth: int) -> Rows:
-        if isinstance(query, Anchors):
-            return Cohorts.unpack(self.placed).nearest(query.items, depth)
-        return self._predictor.propose(query, depth)
+        if (anchors := query.anchors) is not None:
+            return self.placed.cohorts.nearest(anchors, depth)
+        return self._predictor.propose(query.histories, depth)
 
     def score(self, query: Query, candidates: Rows) -> Floats:
-        if isinstance(query, Anchors):
-            anchors = query.items[candidates.owners]
-            return Cohorts.unpack(self.placed).closeness(anchors, candidates.columns)
-        pairs = self._pairs(query, candidates.owners, candidates.columns)
+        if (anchors := query.anchors) is not None:
+            return self.placed.cohorts.closeness(anchors[candidates.owners], candidates.columns)
+        pairs = self._pairs(query.histories, candidates.owners, candidates.columns)
         known = np.logical_and(*self._predictor.known(pairs))
         return np.where(known, self._predictor.scores(pairs), np.nan).astype(np.float32)
 
     def values_of(self, histories: Histories, askers: Positions, items: Positions) -> Predictions:
         pairs = self._pairs(histories, askers, items)
         values = self._running(self._predictor.terms(pairs))[-1]
-        return Predictions(values.clip(*self.placed["value_range"]), self._labels(pairs))
+        return Predictions(values.clip(*self.placed.value_range), self._labels(pairs))
 
     def working(self, history: Histories, item: int) -> list[Term]:
         """Where terms multiply, a line's contribution is what its factor adds to the product."""
@@ -151,43 +163,50 @@ class C5(Model[C5Settings]):
         for (name, level), step in zip(terms.items(), steps, strict=True):
             figures = {"factor": float(np.exp(level[0]))} if self._member.multiplies else {}
             lines.append(Term(name, step, figures=figures))
-        if excess := float(totals[-1].clip(*self.placed["value_range"]) - totals[-1]):
+        if excess := float(totals[-1].clip(*self.placed.value_range) - totals[-1]):
             lines.append(Term("clipped to the observed range", excess))
         return lines
 
     def sources(self, query: Query, chosen: Rows) -> Labels:
-        if isinstance(query, Anchors):
+        if query.anchors is not None:
             return super().sources(query, chosen)
-        return self._labels(self._pairs(query, chosen.owners, chosen.columns))
+        return self._labels(self._pairs(query.histories, chosen.owners, chosen.columns))
+
+    def reasons(self, history: Histories, items: Positions) -> list[str]:
+        """It falls back on means where the user or the item has no cluster."""
+        labels = self.sources(Query(history), Rows.repeating(items, items, 1))
+        return [self.reason if label == self.name else FALLBACK_REASON for label in labels]
 
     def describe_item(self, item: int) -> dict[str, Any]:
         cluster = int(self._predictor.item_clusters(np.array([item], np.int32))[0])
         return {"cluster": cluster if cluster < self.settings.item_clusters else "transitional"}
 
     def summary(self) -> dict[str, Any]:
-        runs = np.split(self.fitted["objectives"], np.cumsum(self.fitted["objective_counts"])[:-1])
-        summary: dict[str, Any] = {
-            "objective": float(self.fitted["objectives"].min()),
-            "objectives": [run.tolist() for run in runs],
-        }
-        if self._member.votes:
-            summary["user_strength"], summary["item_strength"] = self.fitted["strengths"].tolist()
-            summary["joint_weight"], summary["lone_weight"] = self.fitted["weights"].tolist()
+        fitted, runs = self.fitted, self.fitted.objectives
+        summary: dict[str, Any] = {"objective": min(map(min, runs)), "objectives": runs}
+        if shrinkage := fitted.shrinkage:
+            summary["user_strength"], summary["item_strength"] = shrinkage.strengths.tolist()
+            summary["joint_weight"], summary["lone_weight"] = shrinkage.weights.tolist()
         if not self.placed:
             return summary
-        counts, sums = (table[:-1, :-1] for table in self._state.blocks)
+        counts, sums = (table[:-1, :-1] for table in self.placed.blocks)
         summary["block_means"] = np.where(counts > 0, ratio(sums, counts), np.array(None)).tolist()
-        for name, side in ("user", self._state.rows), ("item", self._state.columns):
-            fitted = look_up(self.fitted[f"{name}_clusters"], np.arange(len(side.means)), UNKNOWN)
-            placed = (fitted == UNKNOWN) & (side.clusters < len(side.sizes) - 1)
+        for name, side, clusters in (
+            ("user", self.placed.rows, fitted.user_clusters),
+            ("item", self.placed.columns, fitted.item_clusters),
+        ):
+            new = look_up(clusters, np.arange(len(side.means)), UNKNOWN) == UNKNOWN
+            placed = new & (side.clusters < len(side.sizes) - 1)
             summary[f"{name}_cluster_sizes"] = side.sizes[:-1].astype(int).tolist()
             summary[f"{name}s_placed"] = int(placed.sum())
             summary[f"{name}s_transitional"] = int(side.sizes[-1])
         return summary
 
     @cached_property
-    def _state(self) -> Placement:
-        return Placement.unpack(self.placed, self.kind == "clicks", self.fitted.get("interactions"))
+    def placement(self) -> Placement:
+        placed, shrinkage = self.placed, self.fitted.shrinkage
+        learned = shrinkage and shrinkage.interactions
+        return Placement(placed.rows, placed.columns, placed.blocks, self.kind == "clicks", learned)
 
     @cached_property
     def _member(self) -> Member:
@@ -195,10 +214,12 @@ class C5(Model[C5Settings]):
 
     @cached_property
     def _predictor(self) -> Predictor:
-        known = self._state, self.fitted | self.placed, self.settings.min_cells
-        if self._member.votes:
-            return ShrunkPredictor(*known)
-        return FamilyPredictor(*known, self._member)
+        placed, shrinkage = self.placed, self.fitted.shrinkage
+        known = self.placement, placed.item_counts, self.settings.min_cells
+        if not shrinkage or placed.restart_columns is None:
+            return FamilyPredictor(*known, self._member, placed.column_terms)
+        restarts = shrinkage.restarts._replace(columns=placed.restart_columns)
+        return ShrunkPredictor(*known, shrinkage._replace(restarts=restarts), placed.unseen_mean)
 
     def _pairs(self, histories: Histories, rows: Positions, items: Positions) -> UserItems:
         return UserItems(self._predictor.users(histories), rows, items)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbeat.core.rows import UNKNOWN, Arrays, Floats, Positions, Rows, look_up
+from twinbeat.core.rows import UNKNOWN, Floats, Positions, Rows, look_up
 from twinbeat.models.c5.placement import Placement, tally_table
 from twinbeat.models.c5.statistics import terms
 
@@ -58,10 +58,6 @@ class Cohorts(NamedTuple):
             order = np.argsort(points[:, points.var(axis=0).argmax()], kind="stable")
             pending += np.array_split(members[order], 2)
         return Cohorts(profiles, cohort)
-
-    @staticmethod
-    def unpack(arrays: Arrays) -> "Cohorts":
-        return Cohorts(*(arrays[field] for field in Cohorts._fields))
 
     def nearest(self, anchors: Positions, depth: int) -> Rows:
         """The `depth` nearest other members of each anchor's cohort."""

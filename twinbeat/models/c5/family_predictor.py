@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from twinbeat.core.rows import Arrays, Doubles, Positions, Rows, look_up
+from twinbeat.core.rows import Doubles, Positions, Rows, look_up
 from twinbeat.data.histories import Histories
+from twinbeat.models.c5.c5_state import ColumnTerms
 from twinbeat.models.c5.family import Levels, Member, intersections
 from twinbeat.models.c5.placement import Placement
 from twinbeat.models.c5.predictor import Predictor, UserItems, Users
@@ -16,21 +17,21 @@ TIE_BREAK = 1e-3
 """C2 gives a whole block one value, so its lists add this share of the item's own level."""
 
 
-def column_arrays(member: Member, state: Placement, by_column: Rows) -> Arrays:
-    """What a `FamilyPredictor` needs to know of the columns, beyond their plain means."""
+def column_terms(member: Member, state: Placement, by_column: Rows) -> ColumnTerms | None:
     if member.classic:
-        return {}
+        return None
     levels = Levels.of(member, state.blocks).transposed
     parts = intersections(by_column, state.rows, state.whole)
     terms = levels.row_terms(parts, state.columns.clusters)
     # Only in C6 does a column's term differ from one row cluster to the next.
     terms = np.ascontiguousarray(terms if member.basis == "C6" else terms[:, :1])
-    return {"column_levels": levels.own(parts), "column_terms": terms}
+    return ColumnTerms(levels.own(parts), terms)
 
 
 @dataclass(frozen=True)
 class FamilyPredictor(Predictor):
     member: Member
+    columns: ColumnTerms | None
 
     def users(self, histories: Histories) -> Users:
         parts = intersections(histories.cells, self.state.columns, self.state.whole)
@@ -106,7 +107,7 @@ class FamilyPredictor(Predictor):
 
     @property
     def _column_terms(self) -> Doubles:
-        terms = self.arrays.get("column_terms", self.state.columns.means[:, None])
+        terms = self.columns.terms if self.columns else self.state.columns.means[:, None]
         return np.broadcast_to(terms, (len(terms), len(self.state.rows.sizes)))
 
     def _user_terms(self, pairs: UserItems) -> Doubles:
@@ -124,5 +125,5 @@ class FamilyPredictor(Predictor):
         return chosen
 
     def _item_levels(self, items: Positions) -> Doubles:
-        levels = self.arrays.get("column_levels", self.state.columns.means)
+        levels = self.columns.levels if self.columns else self.state.columns.means
         return look_up(levels, items, float(self._levels.overall))

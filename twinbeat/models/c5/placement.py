@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from twinbeat.core.rows import Arrays, Doubles, Positions, Rows, look_up
+from twinbeat.core.rows import Doubles, Positions, Rows, look_up
 from twinbeat.models.c5.statistics import Blocks, Margins, Side, costs, margins, terms
 from twinbeat.models.factorisation.biases import Biases
 
@@ -35,24 +35,6 @@ class Placement:
     whole: bool
     learned: Doubles | None = None
     """Interactions that stay as they were fitted, in place of those that the blocks give."""
-
-    @staticmethod
-    def unpack(arrays: Arrays, whole: bool, learned: Doubles | None) -> "Placement":
-        rows, columns = (
-            Side(*(arrays[f"{side}_{field}"] for field in Side._fields))
-            for side in ("row", "column")
-        )
-        blocks = Blocks(arrays["block_counts"], arrays["block_sums"])
-        return Placement(rows, columns, blocks, whole, learned)
-
-    def pack(self) -> Arrays:
-        parts: dict[str, Side | Blocks]
-        parts = {"row": self.rows, "column": self.columns, "block": self.blocks}
-        return {
-            f"{name}_{field}": array
-            for name, part in parts.items()
-            for field, array in part._asdict().items()
-        }
 
     @property
     def transposed(self) -> "Placement":

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbeat.core.rows import Arrays, Doubles, Mask, Positions, Rows, look_up
+from twinbeat.core.rows import Doubles, Mask, Offsets, Positions, Rows, look_up
 from twinbeat.data.histories import Histories
 from twinbeat.models.c5.placement import Placement
 from twinbeat.models.c5.statistics import Blocks
@@ -41,8 +41,7 @@ class UserItems(NamedTuple):
 @dataclass(frozen=True)
 class Predictor(ABC):
     state: Placement
-    arrays: Arrays
-    """Both the fitted and the placed ones."""
+    item_counts: Offsets
     min_cells: int
 
     @abstractmethod
@@ -70,7 +69,7 @@ class Predictor(ABC):
 
     def known(self, pairs: UserItems) -> tuple[Mask, Mask]:
         """Whether the user has cells, and whether the item has."""
-        counts = look_up(self.arrays["item_counts"], pairs.items, 0)
+        counts = look_up(self.item_counts, pairs.items, 0)
         return pairs.users.known[pairs.owners], counts > 0
 
     def clustered(self, user_clusters: Positions, items: Positions) -> Mask:
@@ -102,7 +101,7 @@ class Predictor(ABC):
 
     @cached_property
     def _groups(self) -> list[Positions]:
-        return self.groups(np.flatnonzero(self.arrays["item_counts"]).astype(np.int32))
+        return self.groups(np.flatnonzero(self.item_counts).astype(np.int32))
 
     def _placed_clusters(self, histories: Histories) -> tuple[Positions, Positions]:
         """The clusters that the users were placed in, and the rows that still want one."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twinbeat.core.rows import Arrays, Doubles, Offsets, Positions, Rows, look_up
+from twinbeat.core.rows import Doubles, Offsets, Positions, Rows, look_up
 from twinbeat.models.c5.placement import Placement
 
 if TYPE_CHECKING:
@@ -41,13 +41,6 @@ class Restarts(NamedTuple):
         interactions = np.stack([np.pad(run.interactions, (0, 1)) for run in runs])
         rows[rows < 0], columns[columns < 0] = runs[0].interactions.shape
         return Restarts(rows, columns, interactions)
-
-    @staticmethod
-    def unpack(arrays: Arrays) -> Restarts:
-        return Restarts(*(arrays[f"committee_{field}"] for field in Restarts._fields))
-
-    def pack(self) -> Arrays:
-        return {f"committee_{field}": array for field, array in self._asdict().items()}
 
     @property
     def transposed(self) -> Restarts:

@@ -3,11 +3,10 @@
 value = mean + row bias + column bias + weight · trust · the restarts' mean term
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from twinbeat.core.rows import Doubles, Rows
+from twinbeat.models.c5.c5_state import Shrinkage
 from twinbeat.models.c5.reassignment import ClusteringProblem, Run, best_of_runs, train
 from twinbeat.models.c5.restarts import Restarts, trust
 from twinbeat.models.factorisation.biases import Biases
@@ -18,17 +17,9 @@ LARGEST_WEIGHT = 3.0
 """Above 1, because restarts that miss a true pattern water down those that find it."""
 
 
-class Shrunk(NamedTuple):
-    runs: list[Run]
-    averaged: Restarts
-    strengths: Doubles
-    weights: Doubles
-    """Of the restarts' mean term, and of the best restart's when it stands alone."""
-
-
 def train_shrunk(
     cells: Rows, width: int, shape: tuple[int, int], restarts: int, iterations: int, seed: int
-) -> Shrunk:
+) -> tuple[list[Run], Shrinkage]:
     """The held-out cells shape no cluster, but they count in the means once the model is placed."""
     holdout = Holdout.of(cells, seed)
     biases = Biases.tuned(holdout, width)
@@ -40,7 +31,9 @@ def train_shrunk(
         trusted * each.mean_terms(each.rows[holdout.rows], each.columns[holdout.columns])
         for each in (averaged, Restarts.of([best_of_runs(runs)]))
     ]
-    return Shrunk(runs, averaged, biases.strengths, np.array([_weight(t, missed) for t in terms]))
+    weights = np.array([_weight(own, missed) for own in terms])
+    interactions = np.pad(best_of_runs(runs).interactions, (0, 1))
+    return runs, Shrinkage(averaged, biases.strengths, weights, interactions)
 
 
 def _weight(terms: Doubles, residuals: Doubles) -> float:

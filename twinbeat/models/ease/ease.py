@@ -8,19 +8,20 @@ X says who took what, whatever the value, and fades with age.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
-from twinbeat.core.rows import Arrays, Floats, Mask, Rows
+from twinbeat.core.rows import Floats, Mask, Rows
 from twinbeat.core.schema import Section
 from twinbeat.data.baskets import baskets_of
 from twinbeat.data.histories import Histories
 from twinbeat.data.recency import fading, recency
 from twinbeat.models.base import Arrivals
 from twinbeat.models.knn.cosine import nearest_columns
-from twinbeat.models.linked import LINKS, LinkedModel, both_ways
+from twinbeat.models.linked import FittedLinks, LinkedModel, PlacedLinks, both_ways
 from twinbeat.models.preparation import newest, type_weights, typical_value
 
 if TYPE_CHECKING:
@@ -46,13 +47,22 @@ class EaseSettings(Section):
     memory_mb: float = Field(256, gt=0, description="The size of the matrix that is inverted.")
 
 
-class Ease(LinkedModel[EaseSettings]):
+@dataclass(frozen=True)
+class FittedEase(FittedLinks):
+    ridge: float
+    typical_value: float
+    timed: bool
+
+
+class Ease(LinkedModel):
     name = "ease"
-    Settings = EaseSettings
     needs = frozenset({"users"})
 
+    settings: EaseSettings
+    fitted: FittedEase
+
     @classmethod
-    def fit(cls, data: Dataset, settings: EaseSettings, seed: int) -> Arrays:
+    def fit(cls, data: Dataset, settings: EaseSettings, seed: int) -> FittedEase:
         from twinbeat.models.ease.autoencoder import solve_links
 
         rows = _presence(data, settings)
@@ -61,26 +71,21 @@ class Ease(LinkedModel[EaseSettings]):
         left_out = ~solved & (data.item_counts > 0)
         if left_out.any():
             links = links.beside(_pair_links(rows, left_out, ridge, settings.links))
-        return links.pack(LINKS) | {
-            "event_counts": data.item_counts,
-            "ridge": np.array([ridge]),
-            "typical_value": np.array([typical_value(data.cells)], np.float32),
-            "timed": np.array([data.timed]),
-        }
+        return FittedEase(links, data.item_counts, ridge, typical_value(data.cells), data.timed)
 
-    def place(self, arrivals: Arrivals) -> Arrays:
+    def place(self, arrivals: Arrivals) -> PlacedLinks:
         new = self.awaiting_links(arrivals.data)
         if not new.any():
-            return {}
+            return PlacedLinks()
         rows = _presence(arrivals.data, self.settings)
-        return _pair_links(rows, new, self.fitted["ridge"][0], self.settings.links).pack(LINKS)
+        return PlacedLinks(_pair_links(rows, new, self.fitted.ridge, self.settings.links))
 
     def weights(self, histories: Histories) -> Floats:
         settings = self.settings
-        liking = histories.cells.values / self.fitted["typical_value"][0]
+        liking = histories.cells.values / self.fitted.typical_value
         if self.kind != "clicks":
             liking = np.maximum(liking, LEAST_LIKING)
-        if self.fitted["timed"][0]:
+        if self.fitted.timed:
             liking *= recency(histories, settings.recent_items, settings.recent_days)
         return np.asarray(liking, np.float32)
 

@@ -7,20 +7,22 @@ Only item vectors are stored. A user's vector is solved from their history when 
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
 from twinbeat.core.grouping import transpose
-from twinbeat.core.rows import Arrays, Floats, Rows, look_up
+from twinbeat.core.rows import Floats, Rows, look_up
 from twinbeat.data.baskets import baskets_of
 from twinbeat.data.histories import Histories
 from twinbeat.data.recency import fading, recency
 from twinbeat.models.base import Arrivals
-from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
+from twinbeat.models.embedded import EmbeddedModel, FittedVectors, PlacedVectors, VectorSettings
 from twinbeat.models.factorisation.implicit_solver import factorise, fold_in, fold_in_columns
 from twinbeat.models.preparation import newest, typical_value
+from twinbeat.models.vectors.tiers import FittedTier
 
 if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
@@ -40,13 +42,22 @@ class AlsSettings(VectorSettings):
     recent_days: float = Field(365.0, gt=0, description="The scale of a history's fading, in days.")
 
 
-class Als(EmbeddedModel[AlsSettings]):
+@dataclass(frozen=True)
+class FittedAls(FittedVectors):
+    whitener: Floats
+    confidence: float
+    timed: bool
+
+
+class Als(EmbeddedModel):
     name = "als"
-    Settings = AlsSettings
     needs = frozenset({"users"})
 
+    settings: AlsSettings
+    fitted: FittedAls
+
     @classmethod
-    def fit(cls, data: Dataset, settings: AlsSettings, seed: int) -> Arrays:
+    def fit(cls, data: Dataset, settings: AlsSettings, seed: int) -> FittedAls:
         baskets = baskets_of(data).liked
         cells = baskets.cells
         confidence = settings.confidence / typical_value(cells)
@@ -56,27 +67,24 @@ class Als(EmbeddedModel[AlsSettings]):
         ridge = settings.regularisation * np.sqrt(settings.confidence * max(per_vector, 1))
         sweeps = settings.sweeps or int(np.clip(CELL_BUDGET // max(len(cells.columns), 1), 5, 10))
         factors = factorise(weights, data.n_items, settings.dimensions, ridge, sweeps, seed)
-        return store_vectors(factors.columns, settings, seed) | {
-            "whitener": factors.whitener,
-            "confidence": np.array([confidence]),
-            "timed": np.array([data.timed]),
-        }
+        tier = FittedTier.of(factors.columns, settings.exact_up_to, seed)
+        return FittedAls(tier, factors.whitener, confidence, data.timed)
 
-    def place(self, arrivals: Arrivals) -> Arrays:
+    def place(self, arrivals: Arrivals) -> PlacedVectors:
         """Solve the items that have no fitted vector, afresh, from the users who took them."""
-        data, known = arrivals.data, self.fitted["vectors"]
-        new = ~look_up(self.fitted["present"], np.arange(data.n_items), False)
+        data, known = arrivals.data, self.fitted.tier.vectors
+        new = ~look_up(self.fitted.tier.present, np.arange(data.n_items), False)
         changed = new & (data.item_counts > 0)
-        changed[self.placed.get("items", [])] = True  # Their events may have been removed.
+        changed[self.tiers.placed.items] = True  # Their events may have been removed.
         items, vectors = np.flatnonzero(changed).astype(np.int32), known[:0]
         if len(items):
             cells = baskets_of(data).liked.cells
             cells = cells.take(np.unique(cells.owners[changed[cells.columns]]))
-            weights = _weights(cells, self.fitted["confidence"][0], 1.0)
+            weights = _weights(cells, self.fitted.confidence, 1.0)
             users = fold_in(weights.where(~new[weights.columns]), np.array(known))
             holders = transpose(weights.where(new[weights.columns]), data.n_items).take(items)
-            vectors = fold_in_columns(holders, users, self.fitted["whitener"])
-        return self.place_vectors(items, vectors, arrivals)
+            vectors = fold_in_columns(holders, users, self.fitted.whitener)
+        return PlacedVectors(self.place_vectors(items, vectors, arrivals))
 
     def history_vectors(self, histories: Histories) -> Floats:
         weights = self._confidences(histories)
@@ -90,8 +98,8 @@ class Als(EmbeddedModel[AlsSettings]):
 
     def _confidences(self, histories: Histories) -> Rows:
         settings = self.settings
-        weights = _weights(histories.cells, self.fitted["confidence"][0], 1.0)
-        if self.fitted["timed"][0]:
+        weights = _weights(histories.cells, self.fitted.confidence, 1.0)
+        if self.fitted.timed:
             faded = recency(histories, settings.recent_items, settings.recent_days)
             weights = weights.with_values(weights.values * faded)
         return newest(weights, settings.recent)

@@ -7,19 +7,21 @@ Only the items' vectors are kept. A user's is solved from their history when the
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pydantic import Field
 
 from twinbeat.core.grouping import transpose
-from twinbeat.core.rows import Arrays, Floats, Positions, Rows, look_up
+from twinbeat.core.rows import Doubles, Floats, Mask, Positions, Rows, look_up
 from twinbeat.data.histories import Histories
 from twinbeat.models.base import Arrivals, Predictions
-from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
+from twinbeat.models.embedded import EmbeddedModel, FittedVectors, PlacedVectors, VectorSettings
 from twinbeat.models.factorisation.explicit_solver import deviations, factorise
 from twinbeat.models.factorisation.ridge import Penalty, solve
 from twinbeat.models.preparation import newest
+from twinbeat.models.vectors.tiers import FittedTier
 
 if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
@@ -33,36 +35,54 @@ class SvdSettings(VectorSettings):
     factors: int = Field(31, ge=1, le=511, description="Hidden factors, besides the bias.")
 
 
-class Svd(EmbeddedModel[SvdSettings]):
+@dataclass(frozen=True)
+class FittedSvd(FittedVectors):
+    rated: Mask
+    mean: np.float64
+    penalties: tuple[Penalty, Penalty]
+    """Of the users, and of the items."""
+    held_out_errors: Doubles
+
+
+@dataclass(frozen=True)
+class PlacedSvd(PlacedVectors):
+    value_range: tuple[float, float]
+
+
+class Svd(EmbeddedModel):
     name = "svd"
-    Settings = SvdSettings
     needs = frozenset({"users", "values"})
     predicts_values = True
+    shrinks_values = True
+
+    settings: SvdSettings
+    fitted: FittedSvd
+    placed: PlacedSvd
 
     @classmethod
-    def fit(cls, data: Dataset, settings: SvdSettings, seed: int) -> Arrays:
+    def fit(cls, data: Dataset, settings: SvdSettings, seed: int) -> FittedSvd:
         found = factorise(data.cells, data.n_items, settings.factors, seed)
-        return store_vectors(found.columns, settings, seed) | {
-            "rated": np.bincount(data.cells.columns, minlength=data.n_items) > 0,
-            "mean": np.array([found.mean]),
-            "penalties": np.array(found.penalties),
-            "held_out_errors": np.array(found.errors),
-        }
+        return FittedSvd(
+            tier=FittedTier.of(found.columns, settings.exact_up_to, seed),
+            rated=np.bincount(data.cells.columns, minlength=data.n_items) > 0,
+            mean=np.float64(found.mean),
+            penalties=(found.penalties[0], found.penalties[1]),
+            held_out_errors=np.array(found.errors),
+        )
 
-    def place(self, arrivals: Arrivals) -> Arrays:
+    def place(self, arrivals: Arrivals) -> PlacedSvd:
         """Items that the fit did not see are solved afresh, so a removed event leaves no trace."""
         data, cells = arrivals.data, arrivals.data.cells
         unplaced = Svd(self.settings, self.kind, self.fitted)
-        new = ~look_up(self.fitted["rated"], np.arange(data.n_items), False)
+        new = ~look_up(self.fitted.rated, np.arange(data.n_items), False)
         theirs = cells.where(new[cells.columns])
         raters = np.flatnonzero(theirs.lengths)
         by_item = transpose(theirs.take(raters), data.n_items)
         items = np.flatnonzero(by_item.lengths).astype(np.int32)
         vectors = self._solve(by_item.take(items), unplaced._users(cells.take(raters)), axis=1)
-        values = cells.values if len(cells.values) else self.fitted["mean"]
-        return unplaced.place_vectors(items, vectors, arrivals) | {
-            "value_range": np.array([values.min(), values.max()], np.float64)
-        }
+        values = cells.values if len(cells.values) else self.fitted.mean
+        tier = unplaced.place_vectors(items, vectors, arrivals)
+        return PlacedSvd(tier, (float(values.min()), float(values.max())))
 
     def anchor_vectors(self, items: Positions) -> Floats:
         """Being well liked makes no item similar to another, so the bias is left out."""
@@ -83,8 +103,8 @@ class Svd(EmbeddedModel[SvdSettings]):
         """
         cells = newest(histories.cells, self.settings.recent)
         users = self._users(cells)[cells.owners]
-        predicted = self.fitted["mean"][0] + deviations(users, self.vectors_of(cells.columns))
-        penalty = Penalty(*self.fitted["penalties"][0].tolist())
+        predicted = self.fitted.mean + deviations(users, self.vectors_of(cells.columns))
+        penalty = self.fitted.penalties[0]
         ridges = penalty.factors * np.sqrt(cells.lengths + penalty.typical)
         return cells.with_values(np.maximum(cells.values - predicted, 0) / ridges[cells.owners])
 
@@ -97,19 +117,19 @@ class Svd(EmbeddedModel[SvdSettings]):
 
     def values_of(self, histories: Histories, askers: Positions, items: Positions) -> Predictions:
         users = self._users(histories.cells)[askers]
-        values = self.fitted["mean"][0] + deviations(users, self.vectors_of(items))
-        known = look_up(self.fitted["rated"], items, False)
-        known |= look_up(self.placed["slots"], items, -1) >= 0
+        values = self.fitted.mean + deviations(users, self.vectors_of(items))
+        known = look_up(self.fitted.rated, items, False)
+        known |= look_up(self.placed.tier.slots, items, -1) >= 0
         sources = SOURCES[2 * (histories.cells.lengths[askers] > 0) + known]
-        return Predictions(values.astype(np.float64).clip(*self.placed["value_range"]), sources)
+        return Predictions(values.astype(np.float64).clip(*self.placed.value_range), sources)
 
     def summary(self) -> dict[str, Any]:
-        users, items = (Penalty(*side) for side in self.fitted["penalties"].tolist())
+        users, items = self.fitted.penalties
         return super().summary() | {
             "factor_penalty": users.factors,
             "user_strength": users.bias,
             "item_strength": items.bias,
-            "held_out_errors": self.fitted["held_out_errors"].tolist(),
+            "held_out_errors": self.fitted.held_out_errors.tolist(),
         }
 
     def _users(self, cells: Rows) -> Floats:
@@ -120,7 +140,5 @@ class Svd(EmbeddedModel[SvdSettings]):
         return self._solve(cells, self.vectors_of(items), axis=0)
 
     def _solve(self, cells: Rows, others: Floats, axis: int) -> Floats:
-        centred = Rows.of_lengths(
-            cells.lengths, cells.columns, cells.values - self.fitted["mean"][0]
-        )
-        return solve(centred, others, Penalty(*self.fitted["penalties"][axis].tolist()))
+        centred = Rows.of_lengths(cells.lengths, cells.columns, cells.values - self.fitted.mean)
+        return solve(centred, others, self.fitted.penalties[axis])

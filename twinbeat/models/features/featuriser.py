@@ -1,6 +1,5 @@
 """From a table of features to a network's inputs, with a vocabulary fixed at the fit."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from twinbeat.core.kernels import in_threads, spans
-from twinbeat.core.rows import Arrays, Floats, Positions, Rows
+from twinbeat.core.rows import Floats, Positions, Rows
 from twinbeat.models.features.fields import Field, fields_of
 from twinbeat.models.features.hashing import KEY_BITS, add_sketch
 
@@ -74,23 +73,6 @@ class Featuriser:
         frequencies = np.append(0, counts[vocabulary])
         rarities = np.sqrt(np.log1p((len(features) + 1) / (frequencies + 1)))
         return Featuriser(fields, vocabulary.astype(np.int32), rarities.astype(np.float32))
-
-    @staticmethod
-    def unpack(arrays: Arrays) -> "Featuriser":
-        fields = [
-            Field(columns, arrays[f"statistics_{number}"])
-            for number, columns in enumerate(json.loads(arrays["fields"].tobytes()))
-        ]
-        return Featuriser(fields, arrays["vocabulary"], arrays["rarities"])
-
-    def pack(self) -> Arrays:
-        columns = json.dumps([field.columns for field in self.fields])
-        return {
-            "fields": np.frombuffer(columns.encode(), np.uint8),
-            "vocabulary": self.vocabulary,
-            "rarities": self.rarities,
-            **{f"statistics_{n}": field.statistics for n, field in enumerate(self.fields)},
-        }
 
     @property
     def size(self) -> int:

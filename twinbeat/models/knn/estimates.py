@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbeat.core.rows import Arrays, Doubles, Positions, Rows, look_up
+from twinbeat.core.rows import Doubles, Offsets, Positions, Rows, look_up
 from twinbeat.models.base import Predictions, Term
 from twinbeat.models.preparation import row_means
 
@@ -25,15 +25,19 @@ class Opinions(NamedTuple):
     """What each neighbour's value deviates from."""
 
 
-def levels_of(cells: Rows, n_items: int) -> Arrays:
+class ItemMeans(NamedTuple):
     """The means to fall back on."""
-    sums = np.bincount(cells.columns, cells.values, n_items)
-    raters = np.bincount(cells.columns, minlength=n_items)
-    return {
-        "raters": raters,
-        "item_means": sums / np.maximum(raters, 1),
-        "global_mean": np.array([sums.sum() / max(raters.sum(), 1)]),
-    }
+
+    raters: Offsets
+    item_means: Doubles
+    global_mean: float
+
+    @staticmethod
+    def of(cells: Rows, n_items: int) -> "ItemMeans":
+        sums = np.bincount(cells.columns, cells.values, n_items)
+        raters = np.bincount(cells.columns, minlength=n_items)
+        overall = float(sums.sum() / max(raters.sum(), 1))
+        return ItemMeans(raters, sums / np.maximum(raters, 1), overall)
 
 
 def user_means(cells: Rows) -> Doubles:
@@ -43,20 +47,25 @@ def user_means(cells: Rows) -> Doubles:
 
 class Estimates:
     def __init__(
-        self, own_means: Doubles, items: Positions, opinions: Opinions, levels: Arrays
+        self,
+        own_means: Doubles,
+        items: Positions,
+        opinions: Opinions,
+        levels: ItemMeans,
+        limits: tuple[float, float] = (-np.inf, np.inf),
     ) -> None:
-        """One for each item. Values are clipped if `levels` holds a "range"."""
+        """One for each item. Values are clipped to the `limits`."""
         neighbours = opinions.neighbours
         owners, similarities = neighbours.owners, neighbours.values.astype(np.float64)
         weights = np.bincount(owners, np.abs(similarities), len(items))
-        known = [weights > 0, ~np.isnan(own_means), look_up(levels["raters"], items, 0) > 0]
-        means = [own_means, own_means, look_up(levels["item_means"], items, 0)]
+        known = [weights > 0, ~np.isnan(own_means), look_up(levels.raters, items, 0) > 0]
+        means = [own_means, own_means, look_up(levels.item_means, items, 0)]
         self.opinions = opinions
         self.cases = np.select(known, range(3), 3)
-        self.bases = np.select(known, means, levels["global_mean"][0])
+        self.bases = np.select(known, means, levels.global_mean)
         self.shares = similarities * (opinions.values - opinions.means) / weights[owners]
         self.sums: Doubles = self.bases + np.bincount(owners, self.shares, len(items))
-        self.values: Doubles = np.clip(self.sums, *levels.get("range", (-np.inf, np.inf)))
+        self.values: Doubles = np.clip(self.sums, *limits)
 
     def predictions(self, name: str) -> Predictions:
         labels = np.array([name + suffix for suffix in SUFFIXES], object)

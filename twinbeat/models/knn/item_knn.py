@@ -10,6 +10,7 @@ unless the settings name another similarity.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,17 +18,17 @@ from pydantic import Field
 
 from twinbeat.core.grouping import group
 from twinbeat.core.kernels import kernel
-from twinbeat.core.rows import Arrays, Floats, Mask, Offsets, Positions, Rows
+from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
 from twinbeat.core.scratch import SLOTS
 from twinbeat.core.top_k import entries_of
 from twinbeat.data.baskets import baskets_of
 from twinbeat.data.histories import Histories
 from twinbeat.models.base import Arrivals, Predictions, Term
 from twinbeat.models.knn.cosine import nearest_columns
-from twinbeat.models.knn.estimates import Estimates, Opinions, levels_of, user_means
+from twinbeat.models.knn.estimates import Estimates, ItemMeans, Opinions, user_means
 from twinbeat.models.knn.pearson import correlated_columns
 from twinbeat.models.knn.similarities import SimilaritySettings
-from twinbeat.models.linked import LINKS, LinkedModel, both_ways
+from twinbeat.models.linked import FittedLinks, LinkedModel, PlacedLinks, both_ways
 from twinbeat.models.preparation import centred, newest, strengths
 
 if TYPE_CHECKING:
@@ -41,24 +42,31 @@ class ItemKnnSettings(SimilaritySettings):
     )
 
 
-class ItemKnn(LinkedModel[ItemKnnSettings]):
+@dataclass(frozen=True)
+class FittedItemKnn(FittedLinks):
+    means: ItemMeans
+
+
+class ItemKnn(LinkedModel):
     name = "item-knn"
-    Settings = ItemKnnSettings
     needs = frozenset({"users"})
     predicts_values = True
+    explains = frozenset({"ratings", "counts"})  # A neighbour's click is always 1.
+
+    settings: ItemKnnSettings
+    fitted: FittedItemKnn
 
     @classmethod
-    def fit(cls, data: Dataset, settings: ItemKnnSettings, seed: int) -> Arrays:
+    def fit(cls, data: Dataset, settings: ItemKnnSettings, seed: int) -> FittedItemKnn:
         links = _neighbours(data, np.ones(data.n_items, np.bool_), settings)
-        levels = levels_of(data.cells, data.n_items)
-        return links.pack(LINKS) | levels | {"event_counts": data.item_counts}
+        return FittedItemKnn(links, data.item_counts, ItemMeans.of(data.cells, data.n_items))
 
-    def place(self, arrivals: Arrivals) -> Arrays:
+    def place(self, arrivals: Arrivals) -> PlacedLinks:
         new = self.awaiting_links(arrivals.data)
         if not new.any():
-            return {}
+            return PlacedLinks()
         outward = _neighbours(arrivals.data, new, self.settings)
-        return both_ways(outward, outward.values, new, self.settings.neighbours).pack(LINKS)
+        return PlacedLinks(both_ways(outward, outward.values, new, self.settings.neighbours))
 
     def weights(self, histories: Histories) -> Floats:
         return strengths(histories.cells, self.kind).values
@@ -78,7 +86,7 @@ class ItemKnn(LinkedModel[ItemKnnSettings]):
         neighbours, means = links.where(rated), user_means(cells)[askers]
         values = cells.values[entries[rated]].astype(np.float64)
         opinions = Opinions(neighbours, values, means[neighbours.owners])
-        return Estimates(means, items, opinions, self.fitted)
+        return Estimates(means, items, opinions, self.fitted.means)
 
 
 @kernel

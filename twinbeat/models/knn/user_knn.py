@@ -11,19 +11,19 @@ Nothing is learned: neighbours are found for each question, in the matrix of the
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from twinbeat.core.grouping import transpose
-from twinbeat.core.rows import Arrays, Floats, Positions, Rows, starts_of
+from twinbeat.core.rows import Doubles, Floats, Positions, Rows, starts_of
 from twinbeat.core.scratch import SLOTS, TOTALS
 from twinbeat.data.histories import Histories
-from twinbeat.data.query import Anchors, Query
+from twinbeat.data.query import Query
 from twinbeat.data.recency import fading
 from twinbeat.models.base import Arrivals, Model, Predictions, Term
-from twinbeat.models.knn.estimates import Estimates, Opinions, levels_of, user_means
+from twinbeat.models.knn.estimates import Estimates, ItemMeans, Opinions, user_means
 from twinbeat.models.knn.similarities import SimilaritySettings
 from twinbeat.models.knn.user_search import Measure, Members, nearest, nearest_holders
 from twinbeat.models.linked import NO_LINKS, Tables, propose_linked, score_linked
@@ -45,34 +45,47 @@ class UserKnnSettings(SimilaritySettings):
     )
 
 
-class UserKnn(Model[UserKnnSettings]):
+class UserMatrix(NamedTuple):
+    by_item: Rows
+    by_user: Rows
+    """x of the formulas."""
+    means: ItemMeans
+    value_range: tuple[float, float]
+    user_means: Doubles
+    user_lengths: Doubles
+    user_squares: Floats
+
+
+class UserKnn(Model):
     name = "user-knn"
-    Settings = UserKnnSettings
     needs = frozenset({"users"})
     predicts_values = True
+    explains = frozenset({"ratings", "counts"})  # A neighbour's click is always 1.
+    reason = "taken by people with a similar history"
+
+    settings: UserKnnSettings
+    fitted: None
+    placed: UserMatrix
 
     @classmethod
-    def fit(cls, data: Dataset, settings: UserKnnSettings, seed: int) -> Arrays:
+    def fit(cls, data: Dataset, settings: UserKnnSettings, seed: int) -> None:
         settings.similarity_on(data.kind)
-        return {}
 
-    def place(self, arrivals: Arrivals) -> Arrays:
+    def place(self, arrivals: Arrivals) -> UserMatrix:
         data, settings = arrivals.data, self.settings
         cells, liking = data.cells, strengths(data.cells, self.kind)
         limit = min(settings.max_entries, settings.max_reads)
         faded = liking.with_values(liking.values * fading(data.histories.ages, settings.decay))
-        extremes = [cells.values.min(), cells.values.max()] if len(cells.values) else [0, 0]
-        return {
-            **newest(transpose(cells, data.n_items), limit).pack("by_item"),
-            **newest(faded, limit).pack("by_user"),
-            **levels_of(cells, data.n_items),
-            "range": np.array(extremes, np.float64),
-            "user_means": row_means(cells),
-            "user_lengths": np.sqrt(
-                row_squares(centred(cells) if self._measure.centred else cells)
-            ),
-            "user_squares": row_squares(liking).astype(np.float32),
-        }
+        values = cells.values if len(cells.values) else np.zeros(1)
+        return UserMatrix(
+            by_item=newest(transpose(cells, data.n_items), limit),
+            by_user=newest(faded, limit),
+            means=ItemMeans.of(cells, data.n_items),
+            value_range=(float(values.min()), float(values.max())),
+            user_means=row_means(cells),
+            user_lengths=np.sqrt(row_squares(centred(cells) if self._measure.centred else cells)),
+            user_squares=row_squares(liking).astype(np.float32),
+        )
 
     def propose(self, query: Query, depth: int) -> Rows:
         return propose_linked(self._tables, self._neighbours(query), depth, self._totals())
@@ -107,15 +120,16 @@ class UserKnn(Model[UserKnnSettings]):
         neighbours = members.holders.columns[found.columns]
         values = members.holders.values[found.columns].astype(np.float64)
         opinions = Opinions(found._replace(columns=neighbours), values, members.means[neighbours])
-        return Estimates(user_means(histories.cells)[askers], items, opinions, self.placed)
+        own_means = user_means(histories.cells)[askers]
+        return Estimates(own_means, items, opinions, self.placed.means, self.placed.value_range)
 
     def _neighbours(self, query: Query) -> Rows:
         """The users whose entries make each list, with their weights."""
-        if isinstance(query, Anchors):
-            return self._takers(query.items)
+        if (anchors := query.anchors) is not None:
+            return self._takers(anchors)
         members, count = self._members, self.settings.neighbours
         slots = SLOTS.zeros(len(members.means))
-        found = nearest(members, query.cells, query.users, self._measure, count, slots)
+        found = nearest(members, query.cells, query.histories.users, self._measure, count, slots)
         return found.with_values(found.values**3)
 
     def _takers(self, items: Positions) -> Rows:
@@ -125,7 +139,7 @@ class UserKnn(Model[UserKnnSettings]):
         to_end = np.repeat(reads[takers.starts[1:]], takers.lengths) - reads[:-1]
         takers = takers.where(to_end <= self.settings.max_reads)
         means = self._members.means[takers.columns] if self.kind == "ratings" else 0
-        squares = self.placed["user_squares"][takers.columns]
+        squares = self.placed.user_squares[takers.columns]
         return takers.with_values((takers.values - means) / np.where(squares, squares, np.inf))
 
     def _totals(self) -> Floats:
@@ -133,12 +147,12 @@ class UserKnn(Model[UserKnnSettings]):
 
     @cached_property
     def _tables(self) -> Tables:
-        return Rows.unpack(self.placed, "by_user"), NO_LINKS
+        return self.placed.by_user, NO_LINKS
 
     @cached_property
     def _members(self) -> Members:
         placed = self.placed
-        return Members(Rows.unpack(placed, "by_item"), placed["user_means"], placed["user_lengths"])
+        return Members(placed.by_item, placed.user_means, placed.user_lengths)
 
     @cached_property
     def _measure(self) -> Measure:

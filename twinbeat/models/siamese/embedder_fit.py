@@ -13,7 +13,7 @@ from twinbeat.models.siamese.descent import Descent
 from twinbeat.models.siamese.embedding import Embedder
 from twinbeat.models.siamese.network import Network
 from twinbeat.models.siamese.pairs import training_set_of
-from twinbeat.models.siamese.siamese import SiameseSettings
+from twinbeat.models.siamese.siamese_state import SiameseSettings
 from twinbeat.models.siamese.trainer import Trainer
 
 

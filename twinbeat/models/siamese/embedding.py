@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 
 from twinbeat.core.kernels import in_threads, spans
-from twinbeat.core.rows import Arrays, Floats, Positions
+from twinbeat.core.rows import Floats, Positions
 from twinbeat.models.features.featuriser import CHUNK, Featuriser, Inputs
+from twinbeat.models.features.fields import Field
 from twinbeat.models.siamese.network import Network
+from twinbeat.models.siamese.siamese_state import Encoder
 
 SKETCH_WIDTH = 160
 JUDGED_PAIRS = 1500
@@ -21,12 +23,16 @@ class Embedder(NamedTuple):
     text_weight: float
 
     @staticmethod
-    def unpack(arrays: Arrays, text_weight: float) -> "Embedder":
-        network = Network(arrays["table"], arrays["mixer"])
-        return Embedder(Featuriser.unpack(arrays), network, text_weight)
+    def of(encoder: Encoder, text_weight: float) -> "Embedder":
+        fields = list(map(Field, encoder.columns, encoder.statistics))
+        featuriser = Featuriser(fields, encoder.vocabulary, encoder.rarities)
+        return Embedder(featuriser, encoder.network, text_weight)
 
-    def pack(self) -> Arrays:
-        return self.featuriser.pack() | self.network._asdict()
+    @property
+    def encoder(self) -> Encoder:
+        own = self.featuriser
+        columns, statistics = [f.columns for f in own.fields], [f.statistics for f in own.fields]
+        return Encoder(columns, statistics, own.vocabulary, own.rarities, self.network)
 
     def embed(self, features: pl.DataFrame) -> Floats:
         width = self.network.mixer.shape[1] + self._sketch_width

@@ -7,17 +7,18 @@ Scoring needs only the stored vectors, so what reads features is imported when i
 
 from __future__ import annotations
 
-import json
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from pydantic import Field
 
-from twinbeat.core.rows import Arrays, Doubles, Floats, Mask, Positions, look_up
-from twinbeat.data.visits import PAUSE_MINUTES, visits_of
+from twinbeat.core.rows import Doubles, Floats, Mask, Positions, look_up
+from twinbeat.data.visits import visits_of
 from twinbeat.models.base import Arrivals
-from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
+from twinbeat.models.embedded import EmbeddedModel
+from twinbeat.models.siamese.siamese_state import FittedSiamese, PlacedSiamese, SiameseSettings
+from twinbeat.models.vectors.tiers import FittedTier
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,31 +27,17 @@ if TYPE_CHECKING:
     from twinbeat.models.siamese.embedding import Embedder
 
 
-class SiameseSettings(VectorSettings):
-    dimensions: int = Field(
-        96, ge=16, le=1024, multiple_of=16, description="The width of the learnt vector."
-    )
-    hidden: int = Field(
-        0, ge=0, le=1024, multiple_of=16, description="Units of a layer beside the linear path."
-    )
-    text_weight: float = Field(0.12, ge=0, le=100, description="Of plain text similarity.")
-    epochs: int = Field(5, ge=1, description="At most, before the finishing ones.")
-    learning_rate: float = Field(2.0, gt=0, le=100, description="AdaGrad's step.")
-    dropout: float = Field(
-        0.25, ge=0, le=0.9, description="The share of inputs hidden in training."
-    )
-    half_life_days: float = Field(60.0, gt=0, description="A pair this old counts about half.")
-    max_pairs: int = Field(10_000_000, ge=1000, description="Only the newest pairs are learnt.")
-    pause_minutes: float = Field(PAUSE_MINUTES, gt=0, description="A longer pause ends a visit.")
-
-
-class Siamese(EmbeddedModel[SiameseSettings]):
+class Siamese(EmbeddedModel):
     name = "siamese"
-    Settings = SiameseSettings
     needs = frozenset({"visits", "features"})
+    finds_alternatives = True
+
+    settings: SiameseSettings
+    fitted: FittedSiamese
+    placed: PlacedSiamese
 
     @classmethod
-    def fit(cls, data: Dataset, settings: SiameseSettings, seed: int) -> Arrays:
+    def fit(cls, data: Dataset, settings: SiameseSettings, seed: int) -> FittedSiamese:
         from twinbeat.models.siamese.embedder_fit import learn
 
         features, described = (
@@ -61,20 +48,15 @@ class Siamese(EmbeddedModel[SiameseSettings]):
         learnt = learn(visits, features, data.catalogue.column_types, described, settings, seed)
         vectors = learnt.embedder.embed(features)
         vectors[~described] = 0
-        report = {"objectives": [learnt.losses], "contributions": learnt.contributions}
-        return {
-            **store_vectors(vectors, settings, seed),
-            **learnt.embedder.pack(),
-            "stamps": _stamps(data),
-            "report": np.frombuffer(json.dumps(report).encode(), np.uint8),
-        }
+        tier, encoder = FittedTier.of(vectors, settings.exact_up_to, seed), learnt.embedder.encoder
+        return FittedSiamese(tier, encoder, _stamps(data), learnt.losses, learnt.contributions)
 
-    def place(self, arrivals: Arrivals) -> Arrays:
+    def place(self, arrivals: Arrivals) -> PlacedSiamese:
         """Embed the items that are new, or were edited since they were last embedded."""
         data, catalogue = arrivals.data, arrivals.data.catalogue
-        stamps, before = _stamps(data), self.placed.get("stamps", self.fitted["stamps"])
+        stamps, before = _stamps(data), (self.placed or self.fitted).stamps
         changed = np.flatnonzero(stamps != look_up(before, np.arange(data.n_items), 0))
-        vectors = np.zeros((len(changed), self.fitted["vectors"].shape[1]), np.float32)
+        vectors = np.zeros((len(changed), self.fitted.tier.vectors.shape[1]), np.float32)
         described = stamps[changed] > 0
         if described.any() and catalogue.column_types:
             fields = self._embedder.featuriser.fields
@@ -82,24 +64,31 @@ class Siamese(EmbeddedModel[SiameseSettings]):
             retyped = [name for name, _ in catalogue.column_types.items() - fitted]
             rows = catalogue.rows(data.n_items).gather(changed[described])
             vectors[described] = self.embed(catalogue.attributes[rows].drop(retyped))
-        placed = self.place_vectors(changed.astype(np.int32), vectors, arrivals)
-        return placed | {"stamps": stamps}
+        return PlacedSiamese(
+            self.place_vectors(changed.astype(np.int32), vectors, arrivals), stamps
+        )
 
     def with_items(self, items: Positions, features: pl.DataFrame, eligible: Mask) -> Self:
-        return self.with_vectors(items, self.embed(features), eligible) if len(items) else self
+        if not len(items):
+            return self
+        tier = self.tiers.placing(items, self.embed(features), eligible, self.settings.exact_up_to)
+        return replace(self, placed=replace(self.placed, tier=tier))
 
     def embed(self, features: pl.DataFrame) -> Floats:
         """A vector for each row. Absent columns count as missing, and others are ignored."""
         return self._embedder.embed(features)
 
     def summary(self) -> dict[str, Any]:
-        return super().summary() | dict(json.loads(self.fitted["report"].tobytes()))
+        return super().summary() | {
+            "objectives": [self.fitted.losses],
+            "contributions": self.fitted.contributions,
+        }
 
     @cached_property
     def _embedder(self) -> Embedder:
         from twinbeat.models.siamese.embedding import Embedder
 
-        return Embedder.unpack(self.fitted, self.settings.text_weight)
+        return Embedder.of(self.fitted.encoder, self.settings.text_weight)
 
 
 def _stamps(data: Dataset) -> Doubles:

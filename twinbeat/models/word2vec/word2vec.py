@@ -6,7 +6,7 @@ when they share neighbours and when they are neighbours. Its length grows with i
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -14,10 +14,11 @@ from pydantic import Field
 
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.lanes import LANES
-from twinbeat.core.rows import Arrays, Floats, Mask, Rows, look_up
+from twinbeat.core.rows import Doubles, Floats, Mask, Rows, look_up
 from twinbeat.data.visits import PAUSE_MINUTES, sharing_visits, visits_of
 from twinbeat.models.base import Arrivals
-from twinbeat.models.embedded import EmbeddedModel, VectorSettings, store_vectors
+from twinbeat.models.embedded import EmbeddedModel, FittedVectors, PlacedVectors, VectorSettings
+from twinbeat.models.vectors.tiers import FittedTier
 from twinbeat.models.word2vec.epochs import train
 from twinbeat.models.word2vec.placing import fold_in
 from twinbeat.models.word2vec.steps import Rule
@@ -52,13 +53,28 @@ class Word2vecSettings(VectorSettings):
     )
 
 
-class Word2vec(EmbeddedModel[Word2vecSettings]):
+@dataclass(frozen=True)
+class FittedWord2vec(FittedVectors):
+    objectives: Doubles
+    """The loss of each epoch."""
+
+
+@dataclass(frozen=True)
+class PlacedWord2vec(PlacedVectors):
+    events: int
+
+
+class Word2vec(EmbeddedModel):
     name = "word2vec"
-    Settings = Word2vecSettings
     needs = frozenset({"visits"})
+    finds_alternatives = True
+
+    settings: Word2vecSettings
+    fitted: FittedWord2vec
+    placed: PlacedWord2vec
 
     @classmethod
-    def fit(cls, data: Dataset, settings: Word2vecSettings, seed: int) -> Arrays:
+    def fit(cls, data: Dataset, settings: Word2vecSettings, seed: int) -> FittedWord2vec:
         visits = visits_of(data, settings.pause_minutes)
         if not visits.height:
             raise SettingsError(
@@ -66,24 +82,24 @@ class Word2vec(EmbeddedModel[Word2vecSettings]):
                 f"Try a pause_minutes above {settings.pause_minutes:g}."
             )
         vectors, losses = learn_vectors(visits, data.n_items, settings, seed)
-        return store_vectors(vectors, settings, seed) | {"objectives": np.array(losses)}
+        return FittedWord2vec(FittedTier.of(vectors, settings.exact_up_to, seed), np.array(losses))
 
-    def place(self, arrivals: Arrivals) -> Arrays:
+    def place(self, arrivals: Arrivals) -> PlacedWord2vec:
         """Each new item that a fresh event concerns is placed anew, from all of its visits."""
         data, events = arrivals.data, arrivals.data.events
         changed = self._changed(arrivals)
         items = np.flatnonzero(changed).astype(np.int32)
-        known = self.fitted["vectors"]
+        known = self.fitted.tier.vectors
         vectors = known[:0]
         if len(items):
             theirs = events[sharing_visits(data, changed[events.item])]
             touched = replace(data, log=theirs, borrowed=data.standards)
             visits = visits_of(touched, self.settings.pause_minutes)
             vectors = fold_in(visits, items, known, self.settings.window)
-        return self.place_vectors(items, vectors, arrivals) | {"events": np.array([len(events)])}
+        return PlacedWord2vec(self.place_vectors(items, vectors, arrivals), len(events))
 
     def summary(self) -> dict[str, Any]:
-        losses = self.fitted["objectives"].tolist()
+        losses = self.fitted.objectives.tolist()
         return super().summary() | {"objective": losses[-1], "objectives": [losses]}
 
     def _changed(self, arrivals: Arrivals) -> Mask:
@@ -92,9 +108,9 @@ class Word2vec(EmbeddedModel[Word2vecSettings]):
         changed = np.zeros(data.n_items, np.bool_)
         if fresh.any():
             changed[data.events.item[sharing_visits(data, fresh)]] = True
-        if self.placed and self.placed["events"][0] != np.count_nonzero(~fresh):
-            changed[self.placed["items"]] = True  # Events were removed, and may have been theirs.
-        changed[look_up(self.fitted["present"], np.arange(data.n_items), False)] = False
+        if self.placed and self.placed.events != np.count_nonzero(~fresh):
+            changed[self.placed.tier.items] = True  # Events were removed, perhaps theirs.
+        changed[look_up(self.fitted.tier.present, np.arange(data.n_items), False)] = False
         return changed
 
 

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from twinbeat.core.rows import sample
 from twinbeat.core.storage import read_expendable, write_json
-from twinbeat.data.query import Anchors
+from twinbeat.data.query import Query
 from twinbeat.pipeline.releases.release import Release
-from twinbeat.pipeline.training.model_gate import sample
 from twinbeat.pipeline.workspace import Workspace
-from twinbeat.ranking.lists import rank
 from twinbeat.ranking.recommender import Recommender
 from twinbeat.warehouse.connection import connect, run
 from twinbeat.warehouse.losses import Loss
@@ -84,11 +83,11 @@ def _loss(before: int, after: int, what: str) -> Change:
 
 def _sample(recommender: Recommender, seed: int) -> dict[str, Sampled]:
     lookups, rng = recommender.lookups, np.random.default_rng(seed)
-    users = lookups.histories.take(sample(lookups.histories.cells.lengths > 0, SAMPLE, rng))
-    items = Anchors(sample(lookups.inventory.eligible, SAMPLE, rng))
+    users = Query(lookups.histories.take(sample(lookups.histories.cells.lengths > 0, SAMPLE, rng)))
+    items = Query.about(sample(lookups.inventory.eligible, SAMPLE, rng))
     sampled = {}
     for whose, query in (("users", users), ("items", items)):
-        lists = rank(recommender.list_model(None), query, lookups.inventory, K)
+        lists = recommender.rank(recommender.list_model(None), query, K)
         filled = np.count_nonzero(lists.filled) / max(len(lists.filled), 1)
         sampled[whose] = Sampled(len(query), filled, len(np.unique(lists.rows.columns)))
     return sampled

@@ -10,19 +10,19 @@ import numpy as np
 
 from twinbeat.core.bundles import map_bundle, write_bundle
 from twinbeat.core.errors import DamagedError, NotFoundError, SettingsError
-from twinbeat.core.rows import Arrays
 from twinbeat.core.schema import validate
+from twinbeat.core.state import Flat, flatten, restore
 from twinbeat.core.storage import finished_folders, link_or_copy, move_folder, write_json
 from twinbeat.data.dataset import Dataset
 from twinbeat.data.eligibility import Availability
 from twinbeat.data.popularity import PopularSettings, popularity
 from twinbeat.data.user_logs import UserLogs
-from twinbeat.pipeline.fitting import place
+from twinbeat.models.fitting import place
+from twinbeat.pipeline.releases.active import Lineup, Promotion, editing_active, read_active
 from twinbeat.pipeline.releases.live import live_name, live_release, point_to, published
 from twinbeat.pipeline.releases.release import Manifest, Release
 from twinbeat.pipeline.settings import Settings
-from twinbeat.pipeline.training.active import Lineup, Promotion, editing_active, read_active
-from twinbeat.pipeline.training.versions import ModelVersion
+from twinbeat.pipeline.versions import ModelVersion
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.ranking.lookups import Lookups
 from twinbeat.warehouse.snapshot import Snapshot
@@ -68,8 +68,8 @@ def start_draft(
         **snapshot.info.model_dump(include={"kind", "last_serial", "events", "users", "items"}),
     )
     draft = _empty_draft(workspace)
-    arrays = lookups.pack() | UserLogs.of(data, snapshot.marks()).pack()
-    write_bundle(draft.lookups, arrays, live.lookups if live else None)
+    flat = flatten(lookups) | flatten(UserLogs.of(data, snapshot.marks()), "logs")
+    write_bundle(draft.lookups, flat, live.lookups if live else None)
     write_json(draft.folder / "manifest.json", manifest.model_dump(mode="json"))
     return draft
 
@@ -80,16 +80,16 @@ def place_arrivals(
     """Add one model to the draft, going on from its placement in the live release if it has one."""
     version, live = draft.manifest.models[name], live_release(workspace)
     if live and live.manifest.models.get(name) == version:
-        model = version.build(_fitted(workspace, version, live), map_bundle(live.placed(name)))
+        model = version.build(_fitted(workspace, version, live), live.read_placed(name))
         last_serial_seen = live.manifest.last_serial
     else:
-        model, last_serial_seen = version.build(version.fitted(workspace), {}), version.last_serial
+        model, last_serial_seen = version.load(workspace), version.last_serial
     # An item that is not yet published must be in the index when its time comes.
-    closing = Availability.unpack(map_bundle(draft.lookups)).closing
+    closing = restore(Availability, map_bundle(draft.lookups), "availability").closing
     eligible = closing > draft.manifest.drafted_at.timestamp()
     model = place(model, snapshot.dataset(), last_serial_seen, eligible)
-    write_bundle(draft.fitted(name), model.fitted, live.fitted(name) if live else None)
-    write_bundle(draft.placed(name), model.placed, live.placed(name) if live else None)
+    write_bundle(draft.fitted(name), flatten(model.fitted), live.fitted(name) if live else None)
+    write_bundle(draft.placed(name), flatten(model.placed), live.placed(name) if live else None)
     return model.summary()
 
 
@@ -140,10 +140,10 @@ def _make_live(workspace: Workspace, draft: Release) -> None:
     point_to(workspace, name)
 
 
-def _fitted(workspace: Workspace, version: ModelVersion, live: Release) -> Arrays:
+def _fitted(workspace: Workspace, version: ModelVersion, live: Release) -> Flat:
     """The release's copy and the version's stand in for each other."""
     try:
-        return map_bundle(live.fitted(version.model), verify=True)
+        return live.read_fitted(version.model, verify=True)
     except DamagedError:
         return version.fitted(workspace)
 

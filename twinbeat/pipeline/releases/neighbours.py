@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any
 
 import numpy as np
 
@@ -10,9 +9,9 @@ from twinbeat.core.bundles import map_bundle, write_bundle
 from twinbeat.core.kernels import in_threads, spans
 from twinbeat.core.rows import Arrays, Offsets, look_up
 from twinbeat.data.dataset import Dataset
-from twinbeat.data.query import Anchors
-from twinbeat.models.base import Model
-from twinbeat.models.registry import BLEND
+from twinbeat.data.query import Query
+from twinbeat.models.base import Scorer
+from twinbeat.pipeline.registry import BLEND
 from twinbeat.pipeline.releases.release import Release
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import candidates_of
@@ -56,7 +55,7 @@ def store_neighbours(data: Dataset, draft: Release, live: Release | None, thorou
 
 @dataclass(frozen=True)
 class _Table:
-    blend: Model[Any]
+    blend: Scorer
     inventory: Inventory
     data: Dataset
     release: int
@@ -88,14 +87,14 @@ class _Table:
         def batch(span: slice) -> None:
             if monotonic() > deadline:
                 return
-            query = Anchors(anchors[span].astype(np.int32))
-            found, credits = candidates_of(self.blend, query, query.excluded, self.inventory)
+            query = Query.about(own := anchors[span].astype(np.int32))
+            found, credits = candidates_of(self.blend, query, query.excluded(), self.inventory)
             found = found.where(found.places < WIDTH)
-            cells = query.items[found.owners], found.places
-            arrays["items"][query.items] = -1
+            cells = own[found.owners], found.places
+            arrays["items"][own] = -1
             arrays["items"][cells], arrays["scores"][cells] = found.columns, found.values
             arrays["credits"][cells] = values_at(credits or found, found)
-            arrays["known"][query.items], arrays["release"][query.items] = True, self.release
+            arrays["known"][own], arrays["release"][own] = True, self.release
 
         in_threads(batch, spans(len(anchors), BATCH))
         arrays["events"][anchors] = self.data.item_counts[anchors]

@@ -1,8 +1,8 @@
 """Deleting what is no longer needed, and what killed runs left behind."""
 
 from twinbeat.core.storage import discard, discard_unfinished, finished_folders, unless_pinned
+from twinbeat.pipeline.releases.active import read_active
 from twinbeat.pipeline.releases.live import published
-from twinbeat.pipeline.training.active import read_active
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.warehouse.inbox.segments import Segments
 

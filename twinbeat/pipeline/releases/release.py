@@ -10,10 +10,9 @@ models/NAME/placed/    the new arrivals
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,14 +20,16 @@ from pydantic import BaseModel
 
 from twinbeat.core.bundles import is_whole, map_bundle
 from twinbeat.core.errors import DamagedError
-from twinbeat.core.rows import Arrays
+from twinbeat.core.state import Flat, restore
 from twinbeat.core.storage import FORMAT, read_record
 from twinbeat.data.event_types import PostRules
 from twinbeat.data.kinds import Kind
-from twinbeat.models.base import Model
-from twinbeat.pipeline.releases.upgrades import upgraded_logs, upgraded_lookups
-from twinbeat.pipeline.training.versions import ModelVersion
+from twinbeat.pipeline.registry import PATHS, in_order
+from twinbeat.pipeline.upgrades.old_lookups import upgraded_logs, upgraded_lookups
+from twinbeat.pipeline.upgrades.old_models import upgraded_fitted, upgraded_placed
+from twinbeat.pipeline.versions import ModelVersion
 from twinbeat.pipeline.workspace import Workspace
+from twinbeat.ranking.ensemble import Scorers
 from twinbeat.ranking.lookups import Lookups
 from twinbeat.ranking.recommender import Recommender
 from twinbeat.ranking.stored import StoredNeighbours
@@ -102,56 +103,39 @@ class Release:
 
     def open(self, stored_neighbours: bool = True) -> Recommender:
         """Everything is mapped now, so that the answers outlive the pruning of the files."""
-        manifest = self.manifest
-        arrays = {
-            name: (self._map_fitted(version), map_bundle(self.placed(name)))
+        manifest, stored = self.manifest, map_bundle(self.lookups)
+        states = {
+            name: (self._fitted_or_original(version), self.read_placed(name))
             for name, version in manifest.models.items()
         }
-        lookups = Lookups.unpack(self._map_lookups()).at(time.time())
+        scorers = Scorers(in_order(states), lambda name: manifest.models[name].build(*states[name]))
+        lookups = restore(Lookups, upgraded_lookups(stored, manifest.format)).at(time.time())
+        events = partial(_read_logs, stored, manifest)
+        histories = replace(lookups.histories, read_events=lambda: events().timelines())
+        inventory = lookups.inventory
         if stored_neighbours and (table := map_bundle(self.neighbours)):
-            stored = StoredNeighbours(*(table[name] for name in StoredNeighbours._fields))
-            lookups = replace(lookups, inventory=replace(lookups.inventory, stored=stored))
-        return Recommender(manifest.name, manifest.kind, lookups, _Models(manifest.models, arrays))
+            inventory = replace(inventory, stored=restore(StoredNeighbours, table))
+        lookups = replace(lookups, histories=histories, inventory=inventory)
+        return Recommender(manifest.name, manifest.kind, lookups, scorers, tuple(PATHS))
 
     def logs(self) -> UserLogs:
-        from twinbeat.data.user_logs import UserLogs  # Only a server needs them.
+        return _read_logs(map_bundle(self.lookups), self.manifest)
 
-        arrays, kind = self._map_lookups(), self.manifest.kind
-        return UserLogs.unpack(
-            arrays if self.manifest.format > 1 else upgraded_logs(arrays, kind), kind
-        )
+    def read_fitted(self, model: str, verify: bool = False) -> Flat:
+        return upgraded_fitted(model, map_bundle(self.fitted(model), verify), self.manifest.format)
 
-    def _map_lookups(self) -> Arrays:
-        arrays = map_bundle(self.lookups)
-        return arrays if self.manifest.format > 1 else upgraded_lookups(arrays)
+    def read_placed(self, model: str) -> Flat:
+        return upgraded_placed(model, map_bundle(self.placed(model)), self.manifest.format)
 
-    def _map_fitted(self, version: ModelVersion) -> Arrays:
+    def _fitted_or_original(self, version: ModelVersion) -> Flat:
         """Releases share their copy, so if it is damaged only the version's own can stand in."""
         try:
-            return map_bundle(self.fitted(version.model))
+            return self.read_fitted(version.model)
         except DamagedError:
             return version.fitted(Workspace(self.folder.parents[2]))
 
 
-class _Models(Mapping[str, Model[Any]]):
-    """Imports a model's code when it is first asked for."""
+def _read_logs(stored: Flat, manifest: Manifest) -> UserLogs:
+    from twinbeat.data.user_logs import UserLogs  # Most questions do without them.
 
-    def __init__(
-        self, versions: dict[str, ModelVersion], arrays: dict[str, tuple[Arrays, Arrays]]
-    ) -> None:
-        self._versions, self._arrays = versions, arrays
-        self._built: dict[str, Model[Any]] = {}
-
-    def __getitem__(self, name: str) -> Model[Any]:
-        if name not in self._built:
-            self._built[name] = self._versions[name].build(*self._arrays[name]).among(self)
-        return self._built[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._versions
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._versions)
-
-    def __len__(self) -> int:
-        return len(self._versions)
+    return restore(UserLogs, upgraded_logs(stored, manifest.kind, manifest.format), "logs")

@@ -2,23 +2,21 @@
 
 from collections import Counter, defaultdict
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
 from twinbeat.core.gates import Verdict, judge
-from twinbeat.core.rows import UNKNOWN, Offsets, Positions
+from twinbeat.core.rows import UNKNOWN, Offsets, Positions, sample
 from twinbeat.data.dataset import Dataset
-from twinbeat.data.query import Anchors, Query
-from twinbeat.models.base import Model
+from twinbeat.data.query import Query
+from twinbeat.models.base import Scorer
+from twinbeat.pipeline.releases.active import Promotion, read_active
 from twinbeat.pipeline.releases.changes import OF_LISTS, are_accepted, measure_changes
 from twinbeat.pipeline.releases.live import live_release
 from twinbeat.pipeline.releases.release import Release
-from twinbeat.pipeline.training.active import Promotion, read_active
-from twinbeat.pipeline.training.model_gate import sample
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.ranking.inventory import Inventory
-from twinbeat.ranking.lists import rank
+from twinbeat.ranking.recommender import Recommender
 from twinbeat.warehouse.snapshot import Snapshot
 
 SAMPLE = 16
@@ -62,11 +60,11 @@ def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str
         users = np.append(_old_and_new(data.n_users, version.users, rng), np.int32(UNKNOWN))
         items = _old_and_new(data.n_items, version.items, rng)
         model = recommender.models[name]
-        histories = lookups.histories.take(users)
+        for_you = Query(lookups.histories.take(users))
         consumed = _barred(data, users, rules["repeats"])
-        faults.update(_faults(model, histories, consumed, inventory, blocked))
+        faults.update(_faults(recommender, model, for_you, consumed, blocked))
         themselves = [{item} for item in items.tolist()]
-        faults.update(_faults(model, Anchors(items), themselves, inventory, blocked))
+        faults.update(_faults(recommender, model, Query.about(items), themselves, blocked))
     recall = min(model.index_recall(seed + 1) for model in recommender.models.values())
     return {**faults, "index_recall": recall}
 
@@ -94,13 +92,14 @@ def _barred(data: Dataset, users: Positions, repeats: bool) -> list[set[int]]:
 
 
 def _faults(
-    model: Model[Any],
+    recommender: Recommender,
+    model: Scorer,
     query: Query,
     barred: list[set[int]],
-    inventory: Inventory,
     blocked: Positions,
 ) -> Counter[str]:
-    lists, starts = rank(model, query, inventory, K), rank(model, query, inventory, K // 2).rows
+    inventory = recommender.lookups.inventory
+    lists, starts = recommender.rank(model, query, K), recommender.rank(model, query, K // 2).rows
     faults = Counter(
         ineligible_entries=int(np.sum(~inventory.eligible[lists.rows.columns])),
         blocked_entries=int(np.isin(lists.rows.columns, blocked).sum()),

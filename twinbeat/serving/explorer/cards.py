@@ -53,7 +53,7 @@ class CardMaker:
     def _make_card(self, position: int) -> Card:
         lookups = self.live.lookups
         title, values = lookups.titles[position], lookups.facets.of_item(position)
-        images = {name: values.pop(name) for name in lookups.facets.image_columns if name in values}
+        images = {name: values.pop(name) for name in lookups.facets.images if name in values}
         pictures = [name for name, (path,) in images.items() if self._file(path)]
         fields = {name: ", ".join(map(figure, values[name])) for name in values}
         fields = {name: text for name, text in fields.items() if text != title}
@@ -81,7 +81,7 @@ class CardMaker:
     def picture_file(self, item: str, column: str) -> Path | None:
         lookups = self.live.lookups
         position = lookups.items.find(item)
-        if position == UNKNOWN or column not in lookups.facets.image_columns:
+        if position == UNKNOWN or column not in lookups.facets.images:
             return None
         paths = lookups.facets.of_item(position).get(column)
         return self._file(paths[0]) if paths else None

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from twinbeat.core.errors import TwinbeatError
 from twinbeat.core.gates import Verdict
 from twinbeat.pipeline.problems import Problem, standing_problems
+from twinbeat.pipeline.releases.active import ActiveModels, read_active
 from twinbeat.pipeline.releases.live import Freshness, freshness
 from twinbeat.pipeline.releases.release import Manifest, Release
-from twinbeat.pipeline.training.active import ActiveModels, read_active
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.ranking.recommender import Recommender
 from twinbeat.serving.explorer import release_records

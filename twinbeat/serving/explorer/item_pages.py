@@ -8,7 +8,7 @@ from twinbeat.core.rows import UNKNOWN
 from twinbeat.ranking.options import Mode
 from twinbeat.ranking.recommender import ListAnswer
 from twinbeat.serving.explorer.cards import CardMaker, figure
-from twinbeat.serving.explorer.list_views import LENGTH, compare, model_names
+from twinbeat.serving.explorer.list_views import LENGTH, compare
 from twinbeat.serving.explorer.rendering import PageRoute, page, problem_page
 from twinbeat.serving.explorer.search import search
 
@@ -42,7 +42,7 @@ def item_page(request: Request, item: str, mode: Mode = "next", model: str = "")
 
     of_models = {
         f"{name} {label}": figure(fact)
-        for name in model_names(live)
+        for name in live.models
         for label, fact in live.models[name].describe_item(position).items()
     }
     return page(
@@ -58,5 +58,5 @@ def item_page(request: Request, item: str, mode: Mode = "next", model: str = "")
 
 def no_such_model(request: Request, catalogue: CardMaker) -> Response:
     live = catalogue.live
-    message = f"Release {live.release} has only {', '.join(model_names(live))}."
+    message = f"Release {live.release} has only {', '.join(live.models)}."
     return problem_page(request, 404, "No such model", message)

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from twinbeat.models.registry import REGISTRY
 from twinbeat.ranking.lists import FILLER
-from twinbeat.ranking.recommender import ListAnswer, Recommender, Result
+from twinbeat.ranking.recommender import ListAnswer, Result
 from twinbeat.serving.explorer.cards import Card, CardMaker
 
 LENGTH = 10
@@ -35,10 +34,6 @@ class ModelLists(NamedTuple):
     others: list[ShownList]
 
 
-def model_names(live: Recommender) -> list[str]:
-    return [name for name in REGISTRY if name in live.models]
-
-
 def compare(
     catalogue: CardMaker,
     ask: Callable[[str], ListAnswer],
@@ -47,7 +42,7 @@ def compare(
     anchor: str | None = None,
 ) -> ModelLists:
     """The list of `model`, or else the default's, and those of all the others."""
-    lists = {name: _shown(catalogue, ask(name), anchor) for name in model_names(catalogue.live)}
+    lists = {name: _shown(catalogue, ask(name), anchor) for name in catalogue.live.models}
     main = lists.pop(model or default)
     return ModelLists(default, main, list(lists.values()))
 

@@ -7,7 +7,6 @@ from twinbeat.core.errors import NotFoundError
 from twinbeat.reports.html import POLICY
 from twinbeat.serving.explorer import release_records
 from twinbeat.serving.explorer.health import ReleaseHealth, health_of, problems_of
-from twinbeat.serving.explorer.list_views import model_names
 from twinbeat.serving.explorer.rendering import UNSTORED, PageRoute, page, problem_page
 
 REPORT_POLICY = f"{POLICY}; frame-ancestors 'none'; sandbox"
@@ -30,7 +29,7 @@ def release_page(request: Request) -> Response:
     except FileNotFoundError:
         message = f"Release {live.release} has just been replaced. Load this page again."
         return problem_page(request, 503, "One moment", message)
-    models = model_names(live)
+    models = list(live.models)
     return page(request, "release", live=live, health=health, models=models, reports=reports)
 
 

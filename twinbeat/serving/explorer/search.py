@@ -60,7 +60,7 @@ def search(lookups: Lookups, query: str) -> Matches:
 def _column_grades(facets: Facets, word: str) -> Grades:
     """For each item, the best of its values. A posted item has only its posted ones."""
     grades = np.full(facets.n_items, ABSENT, np.int8)
-    for values, starts, items in facets.word_columns:
+    for values, starts, items in facets.words.values():
         of_values = _grades(values, word)
         if (of_values < ABSENT).any():
             np.minimum.at(grades, items, np.repeat(of_values, np.diff(starts)))

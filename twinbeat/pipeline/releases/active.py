@@ -10,8 +10,9 @@ from pydantic import BaseModel, ValidationError
 from twinbeat.core.errors import DamagedError, NotFoundError
 from twinbeat.core.storage import FORMAT, read_record, write_json
 from twinbeat.evaluation.results import Scorecard
+from twinbeat.pipeline.releases.live import live_release
 from twinbeat.pipeline.settings import Settings
-from twinbeat.pipeline.training.versions import ModelVersion
+from twinbeat.pipeline.versions import ModelVersion
 from twinbeat.pipeline.workspace import Workspace
 
 logger = logging.getLogger(__name__)
@@ -52,8 +53,6 @@ def read_active(workspace: Workspace) -> ActiveModels:
     except FileNotFoundError:
         return ActiveModels()
     except (DamagedError, ValidationError):
-        from twinbeat.pipeline.releases.live import live_release
-
         logger.warning(
             "%s is damaged. The live release's models stay in use, and earlier ones are lost to "
             "rollback. The next retrain mends it.",
@@ -84,15 +83,29 @@ class Promotion:
     forced: bool = False
     run: str | None = None
 
-    def apply(self, active: ActiveModels, settings: Settings) -> ActiveModels:
+    def lineup(self, before: Lineup, settings: Settings) -> Lineup:
         """A model with no new version keeps its last, if it is in use and not `unsuited`."""
+        fitted = [version.model for version in self.versions]
+        wanted = {*settings.registry.use, *fitted, *self.left_out} - {*self.unsuited}
+        lineup = {
+            name: version
+            for name, version in before.items()
+            if name in wanted and all(map(version.suits, self.versions))
+        }
+        for version in self.versions:
+            # A slow retrain may finish after one that started later, on newer data.
+            if version.revision >= lineup.get(version.model, version).revision:
+                lineup[version.model] = version
+        return lineup
+
+    def apply(self, active: ActiveModels, settings: Settings) -> ActiveModels:
         fitted = {version.model for version in self.versions}
-        wanted = {*settings.use, *fitted, *self.left_out}
+        wanted = {*settings.registry.use, *fitted, *self.left_out}
         reasons = (active.left_out | self.left_out).items()
         active.left_out = {name: why for name, why in reasons if name in wanted - fitted}
         if not self.versions:
             return active
-        lineup = joined(active.models, self.versions, wanted - {*self.unsuited})
+        lineup = self.lineup(active.models, settings)
         if active.models and lineup != active.models:
             earlier = (*active.earlier, active.models)
             usable = [old for old in earlier if all(map(self.versions[0].suits, old.values()))]
@@ -107,20 +120,6 @@ def activate(workspace: Workspace, versions: list[ModelVersion], left_out: dict[
     """At once, for the next refresh to publish. With no versions, only the reasons are recorded."""
     with editing_active(workspace) as active:
         Promotion(versions, left_out).apply(active, workspace.settings)
-
-
-def joined(lineup: Lineup, versions: list[ModelVersion], wanted: Collection[str]) -> Lineup:
-    """The line-up that these new versions would make."""
-    lineup = {
-        name: version
-        for name, version in lineup.items()
-        if name in wanted and all(map(version.suits, versions))
-    }
-    for version in versions:
-        # A slow retrain may finish after one that started later, on newer data.
-        if version.revision >= lineup.get(version.model, version).revision:
-            lineup[version.model] = version
-    return lineup
 
 
 def roll_back(workspace: Workspace) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,11 +13,13 @@ from pydantic import BaseModel
 
 from twinbeat.core.bundles import map_bundle, write_bundle
 from twinbeat.core.errors import DamagedError
-from twinbeat.core.rows import Arrays
+from twinbeat.core.schema import Section, validate
+from twinbeat.core.state import Flat, flatten, restore
 from twinbeat.core.storage import FORMAT, read_record, write_json
 from twinbeat.data.kinds import Kind
-from twinbeat.models.base import Model
-from twinbeat.models.registry import model_class
+from twinbeat.models.base import Scorer
+from twinbeat.pipeline.registry import built_in, load_model
+from twinbeat.pipeline.upgrades.old_models import upgraded_fitted
 from twinbeat.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -25,6 +29,8 @@ if TYPE_CHECKING:
 class ModelVersion(BaseModel, frozen=True):
     format: int = FORMAT
     model: str
+    path: str | None = None
+    """Of a user's own model, as "package.module:Class"."""
     version: str
     fitted_at: datetime
     seconds: float
@@ -47,18 +53,41 @@ class ModelVersion(BaseModel, frozen=True):
         """Whether its positions and values mean the same there."""
         return (self.warehouse, self.kind) == (data.warehouse, data.kind)
 
-    def build(self, fitted: Arrays, placed: Arrays) -> Model[Any]:
-        cls = model_class(self.model)
-        return cls(cls.Settings.model_validate(self.settings), self.kind, fitted, placed)
+    @property
+    def scorer_class(self) -> type[Scorer]:
+        return load_model(self.path) if self.path else built_in(self.model)
 
-    def write(self, folder: Path, bundles: dict[str, Arrays]) -> None:
-        for name, arrays in bundles.items():
-            write_bundle(folder / name, arrays)
+    @property
+    def own_settings(self) -> Section:
+        return validate(self.scorer_class.Settings, self.settings, f"models.{self.model}.")
+
+    def build(self, fitted: Flat, placed: Flat | None = None) -> Scorer:
+        cls = self.scorer_class
+        with self._naming_the_remedy():
+            states = (
+                restore(cls.Fitted, fitted),
+                None if placed is None else restore(cls.Placed, placed),
+            )
+        return cls(self.own_settings, self.kind, *states)
+
+    def load(self, workspace: Workspace) -> Scorer:
+        """Not yet placed."""
+        return self.build(self.fitted(workspace))
+
+    def write(self, folder: Path, states: dict[str, Any]) -> None:
+        for name, state in states.items():
+            write_bundle(folder / name, flatten(state))
         write_json(folder / "version.json", self.model_dump(mode="json"))
 
-    def fitted(self, workspace: Workspace) -> Arrays:
+    def fitted(self, workspace: Workspace, bundle: str = "fitted") -> Flat:
+        with self._naming_the_remedy():
+            stored = map_bundle(self.folder(workspace) / bundle, verify=True)
+        return upgraded_fitted(self.model, stored, self.format)
+
+    @contextmanager
+    def _naming_the_remedy(self) -> Iterator[None]:
         try:
-            return map_bundle(self.folder(workspace) / "fitted", verify=True)
+            yield
         except DamagedError as error:
             raise DamagedError(f"{error} Run `twinbeat retrain --model {self.model}`.") from error
 

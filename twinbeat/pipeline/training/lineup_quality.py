@@ -1,0 +1,42 @@
+"""Measuring a workspace's line-ups."""
+
+from twinbeat.evaluation.comparison import compare
+from twinbeat.evaluation.results import Evaluation, Task
+from twinbeat.evaluation.rule_costs import rule_variants
+from twinbeat.models.base import Scorer
+from twinbeat.pipeline.registry import BLEND, in_order
+from twinbeat.pipeline.releases.active import Lineup, version_names
+from twinbeat.pipeline.training.stored_trials import StoredTrials
+from twinbeat.pipeline.training.trials import with_references
+
+
+def evaluate_live(trials: StoredTrials, live: Lineup) -> Evaluation:
+    """With the cost of each list rule. If no model is live, those in use are tried."""
+    settings = trials.workspace.settings
+    own = trials.of(live) if live else trials.new.of(settings.registry.use)
+    rules = rule_variants(trials.split, trials.snapshot.item_ids())
+    models = with_references(own, trials.new)
+    evaluation = compare(trials.split, models, own, settings.event_types(), rules)
+    evaluation.subject, evaluation.versions = "live" if live else "untrained", version_names(live)
+    return evaluation
+
+
+def evaluate_new(trials: StoredTrials, lineup: Lineup, live: Lineup) -> Evaluation:
+    """Beside the `live` line-up that it would replace, of which only the default is asked."""
+
+    def live_default(task: Task) -> Scorer | None:
+        able = (
+            n for n in in_order(live) if task != "values" or live[n].scorer_class.predicts_values
+        )
+        if not (name := next(able, None)):
+            return None
+        model = trials.of(live if name == BLEND else {name: live[name]}).get(name)
+        return model if model and (task != "values" or model.can_predict) else None
+
+    own, types = trials.of(lineup), trials.workspace.settings.event_types()
+    evaluation = compare(
+        trials.split, with_references(own, trials.new), own, types, live=live_default
+    )
+    evaluation.subject = "new"
+    evaluation.versions, evaluation.live_versions = version_names(lineup), version_names(live)
+    return evaluation
