@@ -1,19 +1,14 @@
-"""A child process that starts the runs of the deployments whose ids are its arguments.
-
-It leads a process group, which holds its runs. Its standard input closes however the parent ends,
-and then the group is killed, so not even `kill -9` leaves a run behind.
-"""
+"""A child process that starts the runs of the deployments whose ids are its arguments."""
 
 import asyncio
-import os
-import signal
 import sys
-import threading
 from typing import Any
 from uuid import UUID
 
 from prefect.deployments.runner import RunnerDeployment
 from prefect.runner import Runner
+
+from twinbeat.core.processes import end_with_parent
 
 POLL_SECONDS = 1
 
@@ -38,11 +33,6 @@ async def run(deployments: list[str]) -> None:
     await runner.start()
 
 
-def die_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.killpg(os.getpid(), signal.SIGKILL)
-
-
 if __name__ == "__main__":
-    threading.Thread(target=die_with_parent, daemon=True).start()
+    end_with_parent(grace=0)  # Its runs are killed with it, and the next start marks them crashed.
     asyncio.run(run(sys.argv[1:]))

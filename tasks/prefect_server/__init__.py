@@ -6,8 +6,6 @@ Only the child imports Prefect, so a command can start the server first and impo
 import os
 
 LOOPBACK = "127.0.0.1"
-GRACE_SECONDS = 15
-"""The longest that a server outlives its parent."""
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",

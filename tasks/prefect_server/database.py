@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from prefect.server.database import provide_database_interface
@@ -33,8 +35,15 @@ def configure() -> None:
     set_database_config(QueuedWrites(provide_database_interface().database_config.connection_url))
 
 
-async def prune_history() -> None:
+@asynccontextmanager
+async def pruning(_: object) -> AsyncIterator[None]:
     """Prefect's own schedule for this does not run in the brief server of a single command."""
+    task = asyncio.create_task(_prune_history())
+    yield
+    task.cancel()
+
+
+async def _prune_history() -> None:
     while True:
         try:
             db = provide_database_interface()

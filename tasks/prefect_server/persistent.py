@@ -14,8 +14,9 @@ from pathlib import Path
 from filelock import Timeout
 
 from twinbeat.core.errors import TwinbeatError
+from twinbeat.core.processes import GRACE_SECONDS
 from twinbeat.pipeline.workspace import Workspace
-from twinbeat.tasks.prefect_server import GRACE_SECONDS, LOOPBACK
+from twinbeat.tasks.prefect_server import LOOPBACK
 from twinbeat.tasks.prefect_server.keys import workspace_key
 from twinbeat.tasks.prefect_server.process import Server, api_url_at
 

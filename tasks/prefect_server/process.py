@@ -2,8 +2,6 @@
 
 import os
 import socket
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,16 +9,15 @@ from functools import cached_property
 from http.client import HTTPConnection
 
 from twinbeat.core.errors import TwinbeatError
+from twinbeat.core.processes import ChildProcess
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.prefect_server import LOOPBACK, NO_TELEMETRY
-from twinbeat.tasks.prefect_server.logs import rotate
 
 START_SECONDS = 180
 RUN_DAYS = 35
 """How long runs are kept. The last monthly retrain is always among them."""
 EVENT_DAYS = 7
 BRIEF = {
-    "PREFECT__SERVER_EPHEMERAL": "1",
     "PREFECT_SERVER_UI_ENABLED": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
 }
@@ -28,33 +25,25 @@ BRIEF = {
 _shared: ContextVar["Server | None"] = ContextVar("server", default=None)
 
 
-class Server:
+class Server(ChildProcess):
     """Starts at once and boots in the background; `api_url` waits for it."""
 
-    def __init__(self, workspace: Workspace, port: int, environment: dict[str, str]) -> None:
+    def __init__(
+        self, workspace: Workspace, port: int, environment: dict[str, str], *options: str
+    ) -> None:
         self.workspace = workspace
-        self.log = workspace.prefect_home / "server.log"
         workspace.prefect_home.mkdir(parents=True, exist_ok=True)
-        rotate(self.log)
         # Two servers that boot at once would both migrate the database.
         self._booting = workspace.lock("prefect-boot")
-        with _listen(port) as listener, self.log.open("a") as log:
+        with _listen(port) as listener:
             self.port: int = listener.getsockname()[1]
             self._booting.acquire()
-            self.process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "twinbeat.tasks.prefect_server",
-                    str(listener.fileno()),
-                ],
+            super().__init__(
+                "The Prefect server",
+                ["twinbeat.tasks.prefect_server", listener.fileno(), *options],
+                log=workspace.prefect_home / "server.log",
                 env=self._environment() | environment,
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
                 pass_fds=[listener.fileno()],
-                start_new_session=True,  # Ctrl-C must not stop it before runs record their end.
             )
 
     @property
@@ -74,16 +63,8 @@ class Server:
             self._booting.release()
         return api_url_at(self.port)
 
-    def check(self) -> None:
-        rotate(self.log)
-        if self.process.poll() is not None:
-            raise TwinbeatError(f"The Prefect server has ended; see {self.log}.")
-
-    def __enter__(self) -> "Server":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.process.communicate()
+    def stop(self) -> None:
+        super().stop()
         self._booting.release()
 
     def _environment(self) -> dict[str, str]:
@@ -94,7 +75,6 @@ class Server:
             **NO_TELEMETRY,
             "PREFECT_HOME": str(home),
             "PREFECT_PROFILES_PATH": str(home / "profiles.toml"),
-            "PREFECT__SERVER_FINAL": "1",
             "PREFECT_SERVER_SERVICES_DB_VACUUM_RETENTION_PERIOD": f"P{RUN_DAYS}D",
             "PREFECT_SERVER_EVENTS_RETENTION_PERIOD": f"P{EVENT_DAYS}D",
             # The default lets any web page that the user opens call this server.
@@ -113,7 +93,7 @@ def brief_server(workspace: Workspace) -> Iterator[Server]:
     if running and running.workspace == workspace:
         yield running
         return
-    with Server(workspace, 0, BRIEF) as server:
+    with Server(workspace, 0, BRIEF, "--brief") as server:
         token = _shared.set(server)
         try:
             yield server

@@ -4,7 +4,6 @@ import ipaddress
 import os
 import signal
 import socket
-import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from twinbeat.core.errors import SettingsError, TwinbeatError
+from twinbeat.core.processes import ChildProcess
 from twinbeat.core.threads import POOL_VARIABLES
 from twinbeat.pipeline.workspace import Workspace
 
@@ -81,14 +81,6 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
 @contextmanager
 def child_server(workspace: Workspace, listener: socket.socket) -> Iterator[Callable[[], None]]:
     """It ends with this process, however that ends. Gives a check that it is still running."""
-    descriptor = listener.fileno()
-    command = [sys.executable, "-P", "-m", "twinbeat.serving", str(workspace.root), str(descriptor)]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, pass_fds=[descriptor], start_new_session=True
-    ) as process:
-
-        def check() -> None:
-            if process.poll() is not None:
-                raise TwinbeatError(f"The HTTP server has ended, with code {process.returncode}.")
-
-        yield check
+    words = ["twinbeat.serving", workspace.root, listener.fileno()]
+    with ChildProcess("The HTTP server", words, pass_fds=[listener.fileno()]) as child:
+        yield child.check

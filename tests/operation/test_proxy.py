@@ -6,7 +6,6 @@ from websockets.proxy import get_proxy
 from websockets.uri import parse_uri
 
 from tests.operating import recorder
-from twinbeat.tasks.prefect_server import logs
 from twinbeat.tasks.prefect_server.proxy import unproxied
 
 
@@ -27,13 +26,3 @@ def test_only_our_server_is_added_to_a_proxys_exceptions(monkeypatch, exceptions
             assert (get_proxy(parse_uri("ws://localhost")) is None) == bool(exceptions)
     assert (direct, proxied) == ([("/api", "")], [(f"{other}/feed", "")])
     assert dict(os.environ) == before
-
-
-def test_a_long_log_is_set_aside_while_its_writer_goes_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "MOST_BYTES", 5)
-    log = tmp_path / "server.log"
-    with log.open("a", buffering=1) as output:
-        for line in ("one", "two", "new"):
-            print(line, file=output)
-            logs.rotate(log)
-    assert (log.read_text(), (tmp_path / "server.old.log").read_text()) == ("new\n", "one\ntwo\n")
