@@ -51,3 +51,11 @@ def test_a_misnamed_suite_is_not_passed_over(shop):
     (shop.expectations / "event.json").write_text('{"expectations": []}')
     with pytest.raises(SettingsError, match=r"event\.json is no gate's suite.*events\.json"):
         judge(shop.expectations, "model", "c5", HEALTHY)
+
+
+def test_a_pass_under_a_condition_does_not_vouch_for_the_next_subject(shop):
+    many = {"column": {"name": "distinct_scores"}, "operator": ">", "parameter": 10}
+    shop.expect("model", "pairs", min_value=1, row_condition={"type": "comparison", **many})
+    measures = HEALTHY | {"pairs": 0}
+    assert judge(shop.expectations, "model", "c5", measures).passed
+    assert not judge(shop.expectations, "model", "c5", measures | {"distinct_scores": 11}).passed

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 Expectation = dict[str, Any]
 
 _passed_at_zero: set[tuple[str, float]] = set()
+"""The key is all that the outcome depends on, so this is never cleared."""
 
 
 class Check(BaseModel):
@@ -175,7 +176,9 @@ def _hold(suite: list[Expectation], measures: Mapping[str, float]) -> list[bool]
     outcomes = _validate(new, pd.DataFrame([measures])) if new else []
     # Great Expectations takes NaN for a missing value, which is within any bounds.
     failed = [e for e, outcome in outcomes if not outcome.success or math.isnan(case(e)[1])]
-    _passed_at_zero.update(case(e) for e in new if e not in failed and case(e)[1] == 0)
+    # With a condition, the outcome depends on other measures too.
+    passed = (e for e in new if e not in failed and not e["kwargs"].get("row_condition"))
+    _passed_at_zero.update(case(e) for e in passed if case(e)[1] == 0)
     return [entry not in failed for entry in suite]
 
 
