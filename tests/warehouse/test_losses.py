@@ -5,7 +5,9 @@ import pytest
 from tests.warehouse.shop import CATALOGUE, LOG, TOTALS, Shop
 from twinbeat.pipeline.overview import overview
 from twinbeat.warehouse import intake
-from twinbeat.warehouse.intake import pending_files, take_in
+from twinbeat.warehouse.erasure import erase
+from twinbeat.warehouse.intake import SiblingCache, pending_files, take_in
+from twinbeat.warehouse.tombstones import add_tombstone
 
 
 class Source:
@@ -35,8 +37,8 @@ class Source:
         return [self.write(n, range(n * 100, n * 100 + size)) for n in range(start, count)]
 
     def ingest(self, force):
-        workspace = self.shop.workspace
-        return [take_in(workspace, file, force) for file in pending_files(workspace, force)]
+        workspace, cache = self.shop.workspace, SiblingCache()
+        return [take_in(workspace, file, force, cache) for file in pending_files(workspace, force)]
 
     def refusals(self, force=False):
         return [r.refused.partition(" that")[0] for r in self.ingest(force) if r.refused]
@@ -138,6 +140,19 @@ def test_all_shards_cut_are_refused_together(source, monkeypatch):
     assert (source.refusals(), source.held()) == ([source.would_leave(40, 400)] * 4, 400)
     assert len(reads) < 4 * 3
     assert (source.refusals(force=True), source.held(), source.problems()) == ([], 40, 0)
+
+
+def test_a_user_forgotten_between_two_runs_no_longer_counts_as_left(tmp_path):
+    source = Source(tmp_path, "timed")
+    source.write("a", range(300))
+    source.shop.log("b", *(("leaver", f"p{n}", n) for n in range(200)))
+    source.shop.ingest()
+    source.write("a", range(10))
+    assert source.refusals() == [source.would_leave(210, 500)]
+    add_tombstone(source.shop.workspace, "leaver")
+    erase(source.shop.workspace)
+    source.write("a", range(20))
+    assert source.refusals() == [source.would_leave(20, 300)]
 
 
 def test_deleted_shards_are_refused_until_they_arrive(source):

@@ -21,6 +21,7 @@ from twinbeat.sources.source_settings import EventSource
 from twinbeat.warehouse.connection import connect, run, transaction
 from twinbeat.warehouse.itemless import record_blanks
 from twinbeat.warehouse.ledger import Entry, Ledger, digest_of, size_in, stat_of
+from twinbeat.warehouse.ledger import SiblingCache as SiblingCache
 from twinbeat.warehouse.ledger import SourceFile as SourceFile
 from twinbeat.warehouse.losses import Loss, measure_loss
 from twinbeat.warehouse.placeholders import mark_placeholders, watching_placeholders
@@ -72,11 +73,20 @@ def pending_files(workspace: BaseWorkspace, force: bool = False) -> list[SourceF
     return [file for file in ledger.present if file in pending]
 
 
-def take_in(workspace: BaseWorkspace, file: SourceFile, force: bool = False) -> FileReport:
-    """Read, gate and store one file. `force` accepts a large loss, and waives nothing else."""
+def take_in(
+    workspace: BaseWorkspace,
+    file: SourceFile,
+    force: bool = False,
+    cache: SiblingCache | None = None,
+) -> FileReport:
+    """Read, gate and store one file. `force` accepts a large loss, and waives nothing else.
+
+    Pass the same `cache` for all the files of one run.
+    """
     if file.missing:
         return FileReport(source=file.source, path=file.path, refused=file.missing)
     with taking_in(workspace) as ledger:
+        ledger.cache = cache or ledger.cache
         return _take_in(ledger, file, force)
 
 

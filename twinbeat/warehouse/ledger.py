@@ -8,6 +8,7 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Literal
 
+import polars as pl
 from pydantic import BaseModel
 
 from twinbeat.core.errors import SourceError
@@ -92,6 +93,16 @@ def latest_reading(db: Connection, entry: Entry) -> Reading | None:
     return Reading(**rows[0]) if rows else None
 
 
+class SiblingCache:
+    """Spares each of many cut files from reading all the others of its source again.
+
+    Keep it for one run only: a file gives other rows once a user is forgotten, for example.
+    """
+
+    def __init__(self) -> None:
+        self.rows: dict[tuple[str, ...], pl.DataFrame | None] = {}
+
+
 class Ledger:
     """The files on disk beside those in the warehouse, as both were when it was made."""
 
@@ -108,6 +119,7 @@ class Ledger:
         self.tombstones = Tombstones.read(db)
         entries = (Entry(**row) for row in run(db, "files/all").iter_rows(named=True))
         self.entries = {entry.place: entry for entry in entries}
+        self.cache = SiblingCache()
 
     def source(self, file: SourceFile) -> EventSource | ItemSource:
         return self.sources[file.role, file.source]

@@ -21,8 +21,6 @@ Reader: TypeAlias = Callable[[SourceFile], pl.DataFrame | None]
 """A file's rows, or None if it would be refused for faults of its own."""
 
 _EVENT_KEY = ["user", "item", "session", "type", "event_id", "time", "occurrence"]
-_last_read: dict[tuple[str, ...], pl.DataFrame | None] = {}
-"""Spares each of many cut files from reading all the others again."""
 
 
 @dataclass(frozen=True)
@@ -150,9 +148,8 @@ def _read_all(
     reduce: Callable[[pl.DataFrame], pl.DataFrame],
 ) -> dict[str, pl.DataFrame]:
     """By path, without the files that would be refused."""
-    global _last_read
-    earlier, found = _last_read, {}
-    _last_read = latest = {}
+    earlier, found = ledger.cache.rows, {}
+    ledger.cache.rows = latest = {}
     for file in files:
         location = ledger.location(file)
         key = str(location), stat_of(location), ledger.settings(file), ledger.suites[file.role]
