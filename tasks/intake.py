@@ -18,7 +18,7 @@ from twinbeat.sources.pretrained.columns import EncodedColumn
 from twinbeat.tasks.journal import note
 from twinbeat.tasks.step import step
 from twinbeat.warehouse import intake, posts, snapshotting
-from twinbeat.warehouse.intake import FileReport, SourceFile
+from twinbeat.warehouse.intake import FileReport, SiblingCache, SourceFile
 from twinbeat.warehouse.snapshot import Snapshot
 
 
@@ -28,8 +28,10 @@ def find_new_files(workspace: Workspace, force: bool) -> list[SourceFile]:
 
 
 @step("Take in {file.path}")
-def take_in_file(workspace: Workspace, file: SourceFile, force: bool) -> FileReport:
-    report = intake.take_in(workspace, file, force)
+def take_in_file(
+    workspace: Workspace, file: SourceFile, force: bool, cache: SiblingCache
+) -> FileReport:
+    report = intake.take_in(workspace, file, force, cache)
     if report.forced:
         accept_changes(workspace)
     if report.refused:
@@ -46,12 +48,12 @@ def take_in_posts(workspace: Workspace) -> FileReport:
 
 def take_in_files(workspace: Workspace, files: list[SourceFile], force: bool) -> IngestSummary:
     """A refused file fails the run, but only after the others are in."""
-    reports, refusals = [], []
+    reports, refusals, cache = [], [], SiblingCache()
     if posts.seal_posts(workspace):  # First, so that a file's changes can be weighed against them.
         reports.append(take_in_posts(workspace))
     for file in progress.track(files, "Files"):
         try:
-            reports.append(take_in_file(workspace, file, force))
+            reports.append(take_in_file(workspace, file, force, cache))
         except GateError as refusal:
             refusals.append(str(refusal))
     update_input(workspace, inspect_input(workspace, overview(workspace))[0])
