@@ -21,6 +21,8 @@ Function = TypeVar("Function", bound=Callable[..., object])
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+REORDERING = {"reassoc", "contract", "arcp", "nsz"}
+
 
 def kernel(function: Function) -> Function:
     """Compile with IEEE arithmetic."""
@@ -29,11 +31,16 @@ def kernel(function: Function) -> Function:
 
 def vector_kernel(function: Function) -> Function:
     """Compile so that sums may run in SIMD lanes. NaN and infinity keep their meaning."""
-    return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
+    return _compile(function, fastmath=REORDERING)
 
 
-def _compile(function: Function, fastmath: bool | set[str]) -> Function:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+def inline_kernel(function: Function) -> Function:
+    """A `vector_kernel` so short that calling it would cost as much as running it."""
+    return _compile(function, fastmath=REORDERING, forceinline=True)
+
+
+def _compile(function: Function, **options: object) -> Function:
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
     with suppress(RuntimeError):  # A read-only install and home leave nowhere to cache.
         compiled._cache = KernelCache(function)
     return cast(Function, compiled)

@@ -11,18 +11,18 @@ PAIRS = np.array([[0, 1, 2, 0, 5, 7], [1, 3, 4, 6, 4, 8]], np.int32)
 ITEMS = PAIRS.ravel()
 
 
-def problem(hidden, seed):
+def problem(hidden, seed, width=16):
     rng = np.random.default_rng(seed)
     dense = (rng.normal(size=(9, 7)) * (rng.random((9, 7)) < 0.6)).astype(np.float32)
     inputs = Rows.of_table(np.where(dense != 0, np.arange(7), -1), dense)
-    network = Network.random(7, 16, hidden, rng)
+    network = Network.random(7, width, hidden, rng)
     network.table[:] *= 6
     return dense, inputs, network, rng.uniform(0.2, 3, 9).astype(np.float32)
 
 
 def plain_loss(dense, table, mixer, frequencies):
-    sums = dense.astype(float) @ table
-    outputs = sums[:, :16] + np.maximum(sums[:, 16:], 0) @ mixer
+    sums, width = dense.astype(float) @ table, mixer.shape[1]
+    outputs = sums[:, :width] + np.maximum(sums[:, width:], 0) @ mixer
     vectors = outputs / np.sqrt(1 + (outputs**2).sum(axis=1, keepdims=True))
     logits, total = SHARPNESS * vectors @ vectors.T - np.log(frequencies), 0
     for pairs in (PAIRS.T.tolist(), PAIRS[::-1].T.tolist()):
@@ -39,9 +39,9 @@ def numerical_gradient(loss, weights):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("hidden", [0, 16])
-def test_loss_gradients_and_step_agree_with_a_numerical_calculation(hidden, seed):
-    dense, inputs, network, frequencies = problem(hidden, seed)
+@pytest.mark.parametrize(("width", "hidden"), [(16, 0), (16, 16), (3, 0), (37, 5)])
+def test_loss_gradients_and_step_agree_with_a_numerical_calculation(width, hidden, seed):
+    dense, inputs, network, frequencies = problem(hidden, seed, width)
     table, mixer = (weights.astype(float) for weights in network)
     by_table = numerical_gradient(lambda t: plain_loss(dense, t, mixer, frequencies), table)
     by_mixer = numerical_gradient(lambda m: plain_loss(dense, table, m, frequencies), mixer)

@@ -43,7 +43,7 @@ def plain_step(batch, rule, inputs, outputs):
 
 
 @pytest.mark.parametrize("skip_gram", [False, True])
-@pytest.mark.parametrize(("window", "width"), [(1, 16), (3, 48)])
+@pytest.mark.parametrize(("window", "width"), [(1, 16), (3, 48), (1, 1), (2, 7), (2, 75)])
 def test_a_step_equals_plain_numpy(monkeypatch, skip_gram, window, width):
     monkeypatch.setattr(epochs, "SHARD_TOKENS", 40)
     rng, rule = np.random.default_rng(window), Rule(skip_gram, window, 4, 0.3)
@@ -64,13 +64,14 @@ def test_a_step_equals_plain_numpy(monkeypatch, skip_gram, window, width):
 
 
 @pytest.mark.parametrize("skip_gram", [False, True])
-def test_many_shards_give_the_same_vectors_on_any_number_of_threads(monkeypatch, skip_gram):
+@pytest.mark.parametrize("width", [5, 16, 43])
+def test_many_shards_give_the_same_vectors_on_any_number_of_threads(monkeypatch, skip_gram, width):
     items = np.random.default_rng(0).permutation(60_000) % 3000
     visits = Rows.of_lengths(np.full(6000, 10), items, items)
     results = set()
     for threads in ("1", "2", "5"):
         monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
-        trained = epochs.train(visits, 16, 2, 1e-3, Rule(skip_gram, 2, 5, 1.0), seed=0)
+        trained = epochs.train(visits, width, 2, 1e-3, Rule(skip_gram, 2, 5, 1.0), seed=0)
         results.add((trained.inputs.tobytes(), trained.outputs.tobytes(), *trained.losses))
     assert len(results) == 1
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from twinbeat.core import lanes
 from twinbeat.core.kernels import kernel, spans, vector_kernel
+from twinbeat.core.row_arithmetic import add, clear, dot
 from twinbeat.core.rows import Doubles, Floats, Positions, Rows
 from twinbeat.models.siamese.loss import softmax_loss
 from twinbeat.models.siamese.network import Network
@@ -103,8 +103,8 @@ def _adagrad(
         column = inputs.columns[first]
         entry, newest[column] = newest[column], -1
         while entry >= 0:
-            lanes.add(gradient, 0, by_sum, links[1, entry], inputs.values[entry])
+            add(gradient, 0, by_sum, links[1, entry], inputs.values[entry])
             entry = links[0, entry]
-        squares[column] += lanes.dot(gradient, 0, gradient, 0)
-        lanes.add(table, column, gradient, 0, -np.float32(rate) / np.sqrt(squares[column]))
-        lanes.add(gradient, 0, gradient, 0, np.float32(-1))  # Clears it.
+        squares[column] += dot(gradient, 0, gradient, 0)
+        add(table, column, gradient, 0, -np.float32(rate) / np.sqrt(squares[column]))
+        clear(gradient, 0)

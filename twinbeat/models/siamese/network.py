@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbeat.core import lanes
 from twinbeat.core.kernels import vector_kernel
+from twinbeat.core.lanes import prefetch
+from twinbeat.core.row_arithmetic import add
 from twinbeat.core.rows import Floats, Rows
 
 SPREAD = 0.1
@@ -26,7 +27,6 @@ class Encoded(NamedTuple):
 
 class Network(NamedTuple):
     table: Floats
-    """A multiple of `lanes.LANES` wide."""
     mixer: Floats
 
     @staticmethod
@@ -66,8 +66,8 @@ def _sum_rows(inputs: Rows, table: Floats, sums: Floats) -> None:
     last = starts[-1] - 1
     for row in range(len(sums)):
         for entry in range(starts[row], starts[row + 1]):
-            lanes.prefetch(table, columns[min(entry + READ_AHEAD, last)])
-            lanes.add(sums, row, table, columns[entry], values[entry])
+            prefetch(table, columns[min(entry + READ_AHEAD, last)])
+            add(sums, row, table, columns[entry], values[entry])
 
 
 @vector_kernel

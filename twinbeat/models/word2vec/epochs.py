@@ -10,7 +10,7 @@ import numpy as np
 from twinbeat.core import progress
 from twinbeat.core.grouping import group
 from twinbeat.core.kernels import kernel
-from twinbeat.core.lanes import LANES
+from twinbeat.core.lanes import CACHE_LINE
 from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
 from twinbeat.core.threads import thread_count
 from twinbeat.models.word2vec.steps import Minibatch, Rule, Weights, train_inputs, train_outputs
@@ -128,9 +128,9 @@ def _share_out(
 
 
 def _aligned(height: int, width: int) -> Floats:
-    """Zeros whose rows start on a cache line."""
-    memory = np.zeros(height * width + LANES, np.float32)
-    skip = -memory.ctypes.data // memory.itemsize % LANES
+    """Zeros that start on a cache line, so that a row spans as few lines as its width allows."""
+    memory = np.zeros(height * width + CACHE_LINE, np.float32)
+    skip = -memory.ctypes.data % CACHE_LINE // memory.itemsize
     return memory[skip : skip + height * width].reshape(height, width)
 
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbeat.core.kernels import vector_kernel
-from twinbeat.core.lanes import add, clear, dot, prefetch
+from twinbeat.core.lanes import prefetch
+from twinbeat.core.row_arithmetic import add, clear, dot
 from twinbeat.core.rows import Doubles, Floats, Offsets, Positions
 
 AHEAD = 4
@@ -104,10 +105,15 @@ def train_outputs(
                 clear(notes, note)
                 size = dot(mean, 0, mean, 0)
                 for place in range(count):
-                    target, error = targets[place], errors[place]
-                    add(notes, note, vectors, target, error if rule.skip_gram else error / total)
+                    target, error = np.uint32(targets[place]), errors[place]
                     energy[target] += error * error * size
-                    add(vectors, target, mean, 0, rate * error / np.sqrt(energy[target]))
+                    share = error if rule.skip_gram else error / total
+                    stride = rate * error / np.sqrt(energy[target])
+                    # One loop serves both updates, so that the output vector is read once.
+                    for axis in range(vectors.shape[1]):
+                        old = vectors[target, axis]
+                        notes[np.uint64(note), axis] += share * old
+                        vectors[target, axis] = old + stride * mean[0, axis]
     return losses
 
 
