@@ -1,40 +1,67 @@
-"""Choosing the best few of many positive scores.
+"""Choosing the best few of many scores.
 
-A score and its position are packed into one integer key, so that a single comparison prefers the
-higher score and then the lower position. No two keys are equal, so the choice does not depend on
-the order in which they come. The loops avoid branching on keys, which no processor can predict.
+A score is turned into a level, an integer that sorts as it does, and packed with its position into
+one key, so that a single comparison prefers the higher score and then the lower position. The loops
+avoid branching on keys, which no processor can predict.
 """
 
-import numpy as np
+from typing import Any
 
-from twinbeat.core.kernels import kernel
+import numpy as np
+from numpy.typing import NDArray
+
+from twinbeat.core.kernels import inline_kernel, kernel
 from twinbeat.core.rows import Floats, Offsets, Positions, Rows
 
 LOW_HALF = 0xFFFF_FFFF
+GLANCE = 32
+"""So many levels are compared with a floor together, in SIMD lanes."""
 
 
 @kernel
 def select(positions: Positions, scores: Floats, count: int, keys: Offsets) -> int:
     """Put the `count` best positive scores at the front of `keys`; return how many there are.
 
-    `keys` needs room for every score. Once twice `count` have gathered they are cut back, and the
-    worst that stays is a floor which most later scores fail at once.
+    `keys` needs room for every score.
     """
-    bits = scores.view(np.int32)  # Positive floats sort as their bits do.
-    floor, size = LOW_HALF, 0
-    for index in range(len(bits)):
-        key = (np.int64(bits[index]) << 32) | (LOW_HALF - positions[index])
-        keys[np.uint64(size)] = key
-        size += key > floor
-        if size > 2 * count:
-            floor, size = cut(keys, size, count), count
-    if size > count:
-        cut(keys, size, count)
-    return min(size, count)
+    levels = scores.view(np.int32)  # Positive floats sort as their bits do.
+    return admit(positions, levels, count, keys, 0, key_of(0, 0), late_ties=True)[0]
+
+
+@inline_kernel
+def admit(
+    positions: Positions | Offsets,
+    levels: NDArray[np.int32],
+    count: int,
+    keys: Offsets,
+    size: int,
+    floor: int,
+    late_ties: bool,
+) -> tuple[int, int]:
+    """Of `keys[:size]` and the new keys above `floor`, keep the `count` best at the front.
+
+    Returns their number and the new floor, with which a later call can go on. Once twice `count`
+    have gathered they are cut back, and the best that goes is a floor which most later keys fail.
+    With `late_ties` a lower position still gets in at the floor's level, so the choice does not
+    depend on the order of arrival. `keys` needs room for 2 · count + GLANCE, or for every key.
+    """
+    end = np.uint64(len(levels))
+    for first in range(np.uint64(0), end, np.uint64(GLANCE)):
+        last = min(first + np.uint64(GLANCE), end)
+        # Only a level above the bar can make a key above the floor.
+        bar, above = np.int32((floor - LOW_HALF) >> 32), 0
+        for index in range(first, last):
+            above += levels[index] > bar
+        for index in range(first, last if above else first):
+            keys[np.uint64(size)] = key = key_of(levels[index], positions[index])
+            size += key > floor
+        if size > (2 * count if last < end else count):
+            size, floor = count, _cut(keys, size, count) | (0 if late_ties else LOW_HALF)
+    return size, floor
 
 
 @kernel
-def cut(keys: Offsets, size: int, count: int) -> int:
+def _cut(keys: Offsets, size: int, count: int) -> int:
     """Quickselect: move the `count` largest of `keys[:size]` to the front; return the next one."""
     low, high = 0, size - 1
     while low < high:
@@ -58,8 +85,31 @@ def cut(keys: Offsets, size: int, count: int) -> int:
 
 
 @kernel
+def key_of(level: Any, position: Any) -> int:
+    """Position 0 makes the highest key of a level, which as a floor shuts that level out."""
+    return int((np.int64(level) << 32) | (LOW_HALF - position))
+
+
+@kernel
 def position_of(key: int) -> int:
     return LOW_HALF - (key & LOW_HALF)
+
+
+@kernel
+def score_of(key: int) -> np.float32:
+    return np.int32(_mirror(key >> 32)).view(np.float32)
+
+
+@kernel
+def level_of(score: Any) -> Any:
+    """An integer that sorts as the score does."""
+    return _mirror(np.float32(score).view(np.int32))
+
+
+@kernel
+def _mirror(bits: Any) -> Any:
+    """Reverses the order of the negative numbers, and undoes itself."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
 @kernel
@@ -79,11 +129,10 @@ def length_of(table: Rows, row: int) -> int:
 def rows_of_keys(starts: Offsets, keys: Offsets) -> Rows:
     """The positions and scores that `keys[:starts[-1]]` stand for."""
     positions = np.empty(starts[-1], np.int32)
-    bits = np.empty(starts[-1], np.int32)
+    scores = np.empty(starts[-1], np.float32)
     for index in range(len(positions)):
-        positions[index] = position_of(keys[index])
-        bits[index] = keys[index] >> 32
-    return Rows(starts, positions, bits.view(np.float32))
+        positions[index], scores[index] = position_of(keys[index]), score_of(keys[index])
+    return Rows(starts, positions, scores)
 
 
 @kernel

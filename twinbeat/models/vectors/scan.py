@@ -4,14 +4,13 @@ q·v ≤ |q|·|v|, so a query leaves the scan once no vector is long enough to b
 """
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from twinbeat.core.kernels import kernel, spans, vector_kernel
 from twinbeat.core.lanes import AHEAD, prefetch
 from twinbeat.core.rows import Floats, Mask, Offsets
-from twinbeat.core.top_k import LOW_HALF, cut, position_of
+from twinbeat.core.top_k import GLANCE, admit, key_of, level_of, position_of, score_of
 
 TILE = 4096
 ROWS_KEPT = 8 * TILE
@@ -19,8 +18,6 @@ ROWS_KEPT = 8 * TILE
 QUERIES_AT_ONCE = 512
 FEW_QUERIES = 8
 """For no more than these, copying vectors side by side costs more than it saves."""
-GLANCE = 32
-"""So many scores are compared with a floor together, in SIMD lanes."""
 
 
 @dataclass(frozen=True)
@@ -98,27 +95,13 @@ def _admit(
     floors: Floats,
 ) -> None:
     """Keep each query's `depth` best keys so far. Its floor is the best score that was cut."""
-    bits, floor_bits = scores.view(np.int32), floors.view(np.int32)
+    levels = np.empty(len(rows), np.int32)
     for line, query in enumerate(queries):
-        own, size, floor = keys[query], sizes[query], _level(floor_bits[query])
-        for first in range(0, len(rows), GLANCE):
-            glanced = bits[line, first : first + GLANCE]
-            above = 0
-            for index in range(len(glanced)):
-                above += _level(glanced[index]) > floor
-            for index in range(len(glanced) if above else 0):
-                level = _level(glanced[index])
-                own[np.uint64(size)] = (np.int64(level) << 32) | (LOW_HALF - rows[first + index])
-                size += level > floor
-            if size > (2 * depth if first + GLANCE < len(rows) else depth):
-                floor, size = np.int32(cut(own, size, depth) >> 32), depth
-        sizes[query], floor_bits[query] = size, _level(floor)
-
-
-@kernel
-def _level(bits: Any) -> Any:
-    """The bits of a float as an integer that sorts like it, or the reverse."""
-    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+        for index in range(len(levels)):
+            levels[index] = level_of(scores[line, index])
+        own, floor = keys[query], key_of(level_of(floors[query]), 0)
+        size, floor = admit(rows, levels, depth, own, sizes[query], floor, late_ties=False)
+        sizes[query], floors[query] = size, score_of(floor)
 
 
 @kernel
