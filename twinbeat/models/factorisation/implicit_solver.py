@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twinbeat.core.grouping import transpose
-from twinbeat.core.kernels import in_threads, spans, vector_kernel
+from twinbeat.core.kernels import in_threads, spans
 from twinbeat.core.rows import Doubles, Floats, Rows
 from twinbeat.core.threads import one_blas_thread
+from twinbeat.models.factorisation.conjugate_gradients import Regression, descend
 
 SHARD = 2048
 TRAINING_STEPS = 2
 FOLDING_STEPS = 12
-SOLVED = 1e-10
-"""The share of its squared residual at which a row is left alone."""
+TOLERANCE = 1e-10
 
 
 class Factors(NamedTuple):
@@ -90,52 +90,7 @@ def _times(vectors: Floats, matrix: NDArray[np.floating]) -> Floats:
     return product
 
 
-@vector_kernel
 def _descend(weights: Rows, first: int, whitened: Floats, vectors: Floats, steps: int) -> None:
-    """Conjugate gradients on (I + Σ w·zzᵀ) x = Σ (1 + w)·z, for the rows from `first` on."""
-    size = vectors.shape[1]
-    residual = np.empty(size, np.float32)
-    direction, image = np.empty(size, np.float32), np.empty(size, np.float32)
-    for row in range(len(vectors)):
-        vector = vectors[row]
-        _apply(weights, first + row, whitened, vector, np.float32(1), image)
-        for axis in range(size):
-            residual[axis] = direction[axis] = -image[axis]
-        error = _dot(residual, residual)
-        enough = SOLVED * error + 1e-30
-        for _ in range(steps):
-            if error <= enough:
-                break
-            _apply(weights, first + row, whitened, direction, np.float32(0), image)
-            stride = error / _dot(direction, image)
-            for axis in range(size):
-                vector[axis] += stride * direction[axis]
-                residual[axis] -= stride * image[axis]
-            before, error = error, _dot(residual, residual)
-            for axis in range(size):
-                direction[axis] = residual[axis] + error / before * direction[axis]
-
-
-@vector_kernel
-def _apply(
-    weights: Rows, row: int, whitened: Floats, vector: Floats, target: np.float32, image: Floats
-) -> None:
-    """image = (I + Σ w·zzᵀ) vector - target · Σ (1 + w)·z"""
-    for axis in range(len(image)):
-        image[axis] = vector[axis]
-    for entry in range(weights.starts[row], weights.starts[row + 1]):
-        column, weight = np.uint32(weights.columns[entry]), weights.values[entry]
-        along = np.float32(0)
-        for axis in range(len(image)):
-            along += whitened[column, axis] * vector[axis]
-        pull = weight * (along - target) - target
-        for axis in range(len(image)):
-            image[axis] += pull * whitened[column, axis]
-
-
-@vector_kernel
-def _dot(one: Floats, other: Floats) -> np.float32:
-    total = np.float32(0)
-    for axis in range(len(one)):
-        total += one[axis] * other[axis]
-    return total
+    """Towards (I + Σ w·zzᵀ) x = Σ (1 + w)·z, for the rows from `first` on."""
+    problem = Regression(whitened, np.empty(0, np.float32), 1.0, TOLERANCE)
+    descend(weights, first, problem, np.ones(len(vectors), np.float32), vectors, steps)
