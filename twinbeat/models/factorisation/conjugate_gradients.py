@@ -77,9 +77,9 @@ def _add_cells(
         for axis in range(len(x)):
             pull += design[column, axis] * x[axis]
         if not len(biases):
-            pull *= value
-        if targets:
-            pull -= value - biases[column] if len(biases) else np.float32(1) + value
+            pull = value * pull - (np.float32(1) + value) if targets else value * pull
+        elif targets:
+            pull -= value - biases[column]
         for axis in range(len(x)):
             image[axis] += pull * design[column, axis]
 
