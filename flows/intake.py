@@ -11,7 +11,7 @@ from twinbeat.flows.flow import Folder, flow
 from twinbeat.pipeline.summaries import IngestSummary
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.sources.op3.downloads import Store
-from twinbeat.sources.op3.op3_errors import Op3Error
+from twinbeat.sources.op3_errors import Op3Error
 from twinbeat.tasks.intake import find_new_files, take_in_files
 from twinbeat.tasks.op3 import poll_op3, warn
 

@@ -9,9 +9,9 @@ from prefect.blocks.system import Secret
 
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.sources.op3.client import TOKEN_VARIABLE
-from twinbeat.sources.op3.op3_errors import Op3Error
 from twinbeat.sources.op3.polling import PollReport, poll
-from twinbeat.sources.op3.op3_settings import Op3
+from twinbeat.sources.op3_errors import Op3Error
+from twinbeat.sources.op3_settings import Op3
 from twinbeat.tasks.step import step
 
 warn = logging.getLogger("twinbeat.op3").warning

@@ -68,3 +68,21 @@ def test_a_cached_kernel_follows_a_change_in_another_file(tmp_path):
     assert result_with(1, 1) == ["1", "0"]
     assert result_with(1, 1) == ["1", "1"]
     assert result_with(3, 2) == ["6", "0"]
+
+
+@pytest.mark.parametrize(("module", "name"), [("shapes", "Renamed"), ("moved", "Pair")])
+def test_a_cached_kernel_outlives_the_type_that_it_took(tmp_path, module, name):
+    path = {"PYTHONPATH": f"{tmp_path}:{Path(__file__).parents[2]}", "PYTHONDONTWRITEBYTECODE": "1"}
+    (tmp_path / "adding.py").write_text(
+        "from twinbeat.core.kernels import kernel\n@kernel\ndef total(p): return p.a + p.b"
+    )
+
+    def result_with(module, name):
+        file = tmp_path / f"{module}.py"
+        file.write_text(f"import typing\nclass {name}(typing.NamedTuple): a: int; b: int")
+        code = f"import adding, {module}; print(adding.total({module}.{name}(1, 2)))"
+        result = python(code, env=os.environ | path)
+        file.unlink()
+        return result
+
+    assert result_with("shapes", "Pair") == result_with(module, name) == ["3"]

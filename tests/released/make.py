@@ -121,9 +121,13 @@ def make(archive):
         with server(root) as client:
             post(client, 2)  # These stay in the inbox.
         (root / "answers.json").write_text(json.dumps(answers(root), indent=1))
-        left_out = {"./.twinbeat/prefect", "./.twinbeat/locks", "./reports"}
-        with tarfile.open(archive, "w:xz") as tar:
-            tar.add(root, ".", filter=lambda entry: None if entry.name in left_out else entry)
+        pack(root, archive)
+
+
+def pack(root, archive):
+    left_out = {"./.twinbeat/prefect", "./.twinbeat/locks", "./reports"}
+    with tarfile.open(archive, "w:xz") as tar:
+        tar.add(root, ".", filter=lambda entry: None if entry.name in left_out else entry)
 
 
 if __name__ == "__main__":

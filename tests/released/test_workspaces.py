@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import twinbeat
+from tests.released import make_ratings
 from tests.serving.conftest import running
 from tests.support import Shop, listed
 from twinbeat.flows import refresh, retrain, rollback
@@ -19,11 +20,24 @@ FORGOTTEN = "user-5"
 POSTED = [("poster", "ad-1"), ("poster", "ad-2")]
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda file: file.name)
+def archives(pattern):
+    return {"params": sorted(Path(__file__).parent.glob(pattern)), "ids": lambda file: file.name}
+
+
+def unpacked(file, folder):
+    with tarfile.open(file) as archive:
+        archive.extractall(folder, filter="data")
+    return Shop(folder)
+
+
+@pytest.fixture(**archives("format-*.tar.xz"))
 def old(request, tmp_path):
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path / "old", filter="data")
-    return Shop(tmp_path / "old")
+    return unpacked(request.param, tmp_path / "old")
+
+
+@pytest.fixture(**archives("ratings-*.tar.xz"))
+def rated(request, tmp_path):
+    return unpacked(request.param, tmp_path / "rated")
 
 
 def answers_of(shop):
@@ -91,3 +105,19 @@ def test_it_refreshes_rolls_back_and_retrains(old, prefect):
         wishes.write("user-41,ad-9\n")
     assert set(retrain(old.root).fitted) == set(models)
     assert_whole(old)
+
+
+def test_every_model_of_ratings_answers_as_it_did_and_goes_on(rated, prefect):
+    before = answers_of(rated)
+    assert make_ratings.answers(rated.root) == before
+    assert refresh(rated.root).published
+    after = make_ratings.answers(rated.root)
+    for question in before:
+        if question.startswith(("svd", "c5", "item-knn")) and "predict" in question:
+            assert after[question] == pytest.approx(before[question], abs=1e-3)
+    assert (
+        len(retrain(rated.root, ["ease"]).models)
+        == len(twinbeat.open(rated.root).current().models)
+        == 11
+    )
+    assert not rated.status().problems

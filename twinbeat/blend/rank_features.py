@@ -7,7 +7,7 @@ import numpy as np
 from twinbeat.blend.forest import MISSING
 from twinbeat.blend.item_facts import Fact
 from twinbeat.core.kernels import kernel, vector_kernel
-from twinbeat.core.lanes import AHEAD, prefetch_entry
+from twinbeat.core.prefetch import AHEAD, prefetch_entry
 from twinbeat.core.rows import Floats, Offsets, Rows, look_up
 from twinbeat.data.query import Query
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -17,8 +18,12 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: object, context: object) -> object:
         """Without setting up the compiler, which is half of a query's start-up."""
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(signature, context)
+        except (AttributeError, ImportError, EOFError, UnpicklingError):
+            # numba unpickles its index before it checks it, and an upgrade may rename a type there.
+            self.flush()
+            return None
 
     def _index_key(self, signature: object, codegen: object) -> tuple[Any, ...]:
         """numba watches only the kernel's own file, but compiles in what it uses from others."""

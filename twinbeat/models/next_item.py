@@ -17,7 +17,7 @@ from pydantic import Field
 
 from twinbeat.core.grouping import group
 from twinbeat.core.kernels import even_spans, in_threads, kernel
-from twinbeat.core.lanes import AHEAD, prefetch_entry
+from twinbeat.core.prefetch import AHEAD, prefetch_entry
 from twinbeat.core.rows import Doubles, Floats, Mask, Offsets, Rows, look_up
 from twinbeat.core.schema import Section
 from twinbeat.core.scratch import TOTALS

@@ -145,12 +145,15 @@ def _polars(frame: Frame, role: str) -> pl.DataFrame:
         given = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
         raise SourceError(f"`{role}` must be a Polars or pandas DataFrame, not {given}.")
     named = [name for name in frame.index.names if name and name not in frame.columns]
-    try:
-        return pl.from_pandas(frame.reset_index(named) if named else frame)
-    except (ArrowException, ValueError) as error:
-        raise SourceError(
-            f"Each column of `{role}` must have one name and type: {error}"
-        ) from error
+    columns = {}
+    for name, cells in (frame.reset_index(named) if named else frame).items():
+        if str(name) in columns:
+            raise SourceError(f"`{role}` has two columns named {name!r}.")
+        try:
+            columns[str(name)] = pl.from_pandas(cells)
+        except ArrowException as error:
+            raise SourceError(f"The column {name!r} of `{role}` mixes types: {error}") from error
+    return pl.DataFrame(columns)
 
 
 def _require(frame: pl.DataFrame, role: str, *columns: str) -> None:

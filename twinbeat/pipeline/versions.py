@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from twinbeat.core.bundles import map_bundle, write_bundle
-from twinbeat.core.errors import DamagedError
+from twinbeat.core.errors import DamagedError, SettingsError
 from twinbeat.core.schema import Section, validate
 from twinbeat.core.state import Flat, flatten, restore
 from twinbeat.core.storage import FORMAT, read_record, write_json
@@ -62,13 +62,11 @@ class ModelVersion(BaseModel, frozen=True):
         return validate(self.scorer_class.Settings, self.settings, f"models.{self.model}.")
 
     def build(self, fitted: Flat, placed: Flat | None = None) -> Scorer:
-        cls = self.scorer_class
+        """A user's own model may have changed since, or be gone."""
         with self._naming_the_remedy():
-            states = (
-                restore(cls.Fitted, fitted),
-                None if placed is None else restore(cls.Placed, placed),
-            )
-        return cls(self.own_settings, self.kind, *states)
+            cls = self.scorer_class
+            placement = None if placed is None else restore(cls.Placed, placed)
+            return cls(self.own_settings, self.kind, restore(cls.Fitted, fitted), placement)
 
     def load(self, workspace: Workspace) -> Scorer:
         """Not yet placed."""
@@ -88,7 +86,7 @@ class ModelVersion(BaseModel, frozen=True):
     def _naming_the_remedy(self) -> Iterator[None]:
         try:
             yield
-        except DamagedError as error:
+        except (DamagedError, SettingsError) as error:
             raise DamagedError(f"{error} Run `twinbeat retrain --model {self.model}`.") from error
 
     @staticmethod

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from twinbeat.core.schema import Section, validate
 from twinbeat.data.event_types import EventTypes, PostRules
 from twinbeat.data.kinds import Kind
-from twinbeat.sources.op3.op3_settings import Op3, with_op3_sources
+from twinbeat.sources.op3_settings import Op3, with_op3_sources
 from twinbeat.sources.source_settings import EventSource, ItemSource
 
 

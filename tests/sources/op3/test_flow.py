@@ -7,7 +7,7 @@ import twinbeat
 from tests.support import command
 from twinbeat.flows import ingest, refresh, retrain
 from twinbeat.flows.connection import flush
-from twinbeat.sources.op3.op3_errors import Op3Error
+from twinbeat.sources.op3_errors import Op3Error
 from twinbeat.warehouse.snapshot import Snapshot
 from twinbeat.warehouse.snapshotting import read_attribute, take_snapshot
 

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 from pydantic import ValidationError
 
-from twinbeat.sources.op3.op3_errors import Op3Error
 from twinbeat.sources.op3.polling import poll
-from twinbeat.sources.op3.op3_settings import DOWNLOADS, Op3
+from twinbeat.sources.op3_errors import Op3Error
+from twinbeat.sources.op3_settings import DOWNLOADS, Op3
 
 
 @pytest.fixture

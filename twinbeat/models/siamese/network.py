@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbeat.core.kernels import vector_kernel
-from twinbeat.core.lanes import prefetch
+from twinbeat.core.prefetch import prefetch
 from twinbeat.core.row_arithmetic import add
 from twinbeat.core.rows import Floats, Rows
 

@@ -12,12 +12,8 @@ from twinbeat.models.siamese.network import Network
 
 
 class SiameseSettings(VectorSettings):
-    dimensions: int = Field(
-        96, ge=16, le=1024, multiple_of=16, description="The width of the learnt vector."
-    )
-    hidden: int = Field(
-        0, ge=0, le=1024, multiple_of=16, description="Units of a layer beside the linear path."
-    )
+    dimensions: int = Field(96, ge=2, le=1024, description="The width of the learnt vector.")
+    hidden: int = Field(0, ge=0, le=1024, description="Units of a layer beside the linear path.")
     text_weight: float = Field(0.12, ge=0, le=100, description="Of plain text similarity.")
     epochs: int = Field(5, ge=1, description="At most, before the finishing ones.")
     learning_rate: float = Field(2.0, gt=0, le=100, description="AdaGrad's step.")

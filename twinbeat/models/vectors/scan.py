@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from twinbeat.core.kernels import kernel, spans, vector_kernel
-from twinbeat.core.lanes import AHEAD, prefetch
+from twinbeat.core.prefetch import AHEAD, prefetch
 from twinbeat.core.rows import Floats, Mask, Offsets
 from twinbeat.core.top_k import GLANCE, admit, key_of, level_of, position_of, score_of
 

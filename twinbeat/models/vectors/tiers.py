@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twinbeat.core.kernels import vector_kernel
-from twinbeat.core.lanes import AHEAD, prefetch, prefetch_entry
+from twinbeat.core.prefetch import AHEAD, prefetch, prefetch_entry
 from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows, look_up
 from twinbeat.models.vectors.index import NO_INDEX, Bytes, Searcher, build_index
 

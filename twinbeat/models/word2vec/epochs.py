@@ -10,7 +10,7 @@ import numpy as np
 from twinbeat.core import progress
 from twinbeat.core.grouping import group
 from twinbeat.core.kernels import kernel
-from twinbeat.core.lanes import CACHE_LINE
+from twinbeat.core.prefetch import CACHE_LINE
 from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
 from twinbeat.core.threads import thread_count
 from twinbeat.models.word2vec.steps import Minibatch, Rule, Weights, train_inputs, train_outputs

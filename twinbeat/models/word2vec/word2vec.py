@@ -13,7 +13,6 @@ import numpy as np
 from pydantic import Field
 
 from twinbeat.core.errors import SettingsError
-from twinbeat.core.lanes import LANES
 from twinbeat.core.rows import Doubles, Floats, Mask, Rows, look_up
 from twinbeat.data.visits import PAUSE_MINUTES, sharing_visits, visits_of
 from twinbeat.models.base import Arrivals
@@ -33,9 +32,7 @@ TOKEN_BUDGET = 100_000_000
 
 class Word2vecSettings(VectorSettings):
     method: Literal["cbow", "skip-gram"] = Field("cbow", description="Skip-gram is slower.")
-    dimensions: int = Field(
-        64, ge=LANES, le=512, multiple_of=LANES, description="Numbers in each vector."
-    )
+    dimensions: int = Field(64, ge=2, le=512, description="Numbers in each vector.")
     window: int = Field(2, ge=1, le=50, description="Places on each side that are context.")
     negatives: int = Field(5, ge=1, le=40, description="Random items set against each true one.")
     subsample: float = Field(

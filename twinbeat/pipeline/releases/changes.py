@@ -45,9 +45,11 @@ def measure_changes(draft: Release, live: Release | None, seed: int) -> dict[str
     old = live.open()
     changes["eligible_lost"] = _loss(len(old.lookups.inventory.fillers), eligible, "items to list")
     changes["events_lost"] = _loss(live.manifest.events, draft.manifest.events, "events")
-    for (whose, before), after in zip(
-        _sample(old, seed).items(), _sample(new, seed).values(), strict=True
-    ):
+    try:
+        befores = _sample(old, seed)
+    except Exception:  # A new release is how live models that no longer work are replaced.
+        return changes
+    for (whose, before), after in zip(befores.items(), _sample(new, seed).values(), strict=True):
         if min(before.lists, after.lists) < FEWEST_LISTS:
             continue
         fillers = Change(

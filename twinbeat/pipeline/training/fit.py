@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from twinbeat.core.errors import DamagedError, SettingsError
+from twinbeat.core.errors import DamagedError
 from twinbeat.core.storage import building
 from twinbeat.models.base import Model
 from twinbeat.models.fitting import unmet_need
@@ -52,7 +52,7 @@ def fit_version(trials: StoredTrials, name: str, peers: Lineup) -> ModelVersion:
 
 def _aligned(workspace: Workspace, snapshot: Snapshot, cls: type[Model], fitted: Any) -> Any:
     """Numbered like the active version. A retrain is how damage is mended, so that is no bar."""
-    with suppress(DamagedError, SettingsError):
+    with suppress(DamagedError):
         previous = read_active(workspace).models.get(cls.name)
         if previous and previous.suits(snapshot.info):
             return cls.aligned(fitted, previous.load(workspace).fitted)

@@ -8,8 +8,8 @@ from typing import Annotated, TypeVar
 import httpx
 from pydantic import AwareDatetime, BaseModel, Field, OnErrorOmit, ValidationError
 
-from twinbeat.sources.op3.op3_errors import Op3Error, ShowError, UnknownShowError
-from twinbeat.sources.op3.op3_settings import SHOW_UUID
+from twinbeat.sources.op3_errors import Op3Error, ShowError, UnknownShowError
+from twinbeat.sources.op3_settings import SHOW_UUID
 
 TOKEN_VARIABLE = "OP3_TOKEN"
 TOKEN_REMEDY = (

@@ -12,7 +12,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from twinbeat.core.storage import replacing
 from twinbeat.sources.base_workspace import BaseWorkspace
 from twinbeat.sources.op3.client import Show
-from twinbeat.sources.op3.op3_settings import CATALOGUE, DOWNLOADS, FOLDER
+from twinbeat.sources.op3_settings import CATALOGUE, DOWNLOADS, FOLDER
 
 RETRY_AFTER = timedelta(hours=1)
 

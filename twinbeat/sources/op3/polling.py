@@ -12,8 +12,8 @@ from twinbeat.core import progress
 from twinbeat.sources.base_workspace import BaseWorkspace
 from twinbeat.sources.op3.client import Client
 from twinbeat.sources.op3.downloads import RETRY_AFTER, Record, Setback, Store
-from twinbeat.sources.op3.op3_errors import Op3Error, ShowError, UnknownShowError
-from twinbeat.sources.op3.op3_settings import Op3
+from twinbeat.sources.op3_errors import Op3Error, ShowError, UnknownShowError
+from twinbeat.sources.op3_settings import Op3
 
 FAILURES_IN_A_ROW = 5
 """After so many, the fault is the service's or the network's."""

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from twinbeat.core.kernels import inline_kernel
 
-LANES = 16
 AHEAD = 8
 """How many turns of a loop a prefetch needs to arrive in time."""
 CACHE_LINE = 64

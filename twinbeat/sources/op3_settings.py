@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from twinbeat.core.intervals import Interval
 from twinbeat.core.schema import Section
-from twinbeat.sources.op3.op3_errors import Op3Error
+from twinbeat.sources.op3_errors import Op3Error
 from twinbeat.sources.source_settings import EventSource, ItemSource
 
 FOLDER = ".twinbeat/op3"
