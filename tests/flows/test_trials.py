@@ -7,6 +7,7 @@ from tests.support import MARKET, Shop
 from twinbeat.demo import podcasts
 from twinbeat.flows import beats, retrain
 from twinbeat.models.c5.c5 import C5
+from twinbeat.models.knn.item_knn import ItemKnn
 from twinbeat.pipeline.initialise import initialise
 from twinbeat.pipeline.releases.active import read_active
 from twinbeat.pipeline.training import trials
@@ -114,3 +115,9 @@ def test_a_retrain_frees_its_trials_before_it_drafts_the_release(trained, monkey
     )
     retrain(trained.root)
     assert alive == [None]
+
+
+def test_a_reference_that_cannot_be_fitted_does_not_end_a_retrain(tmp_path, prefect, monkeypatch):
+    shop = Shop.create(tmp_path, use=("ease", "popular"))
+    monkeypatch.setattr(ItemKnn, "fit", lambda *_: 1 / 0)
+    assert retrain(shop.root).fitted == ["ease", "popular"]

@@ -23,9 +23,9 @@ from twinbeat.evaluation.results import ENOUGH_QUESTIONS, Decay, Replay, Task
 from twinbeat.evaluation.split import Split
 from twinbeat.models.base import Scorer
 from twinbeat.models.fitting import unmet_need
-from twinbeat.pipeline.registry import BLEND, Registry, in_order
+from twinbeat.pipeline.registry import Registry, in_order
 from twinbeat.pipeline.training.trials import fit_together, place_trial
-from twinbeat.ranking.ensemble import Scorers
+from twinbeat.ranking.ensemble import Ensemble, Scorers
 
 RETRAINS = (0, 4, 6, 7, 8)
 """In steps from the start. These five give every one of the ages, most of them twice."""
@@ -44,7 +44,7 @@ def replay(split: Split, registry: Registry, names: list[str]) -> Replay:
     names = [name for name in in_order(names) if name in registry.names]
     names = [name for name in names if not unmet_need(registry.class_of(name), moments[0].train)]
     default = names[0] if names else BASELINE
-    needed = names if default == BLEND else [default]
+    needed = names if issubclass(registry.class_of(default), Ensemble) else [default]
     models: dict[int, Scorers] = {}
     scores = defaultdict(list)
     for point in progress.track(RETRAINS, "Retrains"):

@@ -12,7 +12,7 @@ class PureSvdSettings(Section):
     factors: int = Field(32, ge=1, description="How many singular vectors are kept.")
 
 
-class Factors(NamedTuple):
+class SingularVectors(NamedTuple):
     items: Floats
     """V, with a row for each item."""
 
@@ -22,16 +22,16 @@ class PureSvd(DenseModel):
     needs = frozenset({"users"})
 
     settings: PureSvdSettings
-    fitted: Factors
+    fitted: SingularVectors
 
     @classmethod
-    def fit(cls, data: Dataset, settings: PureSvdSettings, seed: int) -> Factors:
+    def fit(cls, data: Dataset, settings: PureSvdSettings, seed: int) -> SingularVectors:
         taken = data.histories.liked.cells.to_csr(data.n_items).astype(bool).astype(np.float64)
         rng = np.random.default_rng(seed)
         items = np.asarray(taken.T @ rng.standard_normal((data.n_users, settings.factors)))
         for _ in range(8):  # Subspace iteration tends to the leading singular vectors.
             items = np.linalg.qr(np.asarray(taken.T @ (taken @ items))).Q
-        return Factors(items.astype(np.float32))
+        return SingularVectors(items.astype(np.float32))
 
     def score_all(self, histories: Histories) -> Floats:
         items = self.fitted.items

@@ -50,12 +50,8 @@ class Lists(NamedTuple):
         return np.equal(self.origins, FILLED)
 
     def sources(self, model: Scorer, query: Query) -> Labels:
-        by_origin = [
-            model.name,
-            FILLER,
-            f"new:{model.name}",
-            f"new:{(self.by_features or model).name}",
-        ]
+        by_features = self.by_features or model
+        by_origin = [model.name, FILLER, f"new:{model.name}", f"new:{by_features.name}"]
         members = _members(model, query)
         if members is None and self.origins.size and not np.count_nonzero(self.origins):
             return model.sources(query, self.rows)  # The usual case: every entry is RANKED.

@@ -10,7 +10,7 @@ from twinbeat.core.rows import Floats, Positions
 from twinbeat.models.features.featuriser import CHUNK, Featuriser, Inputs
 from twinbeat.models.features.fields import Field
 from twinbeat.models.siamese.network import Network
-from twinbeat.models.siamese.siamese_state import Encoder
+from twinbeat.models.siamese.siamese_state import EncoderState
 
 SKETCH_WIDTH = 160
 JUDGED_PAIRS = 1500
@@ -23,16 +23,16 @@ class Embedder(NamedTuple):
     text_weight: float
 
     @staticmethod
-    def of(encoder: Encoder, text_weight: float) -> "Embedder":
+    def of(encoder: EncoderState, text_weight: float) -> "Embedder":
         fields = list(map(Field, encoder.columns, encoder.statistics))
         featuriser = Featuriser(fields, encoder.vocabulary, encoder.rarities)
         return Embedder(featuriser, encoder.network, text_weight)
 
     @property
-    def encoder(self) -> Encoder:
+    def encoder(self) -> EncoderState:
         own = self.featuriser
         columns, statistics = [f.columns for f in own.fields], [f.statistics for f in own.fields]
-        return Encoder(columns, statistics, own.vocabulary, own.rarities, self.network)
+        return EncoderState(columns, statistics, own.vocabulary, own.rarities, self.network)
 
     def embed(self, features: pl.DataFrame) -> Floats:
         width = self.network.mixer.shape[1] + self._sketch_width

@@ -25,7 +25,7 @@ class SiameseSettings(VectorSettings):
     pause_minutes: float = Field(PAUSE_MINUTES, gt=0, description="A longer pause ends a visit.")
 
 
-class Encoder(NamedTuple):
+class EncoderState(NamedTuple):
     """The parts of a `Featuriser`, and the network that reads its output."""
 
     columns: list[dict[str, str]]
@@ -38,7 +38,7 @@ class Encoder(NamedTuple):
 
 @dataclass(frozen=True)
 class FittedSiamese(FittedVectors):
-    encoder: Encoder
+    encoder: EncoderState
     stamps: Doubles
     """For each item, a number that changes when the item does."""
     losses: list[float]

@@ -11,8 +11,8 @@ from twinbeat.core.rows import Arrays, Offsets, look_up
 from twinbeat.data.dataset import Dataset
 from twinbeat.data.query import Query
 from twinbeat.models.base import Scorer
-from twinbeat.pipeline.registry import BLEND
 from twinbeat.pipeline.releases.release import Release
+from twinbeat.ranking.ensemble import Ensemble
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import candidates_of
 from twinbeat.ranking.pool import values_at
@@ -30,14 +30,15 @@ BATCH = 256
 def store_neighbours(data: Dataset, draft: Release, live: Release | None, thorough: bool) -> int:
     """Returns how many rows were worked out. With new models, `thorough` asks for every row."""
     recommender = draft.open(stored_neighbours=False)
-    if BLEND not in recommender.models:
+    default = recommender.list_model(None)
+    if not isinstance(default, Ensemble):  # A single model is quick enough to ask.
         write_bundle(draft.neighbours, {})
         return 0
     goes_on = live is not None and live.manifest.models == draft.manifest.models
     earlier = map_bundle(live.neighbours) if live and goes_on else _nothing()
     inventory, positions = recommender.lookups.inventory, np.arange(data.n_items)
     arrays = {name: look_up(earlier[name], positions, 0) for name in earlier}
-    table = _Table(recommender.models[BLEND], inventory, data, int(draft.manifest.name), arrays)
+    table = _Table(default, inventory, data, int(draft.manifest.name), arrays)
     if goes_on:
         changed = table.changed(len(earlier["known"]))
         table.work_out(changed, UPKEEP_SECONDS)

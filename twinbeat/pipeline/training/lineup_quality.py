@@ -4,10 +4,11 @@ from twinbeat.evaluation.comparison import compare
 from twinbeat.evaluation.results import Evaluation, Task
 from twinbeat.evaluation.rule_costs import rule_variants
 from twinbeat.models.base import Scorer
-from twinbeat.pipeline.registry import BLEND, in_order
+from twinbeat.pipeline.registry import in_order
 from twinbeat.pipeline.releases.active import Lineup, version_names
 from twinbeat.pipeline.training.stored_trials import StoredTrials
 from twinbeat.pipeline.training.trials import with_references
+from twinbeat.ranking.ensemble import Ensemble
 
 
 def evaluate_live(trials: StoredTrials, live: Lineup) -> Evaluation:
@@ -25,13 +26,14 @@ def evaluate_new(trials: StoredTrials, lineup: Lineup, live: Lineup) -> Evaluati
     """Beside the `live` line-up that it would replace, of which only the default is asked."""
 
     def live_default(task: Task) -> Scorer | None:
-        able = (
-            n for n in in_order(live) if task != "values" or live[n].scorer_class.predicts_values
-        )
-        if not (name := next(able, None)):
-            return None
-        model = trials.of(live if name == BLEND else {name: live[name]}).get(name)
-        return model if model and (task != "values" or model.can_predict) else None
+        for name in in_order(live):
+            cls = live[name].scorer_class
+            if task != "values" or cls.predicts_values:
+                model = trials.of(live if issubclass(cls, Ensemble) else {name: live[name]}).get(
+                    name
+                )
+                return model if model and (task != "values" or model.can_predict) else None
+        return None
 
     own, types = trials.of(lineup), trials.workspace.settings.event_types()
     evaluation = compare(

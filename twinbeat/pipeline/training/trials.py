@@ -36,22 +36,14 @@ class Trials:
 
     def of(self, names: Iterable[str]) -> Scorers:
         """A model that cannot be fitted on the training part is left out."""
-        names, registry = in_order(names), self.registry
-        members = {}
-        for name in names:
-            if name != BLEND and not unmet_need(
-                cls := registry.model_class(name), self.split.train
-            ):
-                if name not in self._fitted:
-                    self._fitted[name] = self.fit(cls, registry.settings_of(name), registry.seed)
-                members[name] = self._fitted[name]
+        names = in_order(names)
+        trials = {name: self._trial(name) for name in names if name != BLEND}
+        members = {name: trial for name, trial in trials.items() if trial}
         return self.with_blend(members) if BLEND in names else Scorers.of(members)
 
     def fit(self, cls: type[Model], settings: Section, seed: int) -> Scorer:
-        split = self.split
-        return place_trial(
-            cls(settings, split.data.kind, cls.fit(split.train, settings, seed)), split
-        )
+        fitted = cls.fit(self.split.train, settings, seed)
+        return place_trial(cls(settings, self.split.data.kind, fitted), self.split)
 
     def with_blend(
         self, members: Mapping[str, Scorer], trial: FittedBlend | None = None
@@ -63,6 +55,12 @@ class Trials:
     def learn_blend(self, members: Mapping[str, Scorer]) -> LearnedBlend:
         settings = cast(BlendSettings, self.registry.settings_of(BLEND))
         return learn_blend(self.split, members, settings, self.registry.seed)
+
+    def _trial(self, name: str) -> Scorer | None:
+        registry, cls = self.registry, self.registry.model_class(name)
+        if name not in self._fitted and not unmet_need(cls, self.split.train):
+            self._fitted[name] = self.fit(cls, registry.settings_of(name), registry.seed)
+        return self._fitted.get(name)
 
 
 def place_trial(model: Scorer, split: Split, fresh: Mask | None = None) -> Scorer:
@@ -90,9 +88,9 @@ def fit_together(data: Dataset, registry: Registry, names: Iterable[str], lists:
 
 def with_references(own: Mapping[str, Scorer], trials: Trials) -> dict[str, Scorer]:
     models = dict(own)
-    for name in REFERENCES:
+    for name in (name for name in REFERENCES if name not in own):
         try:
-            models |= {} if name in own else trials.of([name])
+            models |= trials.of([name])
         except Exception as error:  # One model's failure must not end a retrain.
             logger.warning("Cannot fit %s as a reference: %s", name, error)
     return {name: models[name] for name in in_order(models)}
