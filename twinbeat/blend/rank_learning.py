@@ -41,7 +41,7 @@ TREE_OPTIONS = {
 class Learned(NamedTuple):
     final: Ranker
     trial: Ranker
-    """Answers each held-out question with a boosted that did not learn from it."""
+    """Answers each held-out question with the fold that did not learn from it."""
     taught: bool = True
     """False if there were too few questions to learn anything from."""
 

@@ -85,7 +85,9 @@ class C5(Model):
             settings.member(data.kind),
             (settings.user_clusters, settings.item_clusters),
         )
-        restarts = settings.restarts or (AVERAGED_RESTARTS if member.votes else RESTARTS)
+        restarts = settings.restarts or (
+            AVERAGED_RESTARTS if member.averages_restarts else RESTARTS
+        )
         return fit_clusters(data, member, shape, restarts, settings.iterations, seed)
 
     @classmethod

@@ -41,8 +41,8 @@ class Member(NamedTuple):
         return self.basis == "C5" and not self.multiplies
 
     @property
-    def votes(self) -> bool:
-        """Whether it predicts with all its restarts, as a `Restarts`."""
+    def averages_restarts(self) -> bool:
+        """Whether it predicts with the mean over all its restarts."""
         return self.classic and self.shrunk
 
     def check(self, cells: Rows) -> None:
@@ -65,7 +65,7 @@ class Member(NamedTuple):
         return np.where(counts > 0, self.level(means), prior)
 
     def factors(self, own: Doubles, other: Doubles) -> list[tuple[Doubles, Doubles]]:
-        """UserItems whose products add up to ψ(own + other).
+        """Pairs whose products add up to ψ(own + other).
 
         A cell z predicted at the level x costs ψ(x) - z·x, plus a part that depends on z alone:
         ψ(x) = x² / 2 gives half the squared error, and ψ(x) = exp(x) the I-divergence.

@@ -16,7 +16,7 @@ def fit_clusters(
     matrix, whole = (data.cells, data.n_items), data.kind == "clicks"
     search = shape, restarts, iterations, seed
     shrinkage = None
-    if member.votes:
+    if member.averages_restarts:
         runs, shrinkage = train_shrunk(data.cells, data.n_items, *search)
     elif member.classic:
         runs = train(ClusteringProblem.of(*matrix, whole), *search)
