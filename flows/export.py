@@ -27,7 +27,7 @@ def export(
     mode: Mode = "next",
     pairs: Pairs = None,
 ) -> ExportSummary:
-    """Write everyone's lists, predicted values, or the items' vectors."""
+    """Write everyone's lists, values, or item vectors."""
     place, order = Workspace.at(workspace), Order(what, out, k, model, mode, pairs)
     with cluster(place):
         return write_export(place, order)

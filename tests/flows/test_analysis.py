@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from prefect.client.schemas.filters import ArtifactFilter
 
 from tests.support import Shop, command
 from twinbeat.core.errors import NotFoundError
@@ -66,7 +67,10 @@ def test_planted_structure_is_found_and_only_the_files_name_users(podcasts, pref
     assert ("=app-" in page, "<b>" in page, page.count("<img")) == (True, False, 3)
     assert "</h1>\n<p>Of the 3 item clusters, 3 are each mostly one genre" in page
     key = f"analyse-{workspace_key(podcasts)}"
-    (artifact,) = (each.data for each in prefect.read_artifacts() if each.key == key)
+    (artifact,) = (
+        each.data
+        for each in prefect.read_artifacts(artifact_filter=ArtifactFilter(key={"any_": [key]}))
+    )
     assert "share a topic" in artifact
     assert "=app-" not in artifact + found.model_dump_json()
 

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from prefect.client.schemas.filters import ArtifactFilter
 
 from tests.support import END, MARKET, Shop, command
 from twinbeat.core.errors import GateError
@@ -46,7 +47,10 @@ def test_a_weaker_model_is_refused_though_the_list_rules_changed_with_it(trained
         retrain(trained.root)
 
     key = f"retrain-{workspace_key(trained)}"
-    (artifact,) = (each.data for each in prefect.read_artifacts() if each.key == key)
+    (artifact,) = (
+        each.data
+        for each in prefect.read_artifacts(artifact_filter=ArtifactFilter(key={"any_": [key]}))
+    )
     page = trained.evaluation_report.read_text()
     assert page.partition("</h1>\n")[2].startswith("<p>The new models were refused")
     assert page.index("New against live") < page.index("<img")
@@ -98,7 +102,7 @@ def test_the_command_reports_without_ids_and_leaves_the_release_alone(trained, t
     assert page == trained.evaluation_report.read_text()
     assert page.count("<img") >= 3
     assert similar["winner"]["model"] == "item-knn"
-    assert "item-knn at &quot;Similar items&quot;" in page.partition("</h1>")[2].split("</p>")[0]
+    assert "item-knn at &#34;Similar items&#34;" in page.partition("</h1>")[2].split("</p>")[0]
     assert "://" not in page
     words = " ".join(line for line in page.splitlines() if not line.startswith("<img"))
     assert not [user for user in MARKET.events[USER].unique() if user in words + done.stdout]

@@ -2,6 +2,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from datetime import date
+from itertools import count, takewhile
 
 import polars as pl
 import pytest
@@ -85,7 +86,9 @@ def test_an_interrupted_forget_is_finished_and_leaves_no_byte_of_the_id(
     backfill(trained.root, date(2024, 6, 30), date(2024, 6, 30))
     assert trained.status().events == after.events + 1
     assert files_holding(trained, USER) == []
-    told = [prefect.read_flow_runs(), prefect.read_task_runs(), prefect.read_artifacts()]
+    told = []
+    for read in prefect.read_flow_runs, prefect.read_task_runs, prefect.read_artifacts:
+        told += takewhile(bool, (read(offset=offset, limit=200) for offset in count(0, 200)))
     assert USER not in repr([[each.model_dump() for each in some] for some in told])
 
 

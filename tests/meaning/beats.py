@@ -6,13 +6,14 @@ from twinbeat.pipeline.releases.live import live_release
 from twinbeat.pipeline.releases.neighbours import store_neighbours
 from twinbeat.pipeline.releases.pruning import prune
 from twinbeat.pipeline.training.fit import fit_version
+from twinbeat.pipeline.training.stored_trials import StoredTrials
 
 
 def retrain(shop, *names):
     shop.ingest()
-    versions = {}
+    versions, trials = {}, StoredTrials(shop.workspace, shop.snapshot())
     for name in names:
-        versions[name] = fit_version(shop.workspace, shop.snapshot(), name, dict(versions))
+        versions[name] = fit_version(trials, name, dict(versions))
     activate(shop.workspace, list(versions.values()), {})
     refresh(shop)
 

@@ -70,9 +70,9 @@ def test_neighbours_are_not_the_next_rows(model):
 
 def test_similar_is_measured_without_order():
     data, _, ids = from_frames(sorted_rows())
-    anchors, truth = choose_split(data).similar
+    query, truth = choose_split(data).similar
     ids = ids.cast(pl.Int32).to_numpy()
-    assert np.mean(np.abs(ids[anchors.items[truth.owners]] - ids[truth.columns]) <= 20) < 0.3
+    assert np.mean(np.abs(ids[query.anchors[truth.owners]] - ids[truth.columns]) <= 20) < 0.3
 
 
 def test_next_item_needs_an_order():

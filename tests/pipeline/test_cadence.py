@@ -7,10 +7,11 @@ from twinbeat.core.errors import SettingsError
 from twinbeat.core.schema import validate
 from twinbeat.models.c5.c5 import C5
 from twinbeat.pipeline.cadence import MONTHLY, NIGHTLY, Cadence, describe, period
+from twinbeat.pipeline.registry import Registry
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.prefect_server.keys import workspace_key
 
-MODELS = ["c5", "item-knn", "popular"]
+MODELS = Registry.of(["c5", "item-knn", "popular"], {}, seed=0)
 
 
 def test_by_default_feature_models_are_monthly_and_the_others_nightly(monkeypatch):

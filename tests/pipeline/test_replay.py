@@ -22,7 +22,7 @@ def daily_visits(turnover):
 
 
 def replayed(events, shop):
-    return replay(choose_split(from_frames(events)[0]), shop.settings, ["popular"])
+    return replay(choose_split(from_frames(events)[0]), shop.settings.registry, ["popular"])
 
 
 def test_refresh_wins_back_all_that_a_counting_model_loses(shop):

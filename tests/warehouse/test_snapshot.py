@@ -1,4 +1,5 @@
 import shutil
+import zlib
 
 import numpy as np
 
@@ -28,6 +29,7 @@ def test_the_dataset_is_ordered_typed_and_writable(tmp_path):
         "session": np.int32([-1, 0, 1, 0, 2]),
         "consumed": np.bool_([1, 0, 0, 0, 1]),
         "serial": np.int64([4, 1, 2, 3, 0]),
+        "type": np.uint32([0, *[zlib.crc32(b"view")] * 3, zlib.crc32(b"buy")]),
         "weight": np.float32([1, 0.2, 0.2, 0.2, 1]),
         "target": np.ones(5, np.bool_),
         "ordered": np.bool_([0, 1, 1, 1, 1]),

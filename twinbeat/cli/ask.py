@@ -97,7 +97,7 @@ def export(
     pairs: Annotated[Path | None, Option(help="For values: a file of users and items.")] = None,
     folder: Folder = HERE,
 ) -> None:
-    """Write everyone's lists, predicted values, or the items' vectors."""
+    """Write everyone's lists, values, or item vectors."""
     from twinbeat.cli.running import flows_for
     from twinbeat.core import progress
     from twinbeat.core.workers import names_scheduler

@@ -9,7 +9,7 @@ from tests.serving.explorer.reading import address_of, ids, region, words
 from tests.support import listed
 from twinbeat.pipeline.workspace import Workspace
 
-RELEASED = sorted(Path(__file__).parents[2].glob("released/*.tar.xz"))
+RELEASED = sorted(Path(__file__).parents[2].glob("released/format-*.tar.xz"))
 
 
 def test_a_further_field_is_shown_where_it_tells_twins_apart(small_site):
