@@ -1,5 +1,6 @@
 """Fitting, judging and activating model versions."""
 
+import traceback
 from pathlib import Path
 from socket import gethostname
 
@@ -9,6 +10,7 @@ from twinbeat.core.errors import GateError, TwinbeatError, UnreachableError
 from twinbeat.core.gates import Verdict, judge
 from twinbeat.core.storage import write_json
 from twinbeat.evaluation.results import Scorecard
+from twinbeat.models.base import Scorer
 from twinbeat.models.fitting import place, unmet_need
 from twinbeat.pipeline.problems import Problem, report
 from twinbeat.pipeline.registry import BLEND, in_order
@@ -97,7 +99,7 @@ def _train(trials: StoredTrials, names: list[str], peers: Lineup, training: Trai
         except Exception as error:
             if _stops_every_model(error):
                 raise
-            training.left_out[name] = reason = _reason(name, error)
+            training.left_out[name] = reason = _reason(class_of(name), error)
             if not _has_nothing_to_score(workspace, name, error):
                 report(workspace, Problem(gate="model", subject=name, reason=reason, models=[name]))
 
@@ -109,11 +111,18 @@ def _stops_every_model(error: Exception) -> bool:
     return of_cluster or of_system or isinstance(error, UnreachableError)
 
 
-def _reason(name: str, error: Exception) -> str:
+def _reason(cls: type[Scorer], error: Exception) -> str:
     if isinstance(error, GateError):
         return str(error)
-    cause = error if isinstance(error, TwinbeatError) else f"{type(error).__name__}: {error}"
-    return f"Fitting {name} failed, so it has no new version. {cause}"
+    cause = str(error)
+    if not isinstance(error, TwinbeatError):
+        places = [
+            f" (in `{frame.f_code.co_name}`, {cls.__module__} line {line})"
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__") == cls.__module__
+        ]
+        cause = f"{type(error).__name__}: {error}{''.join(places[-1:])}"
+    return f"Fitting {cls.name} failed, so it has no new version. {cause}"
 
 
 def _has_nothing_to_score(workspace: Workspace, name: str, error: Exception) -> bool:

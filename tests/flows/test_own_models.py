@@ -35,6 +35,22 @@ class Unstorable(PureSvd):
         return data.cells.to_csr(data.n_items)
 
 
+class ShortScores(PureSvd):
+    name = "short"
+
+    def score(self, query, candidates):
+        scores = super().score(query, candidates)
+        return scores[~np.isnan(scores)]
+
+
+class Misplaced(PureSvd):
+    name = "misplaced"
+    placed: Floats
+
+    def place(self, arrivals):
+        return self.placed.copy()
+
+
 class LastCarted(PureSvd):
     """It reads the events themselves."""
 
@@ -75,7 +91,13 @@ def own(name):
 
 def test_it_is_gated_evaluated_blended_refreshed_and_served(tmp_path, prefect):
     shop = Shop.create(
-        tmp_path, use=("blend", EXAMPLE, own("Constant"), own("Unstorable"), "popular")
+        tmp_path,
+        use=(
+            "blend",
+            EXAMPLE,
+            *map(own, ("Constant", "Unstorable", "ShortScores", "Misplaced")),
+            "popular",
+        ),
     )
     shop.configure("[models.pure-svd]\nfactors = 8")
     summary = retrain(shop.root)
@@ -84,8 +106,13 @@ def test_it_is_gated_evaluated_blended_refreshed_and_served(tmp_path, prefect):
     assert "Cannot store `state`, which is a csr_array" in summary.left_out["unstorable"]
     assert "pure-svd" in evaluate(shop.root).tasks["for_you"].models
 
+    assert "`score` of short returned the shape" in summary.left_out["short"]
+    assert "(in `place`, tests.flows.test_own_models line" in summary.left_out["misplaced"]
+
     shop.add_events("today", [("newcomer", "ad-7"), ("newcomer", "never-seen")])
     assert refresh(shop.root).published
+    unseen = twinbeat.open(shop.root).similar("never-seen", model="pure-svd")["results"]
+    assert {result["source"] for result in unseen} == {"popular"}
     with running(shop) as client:
         for model, source in ("blend", "blend:pure-svd"), ("pure-svd", "pure-svd"):
             answer = client.get("/recommend", params={"user": "newcomer", "model": model}).json()

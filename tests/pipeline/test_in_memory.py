@@ -111,6 +111,11 @@ class Unfinished(Model):
     name = "unfinished"
 
 
+class Unannotated(PureSvd):
+    def place(self, arrivals):
+        return self.fitted
+
+
 def named(name):
     return type("Named", (PureSvd,), {"name": name})
 
@@ -125,6 +130,9 @@ def named(name):
         ("twinbeat.plugins.example:Gone", "no attribute 'Gone'"),
         ("os:system", "not a subclass of `twinbeat.plugins.Model`"),
         (Unfinished, "must define `fit`, `propose`, `score`"),
+        (Unannotated, "Add the annotation `placed: YourState`"),
+        ("my_models.PureSvd", 'Write your own model as "package.module:Class"'),
+        ("my_models.py:PureSvd", 'Write your own model as "package.module:Class"'),
         (named("ease"), "needs a `name` of its own"),
         (named("../up"), "needs a `name` of its own"),
         ([PureSvd, named("pure-svd")], "Two models are named 'pure-svd'"),
@@ -140,3 +148,18 @@ def test_a_model_that_cannot_be_used_says_why(model, message):
 def test_settings_of_several_models_must_say_whose_they_are():
     with pytest.raises(SettingsError, match="With several models"):
         twinbeat.fit(["ease", "als"], EVENTS, links=3)
+
+
+@pytest.mark.parametrize(
+    ("method", "spoil", "message"),
+    [
+        ("score_all", np.transpose, "`score_all` of pure-svd returned the shape"),
+        ("propose", lambda rows: rows._replace(starts=rows.starts[1:]), "`propose` of pure-svd"),
+        ("propose", lambda rows: rows._replace(values=rows.values[1:]), "`propose` of pure-svd"),
+        ("score", lambda scores: scores[1:], "`score` of pure-svd returned the shape"),
+    ],
+)
+def test_an_answer_of_the_wrong_shape_names_its_model_and_method(method, spoil, message):
+    spoilt = {method: lambda *given: spoil(getattr(PureSvd, method)(*given))}
+    with pytest.raises(twinbeat.TwinbeatError, match=message):
+        twinbeat.fit(["blend", type("Spoilt", (PureSvd,), spoilt)], EVENTS).similar("ad-7")

@@ -17,6 +17,7 @@ from twinbeat.core.rows import Floats, Mask, Positions, Rows
 from twinbeat.core.schema import Section
 from twinbeat.data.histories import Histories
 from twinbeat.data.query import Query
+from twinbeat.models.asking import scores_of
 from twinbeat.models.base import Arrivals, Predictions, Scorer
 from twinbeat.ranking.ensemble import Ensemble
 from twinbeat.ranking.inventory import Inventory
@@ -63,7 +64,7 @@ class Blend(Ensemble):
         """A score is relative to the other candidates of its row."""
         ranker, silent = self._ranker(query), np.full(len(candidates.columns), np.nan, np.float32)
         opinions = [
-            self.models[name].score(query, candidates) if name in self.models else silent
+            scores_of(self.models[name], query, candidates) if name in self.models else silent
             for name in ranker.members
         ]
         table = feature_table(query, candidates, opinions, self.placed.facts)

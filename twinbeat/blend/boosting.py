@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,13 +19,17 @@ if TYPE_CHECKING:
 Objective = Callable[[Doubles], tuple[Floats, Floats]]
 """From the scores so far to each row's gradient and curvature."""
 
+_importing = Lock()
+"""If an import fails, a thread that was waiting for it gets half a module instead of the error."""
+
 
 def grow(
     table: Floats, objective: Objective, trees: int, seed: int, **options: Any
 ) -> lightgbm.Booster:
     """On one thread: these tables are small, and OpenMP crawls when a core is busy elsewhere."""
     try:
-        import lightgbm
+        with _importing:
+            import lightgbm
     except OSError as error:
         raise TwinbeatError(
             "LightGBM cannot load. It needs the system's OpenMP library: install libgomp1, or "

@@ -10,6 +10,7 @@ from twinbeat.blend.rank_features import feature_table
 from twinbeat.core.kernels import in_threads, spans
 from twinbeat.core.rows import Floats, Mask, Positions, Rows
 from twinbeat.evaluation.split import Questions
+from twinbeat.models.asking import scores_of
 from twinbeat.models.base import Scorer
 from twinbeat.ranking.best import best_of
 from twinbeat.ranking.inventory import Inventory
@@ -45,7 +46,7 @@ def gather(
         query = questions.query.take(rows)
         pools = pool(members, query, query.excluded(), inventory, DEPTH)
         pools = pools.with_values(values_at(questions.truth.take(rows), pools))
-        scores = [member.score(query, pools) for member in members]
+        scores = [scores_of(member, query, pools) for member in members]
         examples = Examples(pools, feature_table(query, pools, scores, facts), query.subjects)
         return examples.of(np.bincount(pools.owners, pools.values, len(rows)) > 0)
 

@@ -15,6 +15,7 @@ from twinbeat.core.kernels import kernel
 from twinbeat.core.rows import Doubles, Floats, Labels, Positions, Rows, look_up
 from twinbeat.data.histories import Histories
 from twinbeat.data.query import Query
+from twinbeat.models.asking import scores_of
 from twinbeat.models.base import Scorer
 
 ITEM_FACTS = [Fact.TAKERS, Fact.MEAN_VALUE]
@@ -62,7 +63,7 @@ def value_features(
     candidates = Rows(starts, items[order], np.zeros(len(items), np.float32))
     scores = np.empty((len(items), len(scorers)), np.float32)
     for column, scorer in enumerate(scorers):
-        scores[order, column] = scorer.score(Query(histories), candidates)
+        scores[order, column] = scores_of(scorer, Query(histories), candidates)
     habits = _habits(histories.cells, np.ascontiguousarray(facts[:, ITEM_FACTS]))[askers]
     known = habits, look_up(facts, items, np.nan)[:, ITEM_FACTS]
     return ValueFeatures(np.column_stack(values), np.column_stack(sources), scores, *known)

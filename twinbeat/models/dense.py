@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from twinbeat.core.errors import TwinbeatError
 from twinbeat.core.kernels import spans
 from twinbeat.core.rows import Floats, Rows
 from twinbeat.data.histories import Histories
@@ -43,10 +44,16 @@ class DenseModel(Model):
         return found
 
     def _batches(self, query: Query) -> Iterator[tuple[slice, Floats]]:
-        """An empty history gets no scores, so that its list is of popular items and says so."""
+        """A history with no item that the model knows gets no scores, and so popular items."""
         seeds = self.seeds(query.histories)
         for span in spans(len(query), BATCH):
             histories = seeds.take(np.arange(span.start, span.stop))
             scores = np.array(self.score_all(histories), np.float32)
-            scores[histories.cells.lengths == 0] = np.nan
+            if scores.ndim != 2 or len(scores) != len(histories):
+                raise TwinbeatError(
+                    f"`score_all` of {self.name} returned the shape {scores.shape}. It needs a row "
+                    f"for each of the {len(histories)} histories, and a column for each item."
+                )
+            known = histories.cells.where(histories.cells.columns < scores.shape[1])
+            scores[known.lengths == 0] = np.nan
             yield span, scores

@@ -35,7 +35,7 @@ class Registry:
     def of(use: Iterable[Choice], tables: Mapping[str, Mapping[str, Any]], seed: int) -> "Registry":
         names, added, paths = [], dict[str, type[Model]](), {}
         for entry in use:
-            if isinstance(entry, str) and ":" not in entry:
+            if isinstance(entry, str) and re.fullmatch(r"[\w -]*", entry):
                 names.append(entry)
                 continue
             cls = load_model(entry) if isinstance(entry, str) else _checked(entry, repr(entry))
@@ -92,12 +92,17 @@ def built_in(name: str) -> type[Scorer]:
 
 
 def load_model(path: str) -> type[Model]:
+    if not re.fullmatch(r"\w+(\.\w+)*(?<!\.py):[\w.]+", path):
+        raise SettingsError(
+            f'Write your own model as "package.module:Class", as it is imported, not as {path!r}.'
+        )
     try:
         found = resolve_name(path)
     except Exception as error:  # Importing runs the user's code.
+        advice = " It must be installed, or on PYTHONPATH, wherever Twinbeat runs."
         raise SettingsError(
-            f"Cannot load the model {path!r} ({type(error).__name__}: {error}). Its package must "
-            "be installed, or on PYTHONPATH, wherever Twinbeat runs."
+            f"Cannot load the model {path!r} ({type(error).__name__}: {error})."
+            + advice * isinstance(error, ModuleNotFoundError)
         ) from error
     return _checked(found, repr(path))
 
@@ -116,4 +121,11 @@ def _checked(cls: object, label: str) -> type[Model]:
         )
     if not (isinstance(cls.Settings, type) and issubclass(cls.Settings, Section)):
         raise SettingsError(f"The `settings` of {label} must subclass `twinbeat.plugins.Section`.")
+    places = cls.place is not Model.place
+    for state, kind in ("fitted", cls.Fitted), ("placed", cls.Placed if places else None):
+        if kind is Any:
+            raise SettingsError(
+                f"The model {label} does not say what its `{state}` state is. "
+                f"Add the annotation `{state}: YourState` to the class."
+            )
     return cls

@@ -55,16 +55,19 @@ class ModelVersion(BaseModel, frozen=True):
 
     @property
     def scorer_class(self) -> type[Scorer]:
-        return load_model(self.path) if self.path else built_in(self.model)
+        try:
+            return load_model(self.path) if self.path else built_in(self.model)
+        except SettingsError as error:
+            remedy = "If it is gone for good, take it out of `use`. Run `twinbeat retrain` then."
+            raise DamagedError(f"{error} {remedy}") from error
 
     @property
     def own_settings(self) -> Section:
         return validate(self.scorer_class.Settings, self.settings, f"models.{self.model}.")
 
     def build(self, fitted: Flat, placed: Flat | None = None) -> Scorer:
-        """A user's own model may have changed since, or be gone."""
-        with self._naming_the_remedy():
-            cls = self.scorer_class
+        cls = self.scorer_class
+        with self._naming_the_remedy():  # A user's own model may have changed since.
             placement = None if placed is None else restore(cls.Placed, placed)
             return cls(self.own_settings, self.kind, restore(cls.Fitted, fitted), placement)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from twinbeat.core.rows import Rows, look_up
 from twinbeat.data.query import Query
+from twinbeat.models.asking import proposals_of, scores_of
 from twinbeat.ranking.best import best_of
 from twinbeat.ranking.inventory import Inventory
 
@@ -23,7 +24,7 @@ def shortlist(model: Scorer, query: Query, excluded: Rows, inventory: Inventory,
     """The `size` best items for each row that are eligible and not excluded, best first."""
     if inventory.eligible_share <= NARROW_SHARE and len(inventory.fillers) <= NARROW_SIZE:
         everything = Rows.repeating(inventory.fillers, inventory.fillers, len(query))
-        scored = everything.with_values(model.score(query, everything))
+        scored = everything.with_values(scores_of(model, query, everything))
         return best_of(scored, excluded, inventory, size)[0]
     depth = int(1.5 * size / inventory.eligible_share)
     return _deepen(model, query, excluded, inventory, size, depth, filtered=False)
@@ -42,11 +43,7 @@ def _deepen(
 
     Where hardly any item was eligible, the model is told which are.
     """
-    proposed = (
-        model.propose_among(query, depth, inventory.eligible)
-        if filtered
-        else model.propose(query, depth)
-    )
+    proposed = proposals_of(model, query, depth, inventory.eligible if filtered else None)
     best, settled = best_of(proposed, excluded, inventory, size)
     if len(proposed.columns) < depth:
         return best

@@ -14,6 +14,7 @@ from twinbeat.core.ids import IdMap, Texts
 from twinbeat.core.rows import UNKNOWN, Mask, Positions, look_up
 from twinbeat.data.eligibility import Availability
 from twinbeat.data.query import Query
+from twinbeat.models.asking import proposals_of
 from twinbeat.models.base import Scorer
 from twinbeat.ranking.ensemble import Scorers, feature_model
 from twinbeat.ranking.facets import Facets
@@ -137,7 +138,7 @@ class FacetsWithPosts(Facets):
 def _neighbours(models: Mapping[str, Scorer], items: Positions) -> Positions:
     """Those whose stored lists a posted item could enter."""
     model = feature_model(models) if len(items) else None
-    return model.propose(Query.about(items), DEPTH).columns if model else items[:0]
+    return proposals_of(model, Query.about(items), DEPTH).columns if model else items[:0]
 
 
 def _categories(facets: Facets, posted: PostedItems, n_items: int) -> Positions:

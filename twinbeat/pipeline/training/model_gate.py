@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from twinbeat.core.rows import sample
-from twinbeat.core.state import flatten
+from twinbeat.core.rows import Rows, sample
+from twinbeat.core.state import flatten, restore
 from twinbeat.data.dataset import Dataset
 from twinbeat.data.query import Query
+from twinbeat.models.asking import proposals_of, scores_of
 from twinbeat.models.base import Scorer
 from twinbeat.ranking.lists import DEPTH
 
@@ -19,10 +20,13 @@ def measure_model(model: Scorer, data: Dataset, seed: int) -> dict[str, float]:
     rng = np.random.default_rng(seed)
     histories = data.histories.take(sample(data.cells.lengths > 0, SAMPLE, rng))
     anchors = sample(data.item_counts > 0, SAMPLE, rng)
-    proposals = [(q, model.propose(q, DEPTH)) for q in (Query(histories), Query.about(anchors))]
-    scores = np.concatenate([proposed.values for _, proposed in proposals])
-    # The blend calls `score`, so a fault there must be found now, when it costs only this model.
-    infinite = sum(int(np.isinf(model.score(*proposal)).sum()) for proposal in proposals)
+    queries = Query(histories), Query.about(anchors)
+    scores = np.concatenate([proposals_of(model, query, DEPTH).values for query in queries])
+    # The blend and the release rely on these, so a fault is found now, when it costs one model.
+    others = np.append(anchors, data.n_items)
+    judged = [scores_of(model, q, Rows.repeating(others, others, len(q))) for q in queries]
+    infinite = int(np.isinf(np.concatenate(judged)).sum())
+    restore(model.Placed, flatten(model.placed))
     distinct = len(np.unique(scores[np.isfinite(scores)]))
     if model.can_predict and len(histories):
         items = rng.choice(anchors, len(histories))
