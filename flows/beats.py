@@ -8,8 +8,10 @@ from pydantic import Field
 
 from twinbeat.core.gates import Verdict
 from twinbeat.core.storage import pinned
+from twinbeat.evaluation.results import Evaluation
 from twinbeat.flows.flow import Folder, beat
 from twinbeat.flows.intake import AcceptLoss, ingest_what_passes
+from twinbeat.pipeline.problems import standing_problems
 from twinbeat.pipeline.releases.active import Promotion
 from twinbeat.pipeline.releases.draft import is_up_to_date, undo_promotion
 from twinbeat.pipeline.summaries import ReleaseSummary, RetrainSummary, Training
@@ -17,7 +19,7 @@ from twinbeat.pipeline.training.stored_trials import StoredTrials
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.cluster import cluster
 from twinbeat.tasks.drift import ask_for_early_retrain
-from twinbeat.tasks.evaluation import check_promotion, evaluate_new_models
+from twinbeat.tasks.evaluation import check_promotion, correcting_report, evaluate_new_models
 from twinbeat.tasks.intake import check_snapshot, held_snapshot
 from twinbeat.tasks.releasing import (
     check_release,
@@ -45,10 +47,12 @@ def retrain(workspace: Folder, models: Models = None, force: Force = False) -> R
     names = place.settings.registry.chosen(models)
     ingest_what_passes(place)
     with ExitStack() as pins:
-        training, verdict, promotion = _train(place, names, force, pins)
-        ingest_what_passes(place)
-        while not (release := _bring_up_to_date(place, promotion=promotion)).published:
-            pass  # A rollback came between the draft and its publishing.
+        training, evaluation, verdict = _train(place, names, force, pins)
+        promotion = promotion_of(training, evaluation.scorecard, force)
+        with correcting_report(place, training, evaluation):
+            ingest_what_passes(place)
+            while not (release := _bring_up_to_date(place, promotion=promotion)).published:
+                pass  # A rollback came between the draft and its publishing.
     tidy(place)
     return RetrainSummary.of(training, verdict, release)
 
@@ -82,7 +86,7 @@ def rollback(workspace: Folder) -> ReleaseSummary:
 
 def _train(
     workspace: Workspace, names: list[str], force: bool, pins: ExitStack
-) -> tuple[Training, Verdict, Promotion]:
+) -> tuple[Training, Evaluation, Verdict]:
     """`pins` keep the new versions from being pruned, and make `forget` wait for them."""
     with held_snapshot(workspace) as snapshot:
         pins.enter_context(pinned(snapshot.folder))
@@ -93,7 +97,7 @@ def _train(
             training = train_models(trials, names)
         evaluation = evaluate_new_models(workspace, trials, training)
         verdict = check_promotion(workspace, snapshot, training, evaluation, force)
-    return training, verdict, promotion_of(training, evaluation.scorecard, force)
+    return training, evaluation, verdict
 
 
 def _bring_up_to_date(
@@ -101,6 +105,9 @@ def _bring_up_to_date(
 ) -> ReleaseSummary:
     with workspace.lock("refresh"), held_snapshot(workspace) as snapshot:
         if not promotion and is_up_to_date(workspace, snapshot):
+            # A retrain may have been refused this very snapshot, and only a pass ends that.
+            if any(problem.gate == "snapshot" for problem in standing_problems(workspace)):
+                check_snapshot(workspace, snapshot)
             return keep_live_release(workspace)
         check_snapshot(workspace, snapshot)
         draft = start_draft(workspace, snapshot, promotion)

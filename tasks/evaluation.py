@@ -1,5 +1,8 @@
 """Measuring models, and the gate that protects the live ones."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
 from twinbeat.core.errors import GateError
 from twinbeat.core.gates import Verdict
 from twinbeat.core.storage import replacing
@@ -23,6 +26,7 @@ OVERRIDE = (
     "The live models stay and go on refreshing. The scores are in reports/evaluation.html. To use "
     "the new models anyway, run `twinbeat retrain --force`, or set the flow's `force` parameter."
 )
+STOPPED = "The retrain stopped before it could publish them. Its run says why."
 
 
 @step("Replay history")
@@ -73,6 +77,26 @@ def check_promotion(
         activate(workspace, [], training.left_out | refused)  # So that the status says why.
         raise GateError(f"{verdict.reason} {OVERRIDE}", verdict)
     return keep_verdict(verdict, *(version.folder(workspace) for version in training.versions))
+
+
+@contextmanager
+def correcting_report(
+    workspace: Workspace, training: Training, evaluation: Evaluation
+) -> Iterator[None]:
+    """The report says that the new models were accepted, which misleads if they never go live."""
+    try:
+        yield
+    except BaseException as error:  # A cancellation too.
+        with suppress(OSError):  # A full disk must not hide the error.
+            active = read_active(workspace).models.values()
+            if not any(version in active for version in training.versions):
+                evaluation.subject = "unpublished"
+                # Another error's text may hold a path or an id, and the report is served.
+                evaluation.findings.insert(
+                    0, str(error) if isinstance(error, GateError) else STOPPED
+                )
+                _write_report(workspace, evaluation)
+        raise
 
 
 def _live(workspace: Workspace, snapshot: Snapshot) -> Lineup:

@@ -77,7 +77,6 @@ def tidy(workspace: Workspace) -> None:
 def keep_live_release(workspace: Workspace) -> ReleaseSummary:
     confirm_live(workspace)
     clear(workspace, "release")
-    clear(workspace, "snapshot")
     return _summary(workspace, is_new=False)
 
 

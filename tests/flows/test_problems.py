@@ -40,7 +40,7 @@ def test_a_refused_file_shows_everywhere_until_it_is_removed(trained, prefect):
     trained.add_events("good", [("user-1", "ad-2")])
     run, story = run_and_story(prefect, refresh(trained.root, return_state=True))
     assert (run.state.is_failed(), run.state.name) == (True, "NeedsAttention")
-    assert story.startswith("Stored 1 new row. Release 00000002 is live.")
+    assert story.startswith("1 problem needs attention. This run: Stored 1 new row. Release 0")
     when = f"{problem.since:%Y-%m-%d %H:%M:%S}"
     check = command("status", "--check", "-w", trained.root, fails=True)
     for text in (run.state.message, story, log_of(prefect, run), check.stdout, check.stderr):
@@ -80,6 +80,34 @@ def test_refused_models_are_a_problem_until_each_goes_live(trained, gate, measur
     assert standing(trained) == [(gate, "c5, popular")]
     retrain(trained.root, ["c5"])
     assert standing(trained) == []
+
+
+def test_a_refused_snapshot_stands_through_a_refresh_with_nothing_new(trained):
+    refresh(trained.root)
+    trained.expect("snapshot", "events", min_value=100_000)
+    for beat in (retrain, refresh):
+        with pytest.raises(GateError, match="The snapshot gate refused"):
+            beat(trained.root)
+        assert standing(trained) == [("snapshot", "the stored data")]
+    shutil.rmtree(trained.expectations)
+    assert not refresh(trained.root).published
+    assert standing(trained) == []
+
+
+def test_models_that_pass_promotion_and_do_not_go_live_are_told_as_such(trained, prefect):
+    trained.expect("promotion", "collapse", min_value=1)
+    with pytest.raises(GateError):
+        retrain(trained.root, ["popular"])
+    shutil.rmtree(trained.expectations)
+    trained.expect("release", "repeats", min_value=1)
+    _, story = run_and_story(prefect, retrain(trained.root, ["popular"], return_state=True))
+    page = trained.evaluation_report.read_text()
+    opening = page.partition("</h1>\n")[2].partition("</p>")[0]
+    assert opening.startswith("<p>The new models did not go live")
+    assert "The release gate refused" in opening
+    for told in (page, story):
+        assert "they are not live" in told and "accepted" not in told
+    assert standing(trained) == [("promotion", "popular"), ("release", "popular")]
 
 
 def test_one_models_exception_leaves_the_others_to_go_live(trained, monkeypatch):
@@ -123,6 +151,7 @@ def test_a_failed_retrain_stands_through_refreshes_and_promotes_nothing(trained,
         retrain(trained.root, ["popular"])
     assert refresh(trained.root).models == before
     assert standing(trained) == [("run", "retrain")]
+    assert "stopped before it could publish them" in trained.evaluation_report.read_text()
     retrain(trained.root, ["popular"])
     assert standing(trained) == []
 

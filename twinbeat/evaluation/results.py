@@ -18,9 +18,10 @@ ENOUGH_QUESTIONS = 30
 SIGNIFICANT = 3.0
 """Standard errors. Several tests run every night, so the usual two would raise false alarms."""
 
-Subject = Literal["live", "untrained", "new", "accepted", "forced", "refused"]
+Subject = Literal["live", "untrained", "new", "accepted", "forced", "refused", "unpublished"]
 """The models measured: the live ones; those in `use`, if none is live; or those of a retrain, which
-are "new" until the promotion gate has judged them."""
+are "new" until the promotion gate has judged them, and "unpublished" if it let them through
+and they did not go live."""
 
 
 class Estimate(BaseModel):
@@ -139,7 +140,7 @@ class Evaluation(BaseModel):
     live_failure: str | None = None
     """The kind of error that kept the live models from being measured."""
     findings: list[str] = []
-    """Why the promotion gate refused or warned, the refusals first."""
+    """Why the models are not live, and then what the promotion gate warned of."""
 
     def table(self) -> "pl.DataFrame":
         """A row for each task, model and metric, with the ends of its 95% interval."""

@@ -30,9 +30,24 @@ class Problem(BaseModel):
     def key(self) -> tuple[str, str]:
         return self.gate, self.subject
 
+    @property
+    def last_step(self) -> str:
+        """What is left to do once the cause is mended, if the next refresh will not do it."""
+        if not self.models:
+            return ""
+        return (
+            f"This stands until a retrain of {', '.join(self.models)} goes live: "
+            "mend the cause, then run `twinbeat retrain`."
+        )
+
+    @property
+    def in_full(self) -> str:
+        return f"[{self.gate}, since {self.since:%Y-%m-%d %H:%M:%S} UTC] {self}"
+
     def __str__(self) -> str:
         verb = _VERBS.get(self.gate)
-        return f"{verb} {self.subject}: {self.reason}" if verb else self.reason
+        told = f"{verb} {self.subject}: {self.reason}" if verb else self.reason
+        return f"{told.rstrip('.')}. {self.last_step}" if self.last_step else told
 
 
 _RECORD = TypeAdapter(list[Problem])
@@ -50,25 +65,27 @@ def standing_problems(workspace: Workspace) -> list[Problem]:
     return problems
 
 
-def trouble(problems: list[Problem]) -> str:
+def headline(problems: list[Problem]) -> str:
     count = "1 problem needs" if len(problems) == 1 else f"{len(problems)} problems need"
-    told = (
-        f"[{p.gate}, since {p.since:%Y-%m-%d %H:%M:%S} UTC] {p}" for p in problems[:PROBLEMS_TOLD]
-    )
+    return f"{count} attention."
+
+
+def trouble(problems: list[Problem]) -> str:
+    told = (problem.in_full for problem in problems[:PROBLEMS_TOLD])
     rest = ["`twinbeat status` lists the others."] * (len(problems) > PROBLEMS_TOLD)
-    return " ".join([f"{count} attention.", *told, *rest])
+    return " ".join([headline(problems), *told, *rest])
 
 
 def record(workspace: Workspace, verdict: Verdict, models: Collection[str] = ()) -> Verdict:
     """A refusal of `models` stands for as long as they are not live; any other, until a pass."""
     subject = ", ".join(models) or _SUBJECTS.get(verdict.gate, verdict.subject)
-    if verdict.passed:
-        clear(workspace, verdict.gate, _SUBJECTS.get(verdict.gate, subject))
-    else:
+    if not verdict.passed:
         report(
             workspace,
             Problem(gate=verdict.gate, subject=subject, reason=verdict.reason, models=list(models)),
         )
+    elif verdict.gate in _SUBJECTS:
+        clear(workspace, verdict.gate)
     return verdict
 
 

@@ -21,11 +21,14 @@ SUBJECTS = {
     "accepted": "the new models of a retrain, which the promotion gate accepted",
     "forced": "the new models of a retrain, which were forced past the promotion gate",
     "refused": "the new models of a retrain, which the promotion gate refused; they are not live",
+    "unpublished": "the new models of a retrain, which got past the promotion gate but were not "
+    "published; they are not live",
 }
 OUTCOMES = {
     "accepted": "The new models were accepted.",
     "forced": "The new models were forced through, though the promotion gate would refuse them.",
     "refused": "The new models were refused, and the live ones stay.",
+    "unpublished": "The new models did not go live, and the lists stay as they were.",
     "untrained": "No model is live yet.",
 }
 
@@ -40,7 +43,7 @@ def report(evaluation: Evaluation, plots: bool = True) -> Iterator[Block]:
 def verdict(evaluation: Evaluation) -> str:
     """What the gate decided, if it was asked, and the finding that matters most."""
     sentences = [OUTCOMES.get(evaluation.subject)]
-    if evaluation.subject not in ("refused", "forced"):
+    if evaluation.subject not in ("refused", "forced", "unpublished"):
         sentences.append(_changes(evaluation) or _winners(evaluation))
     if evaluation.findings:
         warning = "Warning: " * (evaluation.subject == "accepted")

@@ -9,10 +9,10 @@ from pydantic import BaseModel
 from twinbeat.analysis.findings import Analysis, Comparison
 from twinbeat.core.gates import Verdict
 from twinbeat.evaluation.results import Evaluation, Replay
-from twinbeat.pipeline.problems import Problem
+from twinbeat.pipeline.problems import Problem, headline
 from twinbeat.pipeline.summaries import PlacementSummary, ReleaseSummary, Trained, Training
 from twinbeat.reports import backfill_report
-from twinbeat.reports.blocks import Block, Heading, Paragraph, Table
+from twinbeat.reports.blocks import MAX_ROWS, Block, Heading, Paragraph, Table
 from twinbeat.reports.outcome import of_kind
 from twinbeat.warehouse.backfill import DayReport, WindowReport
 from twinbeat.warehouse.intake import FileReport
@@ -20,13 +20,14 @@ from twinbeat.warehouse.intake import FileReport
 
 def tell(reports: Sequence[BaseModel], outcome: str, problems: list[Problem]) -> Iterator[Block]:
     """The outcome and what needs attention; then a chapter for each kind of report; then gates."""
-    yield Paragraph(outcome)
+    sounds_well = problems and not any(problem.reason in outcome for problem in problems)
+    yield Paragraph(f"{headline(problems)} This run: {outcome}" if sounds_well else outcome)
     if problems:
         yield Heading("Needs attention")
-        yield Table.of(
-            {"gate": p.gate, "about": p.subject, "since (UTC)": p.since, "reason": p.reason}
-            for p in problems
-        )
+        # Prefect's page is too narrow for a reason in a table's cell.
+        yield from (Paragraph(problem.in_full) for problem in problems[:MAX_ROWS])
+        if len(problems) > MAX_ROWS:
+            yield Paragraph("`twinbeat status` lists the others.")
     if evaluations := of_kind(reports, Evaluation):
         from twinbeat.reports.quality_report import comparison
 
@@ -54,8 +55,10 @@ def _plain_table(reports: list[BaseModel]) -> Iterator[Block]:
 def _files(reports: list[FileReport]) -> Iterator[Block]:
     yield Heading("Files")
     yield Table.of(
-        {"file": report.path, "rows in": report.rows}
-        | report.model_dump(include={"stored", "duplicate", "filtered", "quarantined", "refused"})
+        {"file": report.path, "refused": True}  # The reason is among the problems.
+        if report.refused
+        else {"file": report.path, "rows in": report.rows}
+        | report.model_dump(include={"stored", "duplicate", "filtered", "quarantined"})
         | {"still being written": report.postponed or None}
         for report in reports
     )

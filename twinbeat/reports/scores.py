@@ -94,10 +94,11 @@ def _winner(task: Task, result: TaskResult) -> Iterator[str]:
 def _default(evaluation: Evaluation, task: Task) -> Iterator[str]:
     if not (standing := evaluation.scorecard.standings.get(task)):
         return
-    if evaluation.subject == "refused":
+    if evaluation.subject in ("refused", "unpublished"):
         pair = evaluation.against_live.get(task)
         stays = f", and the live {pair.live_model} stays the default" if pair else ""
-        yield f"The new {standing.model} was refused{stays}."
+        fate = "was refused" if evaluation.subject == "refused" else "did not go live"
+        yield f"The new {standing.model} {fate}{stays}."
     elif evaluation.subject in ("untrained", "new"):
         yield f"The default model would be {standing.model}."
     else:

@@ -49,6 +49,12 @@ def test_a_healthy_release_says_so_and_no_page_has_a_banner(site):
     assert not any("banner" in site.get(page, headers=BROWSER).text for page in OTHER_PAGES)
 
 
+def test_refused_models_ask_for_a_retrain(page_with):
+    problem = problems.Problem(gate="model", subject="c5", reason="It failed.", models=["c5"])
+    page = page_with(".twinbeat/problems.json", lambda _: f"[{problem.model_dump_json()}]")
+    assert "mend the cause, then run twinbeat retrain." in words(region(page, "Problem"))
+
+
 def test_a_refusal_leads_the_page_with_its_gate_time_and_reason(refused, refused_site):
     [problem], page = problems.standing_problems(refused), refused_site.get(RELEASE)
     assert verdict(page).startswith("1 problem needs attention Shoppers still get the lists")
