@@ -68,8 +68,17 @@ def flow(function: Callable[P, R], is_beat: bool = False) -> Flow[P, R]:
                     if is_beat and not isinstance(error, GateError | NotFoundError):
                         reason = f"The last {name} failed: {error}"
                         report(workspace, Problem(gate="run", subject=name, reason=reason))
-                _tell(workspace, name, reports, f"The {name} failed. {error}", failed=True)
-                raise
+                said = f"The {name} failed. {error}"
+                _tell(workspace, name, reports, said, failed=True)
+                if not isinstance(error, TwinbeatError):
+                    raise
+                # Our own errors name their cause, and a traceback would only hide it.
+                others = [
+                    problem
+                    for problem in standing_problems(workspace)
+                    if is_beat and problem.reason not in said and problem.key != ("run", name)
+                ]
+                return Failed(message=f"{said} {trouble(others)}" if others else said, data=error)
         clear(workspace, "run", name)
         said, problems = outcome(reports), standing_problems(workspace)
         _tell(workspace, name, reports, said)

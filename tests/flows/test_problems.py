@@ -214,3 +214,12 @@ def test_a_damaged_warehouse_names_its_remedy(trained_once, tmp_path, damage):
     with pytest.raises(DamagedError, match=r"restore \.twinbeat from a backup"):
         shop.status()
     assert twinbeat.open(shop.root).recommend("user-1")["results"]
+
+
+def test_a_failed_beat_opens_with_its_cause_and_names_the_other_problems(trained):
+    trained.add_events("bad", [("user-1", "")] * 200)
+    trained.expect("release", "eligible_items", min_value=10_000)
+    state = retrain(trained.root, return_state=True)
+    assert state.is_failed()
+    assert state.message.startswith("The retrain failed. The items that can be listed number 200.")
+    assert "1 problem needs attention. [events, since " in state.message

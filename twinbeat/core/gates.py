@@ -68,10 +68,14 @@ class Verdict(BaseModel):
         if self.passed:
             return ""
         findings = "; ".join(check.finding for check in self.failures)
+        remedies = [check.remedy for check in self.failures if check.remedy]
+        told_at_length = {
+            one for one in remedies for other in remedies if other.startswith(f"{one},")
+        }
         sentences = (
             *(check.cause for check in self.failures),
             f"The {self.gate} gate refused {self.subject}: {findings}",
-            *(check.remedy for check in self.failures),
+            *(remedy for remedy in remedies if remedy not in told_at_length),
         )
         return ". ".join(dict.fromkeys(filter(None, sentences))) + "."
 

@@ -72,7 +72,7 @@ async def health(request: Request) -> Response:
     """Succeeds when there is a release to answer from, and says whether any problem stands."""
     health = Health(status="ok", release=_current(request).release)
     if problems := standing_problems(request.app.state.workspace):
-        health |= {"status": "needs attention", "problems": list(map(str, problems))}
+        health |= {"status": "needs attention", "problems": [each.in_full for each in problems]}
     return _json(health)
 
 

@@ -39,7 +39,10 @@ def measure_changes(draft: Release, live: Release | None, seed: int) -> dict[str
     new = draft.open()
     eligible = len(new.lookups.inventory.fillers)
     changes = dict.fromkeys((*OF_DATA, *OF_LISTS), Change(0.0))
-    changes["eligible_items"] = Change(eligible, "No item can be listed")
+    finding = (
+        f"The items that can be listed number {eligible:,}" if eligible else "No item can be listed"
+    )
+    changes["eligible_items"] = Change(eligible, finding)
     if live is None:
         return changes
     old = live.open()
