@@ -36,7 +36,7 @@ SINGLE_REQUESTS, SWITCHES = 2_000, 20
 SERVER = """
 import socket, sys
 from twinbeat.serving.server import load_app, run
-from twinbeat.workspace import Workspace
+from twinbeat.pipeline.workspace import Workspace
 
 app = load_app(Workspace.at(sys.argv[1]))
 
