@@ -12,7 +12,7 @@ from twinbeat.cli.shared_options import HERE, Folder
 from twinbeat.pipeline.workspace import Workspace
 
 if TYPE_CHECKING:
-    from twinbeat.ranking.recommender import ListAnswer
+    from twinbeat.ranking.answers import ListAnswer
 
 commands = Typer()
 

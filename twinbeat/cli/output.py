@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from twinbeat.ranking.recommender import ListAnswer, ValueAnswer, Working
+    from twinbeat.ranking.answers import ListAnswer, ValueAnswer, Working
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 

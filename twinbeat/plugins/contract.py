@@ -35,8 +35,9 @@ from twinbeat.plugins.contract_data import (
     fitted,
     generated,
 )
+from twinbeat.ranking.answers import ListAnswer
 from twinbeat.ranking.ensemble import Scorers
-from twinbeat.ranking.recommender import ListAnswer, Recommender
+from twinbeat.ranking.recommender import Recommender
 from twinbeat.ranking.rules import Rules
 
 

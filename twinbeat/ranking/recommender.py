@@ -6,10 +6,9 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NotRequired
+from typing import Any
 
 import numpy as np
-from typing_extensions import TypedDict  # The only one that pydantic describes on Python 3.11.
 
 from twinbeat.core.errors import NotFoundError, SettingsError
 from twinbeat.core.ids import Id
@@ -19,53 +18,13 @@ from twinbeat.data.histories import Histories
 from twinbeat.data.kinds import Kind
 from twinbeat.data.query import Query
 from twinbeat.models.base import Predictions, Scorer, Term
+from twinbeat.ranking.answers import ListAnswer, Result, ValueAnswer, WorkedLine, Working
 from twinbeat.ranking.ensemble import Ensemble
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import Lists, credit_labels, rank
 from twinbeat.ranking.lookups import Lookups
 from twinbeat.ranking.options import ForYouOptions, Mode, SimilarOptions
 from twinbeat.ranking.reasons import reasons_for
-
-
-class Result(TypedDict):
-    item: str
-    title: str | None
-    score: float
-    source: str
-    reason: NotRequired[str]
-    """Why it is in a user's list, in plain words. Every result of `recommend` has one."""
-    because: NotRequired[list[str]]
-    """Items of the user's that led to this one."""
-
-
-class ListAnswer(TypedDict):
-    release: str
-    model: str
-    results: list[Result]
-
-
-class WorkedLine(TypedDict):
-    label: str
-    user: NotRequired[str]
-    item: NotRequired[str]
-    """The neighbour that the line is about."""
-    figures: dict[str, float]
-    contribution: float
-
-
-class Working(TypedDict):
-    scale: Literal["value", "log1p"]
-    """Whether the contributions add up to the value or, on counts, to log(1 + value)."""
-    total: float
-    terms: list[WorkedLine]
-
-
-class ValueAnswer(TypedDict):
-    release: str
-    model: str
-    value: float
-    source: str
-    working: NotRequired[Working]
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,21 +64,12 @@ class Recommender:
     ) -> ListAnswer | None:
         """What `similar` gives, if the stored neighbours settle it. It is always quick."""
         asked, inventory = validate(SimilarOptions, {"k": k, **options}), self.lookups.inventory
-        ruled = (
-            asked.where
-            or asked.exclude
-            or asked.mode != "next"
-            or inventory.cap
-            or inventory.new_share
-        )
-        if ruled or not inventory.stored or (model and model != self._ensemble.name):
+        narrowed = asked.where or asked.exclude or asked.mode != "next"
+        stored = None if narrowed or inventory.cap or inventory.new_share else inventory.stored
+        if not stored or (model and model != self._ensemble.name):
             return None
         position, end = self.position_of(item), asked.offset + asked.k
-        row = (
-            inventory.stored.row(position, inventory.eligible)
-            if inventory.stored.known[position]
-            else []
-        )
+        row = stored.row(position, inventory.eligible) if stored.known[position] else []
         if len(row) < end:
             return None
         ids, titles, sources = self.lookups.items, self.lookups.titles, self._stored_sources

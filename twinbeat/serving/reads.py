@@ -15,8 +15,9 @@ from typing_extensions import TypedDict
 
 from twinbeat.core.schema import validate
 from twinbeat.pipeline.problems import standing_problems
+from twinbeat.ranking.answers import ListAnswer, ValueAnswer
 from twinbeat.ranking.options import Options
-from twinbeat.ranking.recommender import ListAnswer, Recommender, ValueAnswer
+from twinbeat.ranking.recommender import Recommender
 from twinbeat.serving.parameters import FOR_YOU, SIMILAR, VALUE, ValueOptions
 
 LONG_LIST = 200

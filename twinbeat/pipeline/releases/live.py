@@ -11,7 +11,8 @@ from twinbeat.core.ids import Id
 from twinbeat.core.storage import finished_folders, read_expendable, replacing, write_json
 from twinbeat.pipeline.releases.release import Manifest, Release
 from twinbeat.pipeline.workspace import Workspace
-from twinbeat.ranking.recommender import ListAnswer, Recommender, ValueAnswer
+from twinbeat.ranking.answers import ListAnswer, ValueAnswer
+from twinbeat.ranking.recommender import Recommender
 
 logger = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from twinbeat.core.rows import UNKNOWN
+from twinbeat.ranking.answers import ListAnswer
 from twinbeat.ranking.options import Mode
-from twinbeat.ranking.recommender import ListAnswer
 from twinbeat.serving.explorer.cards import CardMaker, figure
 from twinbeat.serving.explorer.list_views import LENGTH, compare
 from twinbeat.serving.explorer.rendering import PageRoute, page, problem_page

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from twinbeat.ranking.answers import ListAnswer, Result
 from twinbeat.ranking.lists import FILLER
-from twinbeat.ranking.recommender import ListAnswer, Result
 from twinbeat.serving.explorer.cards import Card, CardMaker
 
 LENGTH = 10
