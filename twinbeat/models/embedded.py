@@ -56,11 +56,6 @@ class EmbeddedModel(Model):
     fitted: FittedVectors
     placed: PlacedVectors
 
-    def place(self, arrivals: Arrivals) -> PlacedVectors:
-        """By default, an item has no vector until the next fit."""
-        nothing = PlacedTier.empty(self.fitted.tier)
-        return PlacedVectors(self.place_vectors(nothing.items, nothing.vectors, arrivals))
-
     def place_vectors(self, items: Positions, vectors: Floats, arrivals: Arrivals) -> PlacedTier:
         """Give these distinct items these vectors, on top of the earlier placements."""
         tier = self.tiers.placing(items, vectors, arrivals.eligible, self.settings.exact_up_to)

@@ -12,7 +12,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -110,8 +110,9 @@ class Release:
         }
         scorers = Scorers(in_order(states), lambda name: manifest.models[name].build(*states[name]))
         lookups = restore(Lookups, upgraded_lookups(stored, manifest.format)).at(time.time())
-        events = partial(_read_logs, stored, manifest)
-        histories = replace(lookups.histories, read_events=lambda: events().timelines())
+        histories = replace(
+            lookups.histories, read_events=lambda: _read_logs(stored, manifest).timelines()
+        )
         inventory = lookups.inventory
         if stored_neighbours and (table := map_bundle(self.neighbours)):
             inventory = replace(inventory, stored=restore(StoredNeighbours, table))

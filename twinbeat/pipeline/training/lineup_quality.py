@@ -1,5 +1,7 @@
 """Measuring a workspace's line-ups."""
 
+from functools import cache
+
 from twinbeat.evaluation.comparison import compare
 from twinbeat.evaluation.results import Evaluation, Task
 from twinbeat.evaluation.rule_costs import rule_variants
@@ -25,13 +27,15 @@ def evaluate_live(trials: StoredTrials, live: Lineup) -> Evaluation:
 def evaluate_new(trials: StoredTrials, lineup: Lineup, live: Lineup) -> Evaluation:
     """Beside the `live` line-up that it would replace, of which only the default is asked."""
 
+    @cache
+    def live_trial(name: str) -> Scorer | None:
+        needs_others = issubclass(live[name].scorer_class, Ensemble)
+        return trials.of(live if needs_others else {name: live[name]}).get(name)
+
     def live_default(task: Task) -> Scorer | None:
         for name in in_order(live):
-            cls = live[name].scorer_class
-            if task != "values" or cls.predicts_values:
-                model = trials.of(live if issubclass(cls, Ensemble) else {name: live[name]}).get(
-                    name
-                )
+            if task != "values" or live[name].scorer_class.predicts_values:
+                model = live_trial(name)
                 return model if model and (task != "values" or model.can_predict) else None
         return None
 

@@ -3,15 +3,16 @@
 Only trials are judged, and the blend learns only from trials. Every blend is fitted here.
 """
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from twinbeat.blend.blend import Blend, BlendSettings, FittedBlend
-from twinbeat.blend.learning import LearnedBlend, learn_blend
 from twinbeat.core.rows import Mask
 from twinbeat.core.schema import Section
 from twinbeat.data.dataset import Dataset
@@ -22,6 +23,9 @@ from twinbeat.models.fitting import fit_model, place, unmet_need
 from twinbeat.pipeline.registry import BLEND, Registry, in_order
 from twinbeat.ranking.ensemble import Scorers
 from twinbeat.ranking.rules import Rules
+
+if TYPE_CHECKING:
+    from twinbeat.blend.learning import LearnedBlend
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +57,8 @@ class Trials:
         return Scorers.of({BLEND: place_trial(blend, self.split), **members})
 
     def learn_blend(self, members: Mapping[str, Scorer]) -> LearnedBlend:
+        from twinbeat.blend.learning import learn_blend  # A refresh does without SciPy's solvers.
+
         settings = cast(BlendSettings, self.registry.settings_of(BLEND))
         return learn_blend(self.split, members, settings, self.registry.seed)
 
