@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from twinbeat.core.errors import SettingsError
 from twinbeat.core.ids import Id, IdMap, Texts
 from twinbeat.core.rows import UNKNOWN, Floats, Positions
 from twinbeat.data.eligibility import Availability
 from twinbeat.data.histories import Histories
 from twinbeat.ranking.facets import Facets
 from twinbeat.ranking.inventory import Inventory, by_popularity
-from twinbeat.ranking.options import Filter, condition
+from twinbeat.ranking.narrowing import Narrowing
 from twinbeat.ranking.rules import Rules
 
 if TYPE_CHECKING:
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 
     from twinbeat.data.dataset import Dataset
 
-REMEMBERED_FILTERS = 128
 LEAST_SECONDS = 1.0
 """Between two looks at what is eligible, on a site where some ad is always expiring."""
 
@@ -87,32 +85,6 @@ class Lookups:
         last_first = dict.fromkeys(map(self.items.find, reversed(items)))
         return np.array([item for item in reversed(last_first) if item != UNKNOWN], np.int32)
 
-    def inventory_for(
-        self, where: tuple[Filter, ...], category: int = UNKNOWN, liked: tuple[Id, ...] = ()
-    ) -> Inventory:
-        """The items that meet the conditions, are in `category`, and are in one of the `liked`."""
-        narrowed = where or liked or category != UNKNOWN
-        return self._remembered(where, category, liked) if narrowed else self.inventory
-
     @cached_property
-    def _remembered(self) -> Callable[..., Inventory]:
-        return lru_cache(REMEMBERED_FILTERS)(partial(_narrow, self.inventory, self.facets))
-
-
-def _narrow(
-    inventory: Inventory,
-    facets: Facets,
-    where: tuple[Filter, ...],
-    category: int,
-    liked: tuple[Id, ...],
-) -> Inventory:
-    allowed = facets.matching(where)
-    if category != UNKNOWN:
-        allowed &= inventory.categories == category
-    if liked:
-        if facets.category is None:
-            raise SettingsError("`liked` needs a category column. Name one in `lists.category`.")
-        allowed &= facets.matching(condition(facets.category, "=", name) for name in liked)
-    # A request that names its categories wants a full list of them.
-    named = category != UNKNOWN or any(test.column == facets.category for test in where)
-    return replace(inventory.only(allowed), cap=0 if named else inventory.cap)
+    def inventory_for(self) -> Narrowing:
+        return Narrowing(self.inventory, self.facets)
