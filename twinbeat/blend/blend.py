@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from twinbeat.blend.item_facts import item_facts
+from twinbeat.blend.item_facts import ItemSums
 from twinbeat.blend.rank_features import feature_table
 from twinbeat.blend.ranker import Ranker
 from twinbeat.blend.value_stack import Stack
 from twinbeat.blend.values import predict_values
 from twinbeat.core.rows import Floats, Mask, Positions, Rows
 from twinbeat.core.schema import Section
+from twinbeat.data.arrivals import Arrivals, Increment
 from twinbeat.data.histories import Histories
 from twinbeat.data.query import Query
 from twinbeat.models.asking import scores_of
-from twinbeat.models.base import Arrivals, Predictions, Scorer
+from twinbeat.models.base import Predictions, Scorer
 from twinbeat.ranking.ensemble import Ensemble
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.pool import pool
@@ -37,6 +38,7 @@ class FittedBlend(NamedTuple):
 class PlacedBlend(NamedTuple):
     facts: Floats
     eligible: Mask
+    sums: ItemSums | None = None
 
 
 class Blend(Ensemble):
@@ -50,7 +52,13 @@ class Blend(Ensemble):
     placed: PlacedBlend
 
     def place(self, arrivals: Arrivals) -> PlacedBlend:
-        return PlacedBlend(item_facts(arrivals.data), arrivals.eligible)
+        sums = ItemSums.of(arrivals.data)
+        return PlacedBlend(sums.facts(), arrivals.eligible, sums)
+
+    def update(self, increment: Increment) -> PlacedBlend:
+        assert self.placed.sums
+        sums = self.placed.sums.updated(increment)
+        return PlacedBlend(sums.facts(), increment.eligible, sums)
 
     def members(self, query: Query) -> list[Scorer]:
         return [self.models[name] for name in self._ranker(query).members if name in self.models]

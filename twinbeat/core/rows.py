@@ -94,11 +94,14 @@ class Rows(NamedTuple):
 
     def locate(self, rows: NDArray[Any]) -> tuple[Offsets, Offsets]:
         """These rows' lengths and the indices of their entries. A row out of range is empty."""
-        inside = (rows >= 0) & (rows < self.height)
-        first = self.starts[rows * inside]
-        lengths = self.starts[(rows + 1) * inside] - first
-        ends = np.cumsum(lengths)
-        return lengths, np.repeat(first - ends + lengths, lengths) + np.arange(lengths.sum())
+        return locate(self.starts, rows)
+
+    def lengths_of(self, rows: NDArray[Any]) -> Offsets:
+        return _bounds(self.starts, rows)[1]
+
+    def padded(self, height: int) -> "Rows":
+        """With empty rows up to `height`."""
+        return self._replace(starts=grown(self.starts, height + 1, self.starts[-1]))
 
     def take(self, rows: NDArray[Any]) -> "Rows":
         if len(rows) == 1:  # As for a single query, which needs no copy.
@@ -128,6 +131,19 @@ class Rows(NamedTuple):
         return self._replace(values=np.ascontiguousarray(values, np.float32))
 
 
+def locate(starts: Offsets, rows: NDArray[Any]) -> tuple[Offsets, Offsets]:
+    """`Rows.locate`, for any table whose rows begin at `starts`."""
+    first, lengths = _bounds(starts, rows)
+    ends = np.cumsum(lengths)
+    return lengths, np.repeat(first - ends + lengths, lengths) + np.arange(lengths.sum())
+
+
+def _bounds(starts: Offsets, rows: NDArray[Any]) -> tuple[Offsets, Offsets]:
+    inside = (rows >= 0) & (rows < len(starts) - 1)
+    first = starts[rows * inside]
+    return first, starts[(rows + 1) * inside] - first
+
+
 def starts_of(lengths: NDArray[Any]) -> Offsets:
     starts = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=starts[1:])
@@ -150,6 +166,20 @@ def is_among(keys: Offsets, others: Offsets) -> Mask:
     """As `np.isin`, which takes several times as long on millions of keys."""
     others = np.append(np.sort(others), np.iinfo(np.int64).max)
     return np.asarray(others[np.searchsorted(others, keys)] == keys)
+
+
+def places_in(rising: NDArray[Any], keys: NDArray[Any]) -> Positions:
+    """Where each key is in a sorted array, or UNKNOWN."""
+    if not len(rising):
+        return np.full(len(keys), UNKNOWN, np.int32)
+    places = np.minimum(rising.searchsorted(keys), len(rising) - 1)
+    return np.where(rising[places] == keys, places, UNKNOWN).astype(np.int32)
+
+
+def grown(table: NDArray[Any], size: int, blank: float) -> NDArray[Any]:
+    """A copy with blank entries up to `size`."""
+    blanks = np.full((size - len(table), *table.shape[1:]), blank, table.dtype)
+    return np.concatenate([table, blanks])
 
 
 def look_up(table: NDArray[Any], positions: NDArray[Any], otherwise: float) -> NDArray[Any]:

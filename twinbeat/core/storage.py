@@ -11,7 +11,7 @@ from typing import Any
 
 from twinbeat.core.errors import DamagedError, TwinbeatError
 
-FORMAT = 3
+FORMAT = 4
 """Of model versions, releases and the records that name them."""
 PARTIAL = ".partial"
 

@@ -53,6 +53,8 @@ class Dataset:
     catalogue: Catalogue
     borrowed: Standards | None = None
     """For a log that is too small a part of another to have its own."""
+    user_positions: Positions | None = None
+    """If its users are numbered afresh, so that a few cost little: what each number stands for."""
 
     def keeping(self, which: NDArray[Any] | slice) -> Dataset:
         """Only these of `events`."""
@@ -156,7 +158,8 @@ class Dataset:
 
     @cached_property
     def _by_user(self) -> tuple[Histories, Doubles | float]:
-        users, bars = np.arange(self.n_users, dtype=np.int32), self.bars
+        users, bars = self.user_positions, self.bars
+        users = np.arange(self.n_users, dtype=np.int32) if users is None else users
         histories, weights = self._collapse(lambda events: events.user, users)
         if not len(bars):
             return histories, weights

@@ -19,6 +19,8 @@ import numpy as np
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.rows import UNKNOWN, Doubles, Floats, Labels, Mask, Positions, Rows
 from twinbeat.core.schema import Section
+from twinbeat.data.arrivals import Arrivals as Arrivals
+from twinbeat.data.arrivals import Increment
 from twinbeat.data.histories import Histories
 from twinbeat.data.kinds import Kind
 from twinbeat.data.query import Query
@@ -29,16 +31,6 @@ if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
 
 Need = Literal["users", "values", "visits", "order", "features"]
-
-
-class Arrivals(NamedTuple):
-    """A later snapshot, and what it holds that the model's last placement, or its fit, did not."""
-
-    data: Dataset
-    fresh: Mask
-    """Over `data.events`. Events may also have been removed since."""
-    eligible: Mask
-    """Over the items. An index may drop the others, but they can still be asked about."""
 
 
 class Predictions(NamedTuple):
@@ -98,8 +90,17 @@ class Scorer(ABC):
         cls.Settings, cls.Fitted, cls.Placed = hints["settings"], hints["fitted"], hints["placed"]
 
     def place(self, arrivals: Arrivals) -> Any:
-        """The next `placed`, from this one. The work should follow the fresh events."""
+        """The next `placed`, with all the data at hand."""
         return None
+
+    def update(self, increment: Increment) -> Any:
+        """The next `placed`, from this one and the visitors that one refresh concerns."""
+        return self.placed
+
+    @property
+    def can_update(self) -> bool:
+        """If not, every refresh must read all the data, for `place`."""
+        return type(self).update is not Scorer.update or type(self).place is Scorer.place
 
     @abstractmethod
     def propose(self, query: Query, depth: int) -> Rows:

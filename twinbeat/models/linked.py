@@ -11,13 +11,13 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from twinbeat.core.grouping import transpose
 from twinbeat.core.kernels import kernel
-from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows, look_up
+from twinbeat.core.rows import UNKNOWN, Floats, Mask, Offsets, Positions, Rows, look_up
 from twinbeat.core.scratch import TOTALS
 from twinbeat.core.top_k import best_of_rows, entries_of, rows_of_keys, select
 from twinbeat.data.histories import Histories
@@ -29,7 +29,14 @@ if TYPE_CHECKING:
 
 NO_LINKS = Rows.of_lengths(np.empty(0, np.int64), np.empty(0), np.empty(0))
 
-Tables = tuple[Rows, Rows]
+
+class Tables(NamedTuple):
+    """An item's links are its row of each table."""
+
+    fitted: Rows
+    placed: Rows = NO_LINKS
+    replaced: Mask = np.zeros(0, np.bool_)
+    """The items whose fitted row no longer counts."""
 
 
 @dataclass(frozen=True)
@@ -60,11 +67,13 @@ class LinkedModel(Model):
 
     @cached_property
     def tables(self) -> Tables:
-        return self.fitted.links, self.placed.links
+        return Tables(self.fitted.links, self.placed.links)
 
     def links_of(self, items: Positions) -> Rows:
         """Each item's row of the table, fitted and placed links together."""
-        fitted, placed = (table.take(items) for table in self.tables)
+        tables = self.tables
+        kept = np.where(look_up(tables.replaced, items, False), UNKNOWN, items)
+        fitted, placed = tables.fitted.take(kept), tables.placed.take(items)
         return fitted.beside(placed) if len(placed.columns) else fitted
 
     def awaiting_links(self, data: Dataset) -> Mask:
@@ -72,10 +81,20 @@ class LinkedModel(Model):
 
         They are to be linked afresh at each placement, so that a removed event leaves no trace.
         """
-        items = np.arange(data.n_items)
-        unlinked = look_up(self.fitted.links.lengths, items, 0) == 0
-        changed = data.item_counts != look_up(self.fitted.event_counts, items, 0)
-        return np.asarray(unlinked & changed)
+        counts = look_up(self.fitted.event_counts, np.arange(data.n_items), 0)
+        return self.unlinked(data.item_counts != counts)
+
+    def unlinked(self, among: Mask) -> Mask:
+        """Those of these items that the fit left without links."""
+        items, unlinked = np.flatnonzero(among), among.copy()
+        unlinked[items] = self.fitted.links.lengths_of(items) == 0
+        return unlinked
+
+    def relinked(self, new: Mask, links: Rows, count: int) -> PlacedLinks:
+        """With these links to and from the new items, in the place of their earlier ones."""
+        earlier = self.placed.links
+        kept = earlier.where(~new[earlier.owners] & ~new[earlier.columns])
+        return PlacedLinks(best_of_rows(kept.padded(len(new)).beside(links), count))
 
     def propose(self, query: Query, depth: int) -> Rows:
         if (anchors := query.anchors) is not None:
@@ -93,7 +112,7 @@ class LinkedModel(Model):
         return Rows(shares.starts, shares.columns[order], shares.values[order])
 
     def summary(self) -> dict[str, Any]:
-        fitted, placed = self.tables
+        fitted, placed, _ = self.tables
         return {
             "linked_items": int(np.count_nonzero(fitted.lengths)),
             "links": len(fitted.columns),
@@ -107,7 +126,7 @@ class LinkedModel(Model):
         return seeds.cells.with_values(self.weights(seeds))
 
     def _totals(self) -> Floats:
-        return TOTALS.zeros(max(table.height for table in self.tables))
+        return TOTALS.zeros(max(self.tables.fitted.height, self.tables.placed.height))
 
 
 def both_ways(outward: Rows, back: Floats, new: Mask, count: int) -> Rows:
@@ -137,9 +156,9 @@ def _propose(tables: Tables, histories: Rows, depth: int, totals: Floats) -> Row
     for row in range(height):
         _add_links(tables, histories, row, totals)
         size = 0
-        for table in tables:
+        for number, table in enumerate((tables.fitted, tables.placed)):
             for item in histories.columns[histories.starts[row] : histories.starts[row + 1]]:
-                for link in entries_of(table, item):
+                for link in entries_of(table, _row(tables, number, item)):
                     other = np.uint32(table.columns[link])
                     met[np.uint64(size)], scores[np.uint64(size)] = other, totals[other]
                     size += totals[other] > 0
@@ -157,9 +176,9 @@ def score_linked(tables: Tables, histories: Rows, candidates: Rows, totals: Floa
         for entry in range(candidates.starts[row], candidates.starts[row + 1]):
             item = candidates.columns[entry]
             scores[entry] = totals[item] if 0 <= item < len(totals) and totals[item] > 0 else np.nan
-        for table in tables:
+        for number, table in enumerate((tables.fitted, tables.placed)):
             for item in histories.columns[histories.starts[row] : histories.starts[row + 1]]:
-                for link in entries_of(table, item):
+                for link in entries_of(table, _row(tables, number, item)):
                     totals[np.uint32(table.columns[link])] = 0.0
     return scores
 
@@ -178,8 +197,8 @@ def _shares(tables: Tables, history: Rows, items: Positions, marks: Floats) -> R
     causes, shares = np.empty(0, np.int32), np.empty(0, np.float32)
     for filling in (False, True):  # The first pass only counts.
         for entry, cause in enumerate(history.columns):
-            for table in tables:
-                for link in entries_of(table, cause):
+            for number, table in enumerate((tables.fitted, tables.placed)):
+                for link in entries_of(table, _row(tables, number, cause)):
                     mark = np.int64(marks[np.uint32(table.columns[link])])
                     share = history.values[entry] * table.values[link]
                     while mark and share > 0:
@@ -200,10 +219,10 @@ def _shares(tables: Tables, history: Rows, items: Positions, marks: Floats) -> R
 @kernel
 def _add_links(tables: Tables, histories: Rows, row: int, totals: Floats) -> None:
     """totals[b] += weight(a) · link(a, b), over the items a of one history."""
-    for table in tables:
+    for number, table in enumerate((tables.fitted, tables.placed)):
         for entry in range(histories.starts[row], histories.starts[row + 1]):
             weight = histories.values[entry]
-            for link in entries_of(table, histories.columns[entry]):
+            for link in entries_of(table, _row(tables, number, histories.columns[entry])):
                 totals[np.uint32(table.columns[link])] += weight * table.values[link]
 
 
@@ -211,8 +230,15 @@ def _add_links(tables: Tables, histories: Rows, row: int, totals: Floats) -> Non
 def _reach(tables: Tables, histories: Rows) -> Offsets:
     """How many links leave each history."""
     reach = np.zeros(len(histories.starts) - 1, np.int64)
-    for table in tables:
+    for number, table in enumerate((tables.fitted, tables.placed)):
         for row in range(len(reach)):
             for item in histories.columns[histories.starts[row] : histories.starts[row + 1]]:
-                reach[row] += len(entries_of(table, item))
+                reach[row] += len(entries_of(table, _row(tables, number, item)))
     return reach
+
+
+@kernel
+def _row(tables: Tables, number: int, item: int) -> int:
+    """The item's row in the fitted table, which is number 0, or in the placed one."""
+    replaced = number == 0 and 0 <= item < len(tables.replaced) and tables.replaced[item]
+    return UNKNOWN if replaced else item

@@ -18,16 +18,15 @@ from pydantic import Field
 from twinbeat.core.grouping import group
 from twinbeat.core.kernels import even_spans, in_threads, kernel
 from twinbeat.core.prefetch import AHEAD, prefetch_entry
-from twinbeat.core.rows import Doubles, Floats, Mask, Offsets, Rows, look_up
+from twinbeat.core.rows import Doubles, Floats, Mask, Offsets, Rows, grown, look_up
 from twinbeat.core.schema import Section
 from twinbeat.core.scratch import TOTALS
+from twinbeat.data.arrivals import Arrivals, Increment
 from twinbeat.data.histories import Histories
 from twinbeat.data.query import Query
 from twinbeat.data.recency import fading, newer_entries
 from twinbeat.data.visits import PAUSE_MINUTES, sharing_visits, visits_of
-from twinbeat.models.base import Arrivals
 from twinbeat.models.linked import (
-    NO_LINKS,
     FittedLinks,
     LinkedModel,
     PlacedLinks,
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
 
 ENTRIES_A_SHARD = 1 << 15
+ROUNDING = 1e-6
 
 
 class NextItemSettings(Section):
@@ -55,10 +55,18 @@ class NextItemSettings(Section):
 
 
 @dataclass(frozen=True)
+class FittedSteps(FittedLinks):
+    totals: Floats | None = None
+    """Σ steps(a, ·) of each item."""
+    newest_fade: float = 1.0
+
+
+@dataclass(frozen=True)
 class RecountedLinks(PlacedLinks):
     recounted: Mask = field(default_factory=lambda: np.zeros(0, np.bool_))
     """The items whose rows these are."""
     event_counts: Offsets | None = None
+    totals: Floats | None = None
 
 
 class NextItem(LinkedModel):
@@ -67,13 +75,15 @@ class NextItem(LinkedModel):
     may_tie = True
 
     settings: NextItemSettings
+    fitted: FittedSteps
     placed: RecountedLinks
 
     @classmethod
-    def fit(cls, data: Dataset, settings: NextItemSettings, seed: int) -> FittedLinks:
+    def fit(cls, data: Dataset, settings: NextItemSettings, seed: int) -> FittedSteps:
         visits = visits_of(data, settings.pause_minutes, only_ordered=True)
-        links = _shares(visits, np.ones(data.n_items, np.bool_), settings)
-        return FittedLinks(links, data.item_counts)
+        faded = visits.with_values(fading(visits.values, settings.decay))
+        links, totals = _shares(faded, np.ones(data.n_items, np.bool_), settings)
+        return FittedSteps(links, data.item_counts, totals, float(faded.values.max(initial=1)))
 
     def place(self, arrivals: Arrivals) -> RecountedLinks:
         """Count again the rows of the items whose steps have changed since the fit."""
@@ -90,38 +100,85 @@ class NextItem(LinkedModel):
         if not stale.any():
             return RecountedLinks()
         visits = visits_of(data, self.settings.pause_minutes, only_ordered=True)
-        links = _shares(visits, stale, self.settings)
-        return RecountedLinks(links, stale, data.item_counts)
+        faded = visits.with_values(fading(visits.values, self.settings.decay))
+        links, totals = _shares(faded, stale, self.settings)
+        if self.fitted.totals is not None:
+            totals = np.where(stale, totals, look_up(self.fitted.totals, items, 0))
+        return RecountedLinks(links, stale, data.item_counts, totals)
+
+    def update(self, increment: Increment) -> RecountedLinks:
+        """Add the new steps to their items' rows."""
+        size, last, settings = increment.data.n_items, self.placed, self.settings
+        gained = self._gained_steps(increment)
+        items = np.flatnonzero(gained.lengths).astype(np.int32)
+        if not len(items):
+            return last
+        earlier = self.fitted.totals if last.totals is None else last.totals
+        assert earlier is not None
+        totals, links = grown(earlier, size, 0), self.links_of(items)
+        steps = links.with_values(links.values * (totals[items] + settings.smoothing)[links.owners])
+        gained = gained.take(items)
+        totals[items] += np.bincount(gained.owners, gained.values)
+        rows = _summed(steps.beside(gained), totals[items], size, settings)
+        recounted = grown(last.recounted, size, False)
+        recounted[items] = True
+        links = last.links.padded(size).replacing(items, rows)
+        return RecountedLinks(links, recounted, last.event_counts, totals)
+
+    @property
+    def can_update(self) -> bool:
+        return self.fitted.totals is not None
 
     @cached_property
     def tables(self) -> Tables:
-        """A recounted row takes the place of the fitted one."""
-        fitted = self.fitted.links
-        if len(self.placed.recounted):
-            stale = look_up(self.placed.recounted, np.arange(fitted.height), False)
-            fitted = fitted.take(np.where(stale, -1, np.arange(fitted.height)))
-        return fitted, self.placed.links
+        return Tables(self.fitted.links, self.placed.links, self.placed.recounted)
 
     def weights(self, histories: Histories) -> Floats:
         places = histories.ordered * newer_entries(histories.cells) / self.settings.recent_items
         return np.asarray(type_weights(histories.cells, self.kind) / (1 + places))
 
+    def _gained_steps(self, increment: Increment) -> Rows:
+        """A row for each item, of the steps that only the fresh events make."""
+        size, settings, pairs, weights = increment.data.n_items, self.settings, [], []
+        for data, sign in ((increment.data, 1), (increment.before, -1)):
+            visits = visits_of(data, settings.pause_minutes, only_ordered=True)
+            faded = visits.with_values(np.full(len(visits.values), self.fitted.newest_fade))
+            starts, entries = group(visits.columns, size)
+            reach = settings.window, settings.backward
+            steps = _steps(faded, _openings(visits), starts, entries, *reach)[0]
+            pairs.append(steps.pairs)
+            weights.append(sign * steps.values)
+        distinct, places = np.unique(np.concatenate(pairs), return_inverse=True)
+        sums = np.bincount(places, np.concatenate(weights), len(distinct))
+        sources, targets = np.divmod(distinct[sums > ROUNDING], 1 << 32)
+        return Rows.of_lengths(np.bincount(sources, minlength=size), targets, sums[sums > ROUNDING])
 
-def _shares(visits: Rows, wanted: Mask, settings: NextItemSettings) -> Rows:
-    """The rows of the wanted items; the others are empty."""
-    faded = visits.with_values(fading(visits.values, settings.decay))
-    opens = np.zeros(len(visits.columns) + 1, np.bool_)
-    opens[visits.starts] = True
-    starts, entries = group(np.where(wanted[visits.columns], visits.columns, -1), len(wanted))
 
-    def rows_of(items: slice) -> Rows:
+def _shares(faded: Rows, wanted: Mask, settings: NextItemSettings) -> tuple[Rows, Floats]:
+    """The rows of the wanted items, and their totals; the others are empty."""
+    opens = _openings(faded)
+    starts, entries = group(np.where(wanted[faded.columns], faded.columns, -1), len(wanted))
+
+    def rows_of(items: slice) -> tuple[Rows, Doubles]:
         own = starts[items.start : items.stop + 1]
         steps, totals = _steps(faded, opens, own, entries, settings.window, settings.backward)
-        each = Query.about(np.arange(steps.height, dtype=np.int32)).cells
-        weights = each.with_values(1 / np.maximum(totals + settings.smoothing, 1e-9))
-        return propose_linked((steps, NO_LINKS), weights, settings.links, TOTALS.zeros(len(wanted)))
+        return _summed(steps, totals, len(wanted), settings), totals
 
-    return Rows.stack(in_threads(rows_of, even_spans(starts, ENTRIES_A_SHARD)))
+    rows, totals = zip(*in_threads(rows_of, even_spans(starts, ENTRIES_A_SHARD)), strict=True)
+    return Rows.stack(list(rows)), np.concatenate(totals, dtype=np.float32)
+
+
+def _summed(steps: Rows, totals: Doubles | Floats, width: int, settings: NextItemSettings) -> Rows:
+    """Each row's steps, added up into its strongest links."""
+    each = Query.about(np.arange(steps.height, dtype=np.int32)).cells
+    weights = each.with_values(1 / np.maximum(totals + settings.smoothing, 1e-9))
+    return propose_linked(Tables(steps), weights, settings.links, TOTALS.zeros(width))
+
+
+def _openings(visits: Rows) -> Mask:
+    opens = np.zeros(len(visits.columns) + 1, np.bool_)
+    opens[visits.starts] = True
+    return opens
 
 
 @kernel

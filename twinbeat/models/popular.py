@@ -8,35 +8,43 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from twinbeat.core.rows import Floats, Positions, Rows, look_up
-from twinbeat.data.popularity import PopularSettings, popularity
+from twinbeat.data.arrivals import Arrivals, Increment
+from twinbeat.data.popularity import Popularity, PopularSettings, popularity
 from twinbeat.data.query import Query
-from twinbeat.models.base import Arrivals, Model
+from twinbeat.models.base import Model
 
 if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
 
 
-class Popularity(NamedTuple):
+class Counted(NamedTuple):
     popularity: Floats
+    sums: Popularity | None = None
 
 
 class Popular(Model):
-    """See `popularity`. It only counts, so every refresh counts again."""
+    """See `Popularity`. It only counts, so every refresh counts on."""
 
     name = "popular"
     may_tie = True
     reason = "popular"
 
     settings: PopularSettings
-    fitted: Popularity
-    placed: Popularity
+    fitted: Counted
+    placed: Counted
 
     @classmethod
-    def fit(cls, data: Dataset, settings: PopularSettings, seed: int) -> Popularity:
-        return Popularity(popularity(data, settings))
+    def fit(cls, data: Dataset, settings: PopularSettings, seed: int) -> Counted:
+        return Counted(popularity(data, settings))
 
-    def place(self, arrivals: Arrivals) -> Popularity:
-        return self.fit(arrivals.data, self.settings, seed=0)
+    def place(self, arrivals: Arrivals) -> Counted:
+        sums = Popularity.of(arrivals.data, self.settings)
+        return Counted(sums.scores, sums)
+
+    def update(self, increment: Increment) -> Counted:
+        assert self.placed.sums
+        sums = self.placed.sums.updated(increment, self.settings)
+        return Counted(sums.scores, sums)
 
     @cached_property
     def _best_first(self) -> Positions:

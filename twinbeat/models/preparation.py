@@ -3,7 +3,7 @@
 import numpy as np
 
 from twinbeat.core.kernels import kernel
-from twinbeat.core.rows import Doubles, Floats, Rows, starts_of
+from twinbeat.core.rows import Doubles, Floats, Positions, Rows, starts_of
 from twinbeat.data.kinds import Kind
 
 
@@ -48,6 +48,17 @@ def newest(rows: Rows, limit: int) -> Rows:
     runs = np.column_stack([lengths - kept, kept]).ravel()
     keep = np.repeat(np.tile([False, True], rows.height), runs)
     return Rows(starts_of(kept), rows.columns[keep], rows.values[keep])
+
+
+def with_other_takers(rows: Rows, takers: Positions) -> Rows:
+    """Some rows of a matrix, and for each of their columns one that stands for all the others.
+
+    Columns then have about their whole length, as a cosine needs, and share nothing more.
+    """
+    columns, counts = np.unique(rows.columns, return_counts=True)
+    squares = np.maximum(takers[columns] - counts, 0) * np.square(rows.values).sum()
+    values = np.sqrt(squares / max(len(rows.values), 1))
+    return Rows.stack([rows, Rows.of_lengths(np.ones_like(columns), columns, values)])
 
 
 def typical_value(rows: Rows) -> float:

@@ -11,6 +11,7 @@ Users are the rows of the matrix and items are its columns.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,14 +20,16 @@ from pydantic import Field
 
 from twinbeat.core.rows import UNKNOWN, Doubles, Floats, Labels, Positions, Rows, look_up
 from twinbeat.core.schema import Section
+from twinbeat.data.arrivals import Arrivals, Increment
 from twinbeat.data.histories import Histories
 from twinbeat.data.kinds import Kind
 from twinbeat.data.query import Query
-from twinbeat.models.base import Arrivals, Model, Predictions, Term
+from twinbeat.models.base import Model, Predictions, Term
 from twinbeat.models.c5.c5_state import FittedC5, PlacedC5
 from twinbeat.models.c5.cohorts import Cohorts
 from twinbeat.models.c5.family import Basis, Loss, Member
 from twinbeat.models.c5.family_predictor import FamilyPredictor, column_terms
+from twinbeat.models.c5.newcomers import with_items, with_members
 from twinbeat.models.c5.placement import Placement, place
 from twinbeat.models.c5.predictor import Predictor, UserItems
 from twinbeat.models.c5.shrunk_predictor import ShrunkPredictor
@@ -137,6 +140,34 @@ class C5(Model):
             positions, by_item, state.columns.means, state.transposed, least
         )
         return placed._replace(restart_columns=columns)
+
+    def update(self, increment: Increment) -> PlacedC5:
+        """A user who has no cluster needs none here: one is found whenever they ask."""
+        from twinbeat.core.grouping import transpose
+
+        placed, histories = self.placed, increment.data.histories
+        values = np.append(
+            placed.value_range, [] if self.kind == "clicks" else histories.cells.values
+        )
+        placed = placed._replace(value_range=(float(values.min()), float(values.max())))
+        items = np.flatnonzero(increment.due).astype(np.int32)
+        items = items[self._predictor.item_clusters(items) == self.settings.item_clusters]
+        takers = transpose(histories.cells, increment.data.n_items).take(items)
+        items, takers = items[takers.lengths > 0], takers.take(np.flatnonzero(takers.lengths))
+        if not len(items):
+            return placed
+        users, state = self._predictor.users(histories), self.placement
+        rows = with_members(
+            state.rows, histories.users, users.clusters, users.levels, state.blocks.mean
+        )
+        takers = takers._replace(columns=histories.users[takers.columns])
+        known = placed, replace(state, rows=rows), self.fitted.shrinkage
+        return with_items(*known, items, takers, self.settings.min_cells)
+
+    @property
+    def can_update(self) -> bool:
+        """The other members of the family need every user's cells to choose an item's cluster."""
+        return self._member.classic
 
     def propose(self, query: Query, depth: int) -> Rows:
         if (anchors := query.anchors) is not None:

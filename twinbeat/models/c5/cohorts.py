@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbeat.core.rows import UNKNOWN, Floats, Positions, Rows, look_up
+from twinbeat.core.rows import UNKNOWN, Floats, Positions, Rows, grown, look_up
 from twinbeat.models.c5.placement import Placement, tally_table
 from twinbeat.models.c5.statistics import terms
 
@@ -19,11 +19,12 @@ PROFILE_BITS = 20
 BATCH = 128
 
 
-def profiles_of(placement: Placement, cells: Rows) -> Floats:
+def profiles_of(placement: Placement, cells: Rows, reach: float = 0.0) -> Floats:
     """Each row's mean residual by column cluster, plus its own mean.
 
     One cell of the block's interaction is mixed in, which also fills the gaps. Column clusters
     weigh by their share of the cells. In a whole matrix the profile is the root of the counts.
+    `reach` is the largest size of a number in the profiles that these are to join.
     """
     rows, columns, blocks = placement.rows, placement.columns, placement.blocks
     tallied = terms(cells, rows.means, columns.means, blocks.mean, placement.whole)
@@ -35,7 +36,7 @@ def profiles_of(placement: Placement, cells: Rows) -> Floats:
         shares = blocks.counts.sum(axis=0)[:-1] / max(blocks.counts.sum(), 1)
         profiles = (shapes + (rows.means - blocks.mean)[:, None]) * np.sqrt(shares)
     # On this grid distances are exact, so ties fall the same way in a batch of any size.
-    step = 2.0 ** (np.frexp(np.abs(profiles).max(initial=0))[1] - PROFILE_BITS)
+    step = 2.0 ** (np.frexp(np.abs(profiles).max(initial=reach))[1] - PROFILE_BITS)
     return np.ascontiguousarray(np.rint(profiles / step) * step, np.float32)
 
 
@@ -57,6 +58,24 @@ class Cohorts(NamedTuple):
             points = profiles[members]
             order = np.argsort(points[:, points.var(axis=0).argmax()], kind="stable")
             pending += np.array_split(members[order], 2)
+        return Cohorts(profiles, cohort)
+
+    def joined_by(
+        self, rows: Positions, placement: Placement, cells: Rows, clusters: Positions
+    ) -> "Cohorts":
+        """Each of the placement's rows joins the cohort whose founder is nearest in its cluster."""
+        own, cohort = placement.rows.clusters, grown(self.cohort, len(clusters), UNKNOWN)
+        joining = np.flatnonzero(own < len(placement.rows.sizes) - 1)
+        if not len(joining):
+            return self
+        profiles = grown(self.profiles, len(clusters), 0)
+        profiles[rows] = profiles_of(placement, cells, max(profiles.max(), -profiles.min()))
+        founders = np.flatnonzero(cohort == np.arange(len(cohort)))
+        for cluster in np.unique(own[joining]):
+            members, theirs = rows[own == cluster], founders[clusters[founders] == cluster]
+            theirs = theirs if len(theirs) else members[:1]
+            gaps = np.square(profiles[members, None] - profiles[theirs]).sum(axis=2)
+            cohort[members] = theirs[gaps.argmin(axis=1)]
         return Cohorts(profiles, cohort)
 
     def nearest(self, anchors: Positions, depth: int) -> Rows:

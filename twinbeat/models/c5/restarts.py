@@ -56,12 +56,17 @@ class Restarts(NamedTuple):
         if not len(waiting):
             return assignments
         cells, means = cells.take(waiting), means[waiting]
-        others = look_up(self.columns, np.arange(len(placement.columns.means)), shape[1] - 1)
+        # Only the columns that these rows have, so that the work does not grow with the others.
+        cells = cells.where((cells.columns >= 0) & (cells.columns < len(placement.columns.means)))
+        used, places = np.unique(cells.columns, return_inverse=True)
+        cells = cells._replace(columns=places.astype(np.int32))
+        others = look_up(self.columns, used, shape[1] - 1)
+        columns = placement.columns._replace(means=placement.columns.means[used])
         for restart in range(restarts):
             member = replace(
                 placement,
                 rows=placement.rows._replace(sizes=np.ones(shape[0])),
-                columns=placement.columns._replace(clusters=others[:, restart].astype(np.int32)),
+                columns=columns._replace(clusters=others[:, restart].astype(np.int32)),
                 learned=self.interactions[restart],
             )
             assignments[waiting, restart] = member.best_clusters(cells, means, min_cells)

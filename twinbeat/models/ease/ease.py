@@ -16,13 +16,13 @@ from pydantic import Field
 
 from twinbeat.core.rows import Floats, Mask, Rows
 from twinbeat.core.schema import Section
+from twinbeat.data.arrivals import Arrivals, Increment
 from twinbeat.data.baskets import baskets_of
 from twinbeat.data.histories import Histories
 from twinbeat.data.recency import fading, recency
-from twinbeat.models.base import Arrivals
 from twinbeat.models.knn.cosine import nearest_columns
 from twinbeat.models.linked import FittedLinks, LinkedModel, PlacedLinks, both_ways
-from twinbeat.models.preparation import newest, type_weights, typical_value
+from twinbeat.models.preparation import newest, type_weights, typical_value, with_other_takers
 
 if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
@@ -79,6 +79,13 @@ class Ease(LinkedModel):
             return PlacedLinks()
         rows = _presence(arrivals.data, self.settings)
         return PlacedLinks(_pair_links(rows, new, self.fitted.ridge, self.settings.links))
+
+    def update(self, increment: Increment) -> PlacedLinks:
+        new, count = self.unlinked(increment.due), self.settings.links
+        if not new.any():
+            return self.placed
+        rows = with_other_takers(_presence(increment.data, self.settings), increment.takers)
+        return self.relinked(new, _pair_links(rows, new, self.fitted.ridge, count), count)
 
     def weights(self, histories: Histories) -> Floats:
         settings = self.settings

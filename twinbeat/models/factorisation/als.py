@@ -14,11 +14,11 @@ import numpy as np
 from pydantic import Field
 
 from twinbeat.core.grouping import transpose
-from twinbeat.core.rows import Floats, Rows, look_up
+from twinbeat.core.rows import Floats, Mask, Rows, grown
+from twinbeat.data.arrivals import Arrivals, Increment
 from twinbeat.data.baskets import baskets_of
 from twinbeat.data.histories import Histories
 from twinbeat.data.recency import fading, recency
-from twinbeat.models.base import Arrivals
 from twinbeat.models.embedded import EmbeddedModel, FittedVectors, PlacedVectors, VectorSettings
 from twinbeat.models.factorisation.implicit_solver import factorise, fold_in, fold_in_columns
 from twinbeat.models.preparation import newest, typical_value
@@ -72,22 +72,32 @@ class Als(EmbeddedModel):
 
     def place(self, arrivals: Arrivals) -> PlacedVectors:
         """Solve the items that have no fitted vector, afresh, from the users who took them."""
-        data, known = arrivals.data, self.fitted.tier.vectors
-        new = ~look_up(self.fitted.tier.present, np.arange(data.n_items), False)
-        changed = new & (data.item_counts > 0)
-        changed[self.tiers.placed.items] = True  # Their events may have been removed.
-        items, vectors = np.flatnonzero(changed).astype(np.int32), known[:0]
+        return Als(self.settings, self.kind, self.fitted)._solved(
+            arrivals.data.item_counts > 0, arrivals
+        )
+
+    def update(self, increment: Increment) -> PlacedVectors:
+        return self._solved(increment.due, increment)
+
+    def _solved(self, wanted: Mask, arrivals: Arrivals) -> PlacedVectors:
+        data, unplaced = arrivals.data, Als(self.settings, self.kind, self.fitted)
+        new = ~grown(self.fitted.tier.present, data.n_items, False)
+        changed = new & wanted
+        items = np.flatnonzero(changed).astype(np.int32)
+        vectors = unplaced.vectors_of(items)
         if len(items):
             cells = baskets_of(data).liked.cells
             cells = cells.take(np.unique(cells.owners[changed[cells.columns]]))
             weights = _weights(cells, self.fitted.confidence, 1.0)
-            users = fold_in(weights.where(~new[weights.columns]), np.array(known))
-            holders = transpose(weights.where(new[weights.columns]), data.n_items).take(items)
+            users = unplaced._folded(weights.where(~new[weights.columns]))
+            holders = transpose(weights.where(changed[weights.columns]), data.n_items).take(items)
             vectors = fold_in_columns(holders, users, self.fitted.whitener)
         return PlacedVectors(self.place_vectors(items, vectors, arrivals))
 
     def history_vectors(self, histories: Histories) -> Floats:
-        weights = self._confidences(histories)
+        return self._folded(self._confidences(histories))
+
+    def _folded(self, weights: Rows) -> Floats:
         items, places = np.unique(weights.columns, return_inverse=True)
         return fold_in(weights._replace(columns=places.astype(np.int32)), self.vectors_of(items))
 

@@ -11,12 +11,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from twinbeat.core.grouping import transpose
-from twinbeat.core.rows import Doubles, Floats, Mask, Positions, Rows, look_up
+from twinbeat.core.rows import Doubles, Floats, Mask, Positions, Rows, grown, look_up
+from twinbeat.data.arrivals import Arrivals, Increment
 from twinbeat.data.histories import Histories
-from twinbeat.models.base import Arrivals, Predictions
+from twinbeat.models.base import Predictions
 from twinbeat.models.embedded import EmbeddedModel, FittedVectors, PlacedVectors, VectorSettings
 from twinbeat.models.factorisation.explicit_solver import deviations, factorise
 from twinbeat.models.factorisation.ridge import Penalty, solve
@@ -72,16 +74,25 @@ class Svd(EmbeddedModel):
 
     def place(self, arrivals: Arrivals) -> PlacedSvd:
         """Items that the fit did not see are solved afresh, so a removed event leaves no trace."""
+        values = arrivals.data.cells.values
+        values = values if len(values) else np.array([self.fitted.mean])
+        unplaced = Svd(self.settings, self.kind, self.fitted)
+        return unplaced._solved(np.ones(arrivals.data.n_items, np.bool_), arrivals, values)
+
+    def update(self, increment: Increment) -> PlacedSvd:
+        values = np.append(increment.data.cells.values, self.placed.value_range)
+        return self._solved(increment.due, increment, values)
+
+    def _solved(self, wanted: Mask, arrivals: Arrivals, values: NDArray[Any]) -> PlacedSvd:
         data, cells = arrivals.data, arrivals.data.cells
         unplaced = Svd(self.settings, self.kind, self.fitted)
-        new = ~look_up(self.fitted.rated, np.arange(data.n_items), False)
+        new = wanted & ~grown(self.fitted.rated, data.n_items, False)
         theirs = cells.where(new[cells.columns])
         raters = np.flatnonzero(theirs.lengths)
         by_item = transpose(theirs.take(raters), data.n_items)
         items = np.flatnonzero(by_item.lengths).astype(np.int32)
         vectors = self._solve(by_item.take(items), unplaced._users(cells.take(raters)), axis=1)
-        values = cells.values if len(cells.values) else self.fitted.mean
-        tier = unplaced.place_vectors(items, vectors, arrivals)
+        tier = self.place_vectors(items, vectors, arrivals)
         return PlacedSvd(tier, (float(values.min()), float(values.max())))
 
     def anchor_vectors(self, items: Positions) -> Floats:

@@ -6,14 +6,11 @@ carry both it and n, and the inner loop touches memory once. Indices are cast to
 which spares numba's test for negative ones.
 """
 
-from functools import partial
-
 import numpy as np
 
-from twinbeat.core.kernels import kernel, spans
+from twinbeat.core.kernels import in_threads, kernel, spans
 from twinbeat.core.rows import Doubles, Floats, Mask, Positions, Rows
 from twinbeat.core.top_k import rows_of_keys, select
-from twinbeat.core.workers import distribute
 
 TALLY = 4.0
 ROUNDING = 1e-6
@@ -29,17 +26,20 @@ def nearest_columns(
     Only positive similarities are kept, and ties go to the lower position. The result has a row
     for every column. Beyond one pass over the matrix, only the wanted columns cost anything.
     """
-    width = len(wanted)
-    unit, holders = _unit_columns(rows, wanted)
-    search = partial(_search_shard, unit, holders, min(count, width), float(shrinkage), min_support)
-    shards = spans(width, width // SHARDS + 1) or [slice(0, 0)]
-    return Rows.stack(distribute("Neighbour blocks", search, shards))
+    used = np.bincount(rows.columns, minlength=len(wanted)) > 0
+    if not used.all():  # The search pays for every column, so empty ones are left out.
+        columns, places = np.flatnonzero(used).astype(np.int32), np.cumsum(used, dtype=np.int32) - 1
+        rows = rows._replace(columns=places[rows.columns])
+        found = nearest_columns(rows, wanted[used], count, shrinkage, min_support)
+        starts = found.starts[np.append(0, places + 1)]
+        return Rows(starts, columns[found.columns], found.values)
+    width, (unit, holders) = len(wanted), _unit_columns(rows, wanted)
 
+    def search(shard: slice) -> Rows:
+        limits = min(count, width), float(shrinkage), min_support
+        return _search(unit, holders, shard.start, shard.stop, *limits)
 
-def _search_shard(
-    unit: Rows, holders: Rows, count: int, shrinkage: float, min_support: int, shard: slice
-) -> Rows:
-    return _search(unit, holders, shard.start, shard.stop, count, shrinkage, min_support)
+    return Rows.stack(in_threads(search, spans(width, width // SHARDS + 1) or [slice(0, 0)]))
 
 
 @kernel

@@ -24,6 +24,23 @@ class Opinions(NamedTuple):
     means: Doubles
     """What each neighbour's value deviates from."""
 
+    def replacing(self, users: Positions, newer: "Opinions", count: int) -> "Opinions":
+        """The `count` most similar, with those of `newer`, which numbers `users`, for theirs."""
+        own, theirs = self.neighbours, newer.neighbours
+        both = Rows.stack([own, theirs._replace(columns=users[theirs.columns])])
+        owners = np.append(own.owners, theirs.owners)
+        outdated = np.append(np.isin(own.columns, users), np.zeros(len(theirs.columns), np.bool_))
+        order = np.lexsort((-both.values, owners))
+        order = order[~outdated[order]]
+        ranked = Rows.of_lengths(
+            np.bincount(owners[order], minlength=own.height),
+            both.columns[order],
+            both.values[order],
+        )
+        kept = ranked.places < count
+        values, means = np.append(self.values, newer.values), np.append(self.means, newer.means)
+        return Opinions(ranked.where(kept), values[order[kept]], means[order[kept]])
+
 
 class ItemMeans(NamedTuple):
     """The means to fall back on."""

@@ -21,15 +21,17 @@ from twinbeat.core.kernels import kernel
 from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
 from twinbeat.core.scratch import SLOTS
 from twinbeat.core.top_k import entries_of
+from twinbeat.data.arrivals import Arrivals, Increment
 from twinbeat.data.baskets import baskets_of
 from twinbeat.data.histories import Histories
-from twinbeat.models.base import Arrivals, Predictions, Term
+from twinbeat.data.kinds import Kind
+from twinbeat.models.base import Predictions, Term
 from twinbeat.models.knn.cosine import nearest_columns
 from twinbeat.models.knn.estimates import Estimates, ItemMeans, Opinions, user_means
 from twinbeat.models.knn.pearson import correlated_columns
 from twinbeat.models.knn.similarities import SimilaritySettings
 from twinbeat.models.linked import FittedLinks, LinkedModel, PlacedLinks, both_ways
-from twinbeat.models.preparation import centred, newest, strengths
+from twinbeat.models.preparation import centred, newest, strengths, with_other_takers
 
 if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
@@ -58,15 +60,23 @@ class ItemKnn(LinkedModel):
 
     @classmethod
     def fit(cls, data: Dataset, settings: ItemKnnSettings, seed: int) -> FittedItemKnn:
-        links = _neighbours(data, np.ones(data.n_items, np.bool_), settings)
+        links = _neighbours(
+            _compared(data, settings), np.ones(data.n_items, bool), data.kind, settings
+        )
         return FittedItemKnn(links, data.item_counts, ItemMeans.of(data.cells, data.n_items))
 
     def place(self, arrivals: Arrivals) -> PlacedLinks:
         new = self.awaiting_links(arrivals.data)
         if not new.any():
             return PlacedLinks()
-        outward = _neighbours(arrivals.data, new, self.settings)
-        return PlacedLinks(both_ways(outward, outward.values, new, self.settings.neighbours))
+        return PlacedLinks(self._links(_compared(arrivals.data, self.settings), new))
+
+    def update(self, increment: Increment) -> PlacedLinks:
+        new = self.unlinked(increment.due)
+        if not new.any():
+            return self.placed
+        rows = with_other_takers(_compared(increment.data, self.settings), increment.takers)
+        return self.relinked(new, self._links(rows, new), self.settings.neighbours)
 
     def weights(self, histories: Histories) -> Floats:
         return strengths(histories.cells, self.kind).values
@@ -77,6 +87,10 @@ class ItemKnn(LinkedModel):
     def working(self, history: Histories, item: int) -> list[Term]:
         pair = np.zeros(1, np.int32), np.array([item], np.int32)
         return self._estimates(history.cells, *pair).working(of_users=False)
+
+    def _links(self, rows: Rows, new: Mask) -> Rows:
+        outward = _neighbours(rows, new, self.kind, self.settings)
+        return both_ways(outward, outward.values, new, self.settings.neighbours)
 
     def _estimates(self, cells: Rows, askers: Positions, items: Positions) -> Estimates:
         """A weighted mean of ratings is the user's mean plus that of the deviations from it."""
@@ -110,10 +124,11 @@ def _entries_of_links(
     return entries
 
 
-def _neighbours(data: Dataset, wanted: Mask, settings: ItemKnnSettings) -> Rows:
-    similarity, cells = settings.similarity_on(data.kind), baskets_of(data).cells
-    rows = newest(
-        centred(cells) if similarity == "adjusted-cosine" else cells, settings.max_history
-    )
-    search = correlated_columns if similarity == "pearson" else nearest_columns
+def _compared(data: Dataset, settings: ItemKnnSettings) -> Rows:
+    cells, adjusted = baskets_of(data).cells, settings.similarity_on(data.kind) == "adjusted-cosine"
+    return newest(centred(cells) if adjusted else cells, settings.max_history)
+
+
+def _neighbours(rows: Rows, wanted: Mask, kind: Kind, settings: ItemKnnSettings) -> Rows:
+    search = correlated_columns if settings.similarity_on(kind) == "pearson" else nearest_columns
     return search(rows, wanted, settings.neighbours, settings.shrinkage, settings.min_support)

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from twinbeat.core.rows import Doubles, Floats, Mask, Positions, look_up
+from twinbeat.data.arrivals import Arrivals, Increment
 from twinbeat.data.visits import visits_of
-from twinbeat.models.base import Arrivals
 from twinbeat.models.embedded import EmbeddedModel
 from twinbeat.models.siamese.siamese_state import FittedSiamese, PlacedSiamese, SiameseSettings
 from twinbeat.models.vectors.tiers import FittedTier
@@ -53,20 +53,27 @@ class Siamese(EmbeddedModel):
 
     def place(self, arrivals: Arrivals) -> PlacedSiamese:
         """Embed the items that are new, or were edited since they were last embedded."""
+        stamps, before = _stamps(arrivals.data), (self.placed or self.fitted).stamps
+        changed = stamps != look_up(before, np.arange(len(stamps)), 0)
+        return self._embedded(changed, arrivals, stamps)
+
+    def update(self, increment: Increment) -> PlacedSiamese:
+        """The stamps stay, so the next whole placement embeds these items once more."""
+        data = increment.data
+        return self._embedded(data.catalogue.holds(data.n_items), increment, self.placed.stamps)
+
+    def _embedded(self, wanted: Mask, arrivals: Arrivals, stamps: Doubles) -> PlacedSiamese:
         data, catalogue = arrivals.data, arrivals.data.catalogue
-        stamps, before = _stamps(data), (self.placed or self.fitted).stamps
-        changed = np.flatnonzero(stamps != look_up(before, np.arange(data.n_items), 0))
-        vectors = np.zeros((len(changed), self.fitted.tier.vectors.shape[1]), np.float32)
-        described = stamps[changed] > 0
+        changed = np.flatnonzero(wanted).astype(np.int32)
+        vectors = np.zeros_like(self.vectors_of(changed))
+        described = catalogue.holds(data.n_items)[changed]
         if described.any() and catalogue.column_types:
             fields = self._embedder.featuriser.fields
             fitted = {column for field in fields for column in field.columns.items()}
             retyped = [name for name, _ in catalogue.column_types.items() - fitted]
             rows = catalogue.rows(data.n_items).gather(changed[described])
             vectors[described] = self.embed(catalogue.attributes[rows].drop(retyped))
-        return PlacedSiamese(
-            self.place_vectors(changed.astype(np.int32), vectors, arrivals), stamps
-        )
+        return PlacedSiamese(self.place_vectors(changed, vectors, arrivals), stamps)
 
     def with_items(self, items: Positions, features: pl.DataFrame, eligible: Mask) -> Self:
         if not len(items):

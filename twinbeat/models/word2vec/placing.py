@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from twinbeat.core.kernels import vector_kernel
-from twinbeat.core.rows import Doubles, Floats, Offsets, Positions, Rows, look_up
+from twinbeat.core.rows import Doubles, Floats, Offsets, Positions, Rows
 
 
-def fold_in(visits: Rows, items: Positions, known: Floats, window: int) -> Floats:
+def fold_in(
+    visits: Rows, items: Positions, known: Callable[[Positions], Floats], window: int
+) -> Floats:
     """For each of these sorted items, the mean direction and the mean length of its context.
 
     Its context is the `window` nearest items with a vector on each side of each occurrence, each
     weighing 1 / distance. An item without context gets zeros.
     """
     others, words = np.unique(visits.columns, return_inverse=True)
-    vectors = look_up(known, others, 0)
+    vectors = known(others)
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     # Summing these rows sums the directions, the lengths and the weights at once.
     terms = np.hstack([_ratio(vectors, lengths), lengths, np.ones_like(lengths)])

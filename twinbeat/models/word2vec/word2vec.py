@@ -13,9 +13,9 @@ import numpy as np
 from pydantic import Field
 
 from twinbeat.core.errors import SettingsError
-from twinbeat.core.rows import Doubles, Floats, Mask, Rows, look_up
+from twinbeat.core.rows import Doubles, Floats, Mask, Rows, grown
+from twinbeat.data.arrivals import Arrivals, Increment
 from twinbeat.data.visits import PAUSE_MINUTES, sharing_visits, visits_of
-from twinbeat.models.base import Arrivals
 from twinbeat.models.embedded import EmbeddedModel, FittedVectors, PlacedVectors, VectorSettings
 from twinbeat.models.vectors.tiers import FittedTier
 from twinbeat.models.word2vec.epochs import train
@@ -56,11 +56,6 @@ class FittedWord2vec(FittedVectors):
     """The loss of each epoch."""
 
 
-@dataclass(frozen=True)
-class PlacedWord2vec(PlacedVectors):
-    events: int
-
-
 class Word2vec(EmbeddedModel):
     name = "word2vec"
     needs = frozenset({"visits"})
@@ -68,7 +63,6 @@ class Word2vec(EmbeddedModel):
 
     settings: Word2vecSettings
     fitted: FittedWord2vec
-    placed: PlacedWord2vec
 
     @classmethod
     def fit(cls, data: Dataset, settings: Word2vecSettings, seed: int) -> FittedWord2vec:
@@ -81,34 +75,29 @@ class Word2vec(EmbeddedModel):
         vectors, losses = learn_vectors(visits, data.n_items, settings, seed)
         return FittedWord2vec(FittedTier.of(vectors, settings.exact_up_to, seed), np.array(losses))
 
-    def place(self, arrivals: Arrivals) -> PlacedWord2vec:
-        """Each new item that a fresh event concerns is placed anew, from all of its visits."""
-        data, events = arrivals.data, arrivals.data.events
-        changed = self._changed(arrivals)
-        items = np.flatnonzero(changed).astype(np.int32)
-        known = self.fitted.tier.vectors
-        vectors = known[:0]
-        if len(items):
-            theirs = events[sharing_visits(data, changed[events.item])]
-            touched = replace(data, log=theirs, borrowed=data.standards)
-            visits = visits_of(touched, self.settings.pause_minutes)
-            vectors = fold_in(visits, items, known, self.settings.window)
-        return PlacedWord2vec(self.place_vectors(items, vectors, arrivals), len(events))
+    def place(self, arrivals: Arrivals) -> PlacedVectors:
+        """Each item that has no fitted vector is placed afresh, from all of its visits."""
+        unplaced = Word2vec(self.settings, self.kind, self.fitted)
+        return unplaced._folded(arrivals.data.item_counts > 0, arrivals)
+
+    def update(self, increment: Increment) -> PlacedVectors:
+        return self._folded(increment.due, increment)
 
     def summary(self) -> dict[str, Any]:
         losses = self.fitted.objectives.tolist()
         return super().summary() | {"objective": losses[-1], "objectives": [losses]}
 
-    def _changed(self, arrivals: Arrivals) -> Mask:
-        """The items with no fitted vector whose visits may differ from the last placement's."""
-        data, fresh = arrivals.data, arrivals.fresh
-        changed = np.zeros(data.n_items, np.bool_)
-        if fresh.any():
-            changed[data.events.item[sharing_visits(data, fresh)]] = True
-        if self.placed and self.placed.events != np.count_nonzero(~fresh):
-            changed[self.placed.tier.items] = True  # Events were removed, perhaps theirs.
-        changed[look_up(self.fitted.tier.present, np.arange(data.n_items), False)] = False
-        return changed
+    def _folded(self, wanted: Mask, arrivals: Arrivals) -> PlacedVectors:
+        data, events = arrivals.data, arrivals.data.events
+        new = wanted & ~grown(self.fitted.tier.present, data.n_items, False)
+        items = np.flatnonzero(new).astype(np.int32)
+        theirs = events[sharing_visits(data, new[events.item])]
+        touched = replace(data, log=theirs, borrowed=data.standards)
+        visits = visits_of(touched, self.settings.pause_minutes)
+        known = Word2vec(self.settings, self.kind, self.fitted).vectors_of
+        vectors = fold_in(visits, items, known, self.settings.window)
+        found = vectors.any(axis=1)
+        return PlacedVectors(self.place_vectors(items[found], vectors[found], arrivals))
 
 
 def learn_vectors(
