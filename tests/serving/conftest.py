@@ -6,16 +6,16 @@ import pytest
 
 from tests.support import eventually
 from twinbeat.serving.app import create_app
-from twinbeat.serving.server import address_of, listen, server_for
+from twinbeat.serving.server import address_of, listen
+from twinbeat.serving.worker import Worker
 
 
 @contextmanager
 def running(workspace, token=None):
     app = create_app(workspace, token)
-    server = server_for(app)
     with listen("127.0.0.1", 0) as listener:
-        address = address_of(listener)
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        server, address = Worker(app, listener), address_of(listener)
+        thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         try:

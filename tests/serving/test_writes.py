@@ -1,5 +1,7 @@
 import math
+import os
 import re
+import signal
 import time
 from datetime import UTC, datetime
 
@@ -7,7 +9,7 @@ import httpx
 import pytest
 from prefect.settings import temporary_settings
 
-from tests.operating import started
+from tests.operating import descendants, started
 from tests.support import MARKET, Shop, eventually, listed
 from twinbeat.flows import forget, refresh, retrain
 from twinbeat.warehouse.inbox.segments import Segments
@@ -62,7 +64,7 @@ def test_writes_show_at_once_and_outlive_a_kill_and_the_next_releases(blended, s
 
     log, words = tmp_path / "log", ("twinbeat", "serve", "-w", blended.root, "--port", 0)
     before, other = blended.status().events, served(blended)
-    with started(log, *words, until="Ctrl-C") as process:
+    with started(log, *words, until="Ctrl-C"):
         address = re.search(r"http://127\.0\.0\.1:\d+", log.read_text())[0]
         with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
             sold = get(client, "/similar", item=TWIN)[0]
@@ -73,7 +75,8 @@ def test_writes_show_at_once_and_outlive_a_kill_and_the_next_releases(blended, s
             assert post(client, "/events", {"user": USER, "item": taken}) == 1
             check(client)
             assert post(client, "/events", {"user": "last", "item": TWIN}) == 1
-            process.kill()
+            for each in descendants(log):
+                os.kill(int(each.name), signal.SIGKILL)
 
     eventually(lambda: TWIN not in get(other, "/recommend", user="last", k=300))
     check(other)

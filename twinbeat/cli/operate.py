@@ -13,6 +13,7 @@ from twinbeat.cli.output import complain, print_table, say
 from twinbeat.cli.running import prepare_prefect
 from twinbeat.cli.shared_options import HERE, Folder
 from twinbeat.pipeline.workspace import Workspace
+from twinbeat.serving.workers import MOST_BY_DEFAULT, MOST_WORKERS, Workers
 from twinbeat.tasks.prefect_server import LOOPBACK
 
 if TYPE_CHECKING:
@@ -24,6 +25,15 @@ commands = Typer()
 
 Host = Annotated[str, Option(help="Any but a loopback address needs a token in TWINBEAT_TOKEN.")]
 Port = Annotated[int, Option(min=0, max=65535, help="Of the HTTP API. 0: any free port.")]
+WorkerCount = Annotated[
+    int | None,
+    Option(
+        "--workers",
+        min=1,
+        max=MOST_WORKERS,
+        help=f"Processes of the HTTP API. By default one for each core, up to {MOST_BY_DEFAULT}.",
+    ),
+]
 PrefectPort = Annotated[
     int,
     Option("--prefect-port", min=0, max=65535, help="Of Prefect's UI and API. 0: any free port."),
@@ -34,9 +44,14 @@ WorkPool = Annotated[
 
 
 @commands.command()
-def up(port: Port = API_PORT, prefect_port: PrefectPort = 4200, folder: Folder = HERE) -> None:
+def up(
+    port: Port = API_PORT,
+    prefect_port: PrefectPort = 4200,
+    workers: WorkerCount = None,
+    folder: Folder = HERE,
+) -> None:
     """Run Prefect, the schedules and the HTTP API, until stopped."""
-    from twinbeat.serving.server import address_of, child_server, listen
+    from twinbeat.serving.server import address_of, listen
     from twinbeat.tasks.prefect_server.persistent import former_keys, sole_operator, standing_server
 
     workspace, stop = prepare_prefect(folder), Stop()
@@ -44,7 +59,7 @@ def up(port: Port = API_PORT, prefect_port: PrefectPort = 4200, folder: Folder =
         sole_operator(workspace),
         standing_server(workspace, prefect_port) as server,
         listen(LOOPBACK, port) as listener,
-        child_server(workspace, listener) as check_api,
+        Workers(workspace, listener, workers) as api,
     ):
         from twinbeat.flows import connection, deployments, serving
 
@@ -56,20 +71,22 @@ def up(port: Port = API_PORT, prefect_port: PrefectPort = 4200, folder: Folder =
                 prefect = [("Prefect UI", server.address), ("Prefect API", server.api_url)]
                 print_table([*prefect, ("HTTP API", address_of(listener))])
                 report(workspace, plans.values())
-                stop.wait(server.check, runner.check, check_api)
+                stop.announce_and_wait(server.check, runner.check, api.check)
 
 
 @commands.command()
-def serve(host: Host = LOOPBACK, port: Port = API_PORT, folder: Folder = HERE) -> None:
+def serve(
+    host: Host = LOOPBACK, port: Port = API_PORT, workers: WorkerCount = None, folder: Folder = HERE
+) -> None:
     """Run the HTTP API and the explorer alone, until stopped."""
-    from twinbeat.serving.server import address_of, listen, load_app, run
+    from twinbeat.serving.server import address_of, listen
 
-    workspace = Workspace.at(folder)
-    with listen(host, port) as listener:
-        app = load_app(workspace)
-        workspace.checked()
-        say(f"Serving on {address_of(listener)}. Ctrl-C stops it.")
-        run(app, listener)
+    workspace, stop = Workspace.at(folder), Stop()
+    with listen(host, port) as listener, Workers(workspace.checked(), listener, workers) as api:
+        stop.wait(api.check, until=api.ready)
+        if not stop.asked:
+            say(f"Serving on {address_of(listener)}. Ctrl-C stops it.")
+        stop.wait(api.check)
 
 
 @commands.command()
@@ -88,7 +105,7 @@ def deploy(work_pool: WorkPool = None, folder: Folder = HERE) -> None:
         stop, plans = Stop(), deployments.register(workspace)
         with serving.serving(workspace, plans) as runner:
             report(workspace, plans.values())
-            stop.wait(runner.check)
+            stop.announce_and_wait(runner.check)
 
 
 def report(workspace: Workspace, plans: Iterable[Plan]) -> None:
@@ -112,12 +129,15 @@ class Stop:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._note)
 
-    def wait(self, *checks: Callable[[], None]) -> None:
-        say("Running. Ctrl-C stops everything.")
-        while not self.asked:
+    def wait(self, *checks: Callable[[], None], until: Callable[[], bool] = lambda: False) -> None:
+        while not self.asked and not until():
             for check in checks:
                 check()
-            time.sleep(0.2)
+            time.sleep(0.1)
+
+    def announce_and_wait(self, *checks: Callable[[], None]) -> None:
+        say("Running. Ctrl-C stops everything.")
+        self.wait(*checks)
         complain("Stopping.")
 
     def _note(self, *_: object) -> None:

@@ -9,10 +9,13 @@ from fastapi import FastAPI
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.serving import error_responses, explorer, prometheus, reads, writes
 from twinbeat.serving.guard import Guard, refuse_large_body
-from twinbeat.serving.live_state import Live
+from twinbeat.serving.live_state import Live, UpToDate
+from twinbeat.serving.roster import Roster
 
 
-def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
+def create_app(
+    workspace: Workspace, token: str | None = None, roster: Roster | None = None
+) -> FastAPI:
     app = FastAPI(
         title="Twinbeat",
         summary="Similar items and for-you lists from the live release.",
@@ -26,15 +29,16 @@ def create_app(workspace: Workspace, token: str | None = None) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.workspace = workspace
-    app.state.live = Live(workspace)
-    app.state.traffic = prometheus.Traffic()
+    app.state.roster = roster = roster or Roster.alone()
+    app.state.live = Live(workspace, roster)
     app.include_router(reads.router)
     app.include_router(writes.router)
     app.include_router(prometheus.router)
     app.include_router(explorer.router)
     app.add_exception_handler(413, refuse_large_body)
+    app.add_middleware(UpToDate, live=app.state.live)
     app.add_middleware(Guard, token=token)
-    app.add_middleware(prometheus.Meter, traffic=app.state.traffic)
+    app.add_middleware(prometheus.Meter, roster=roster)
     return app
 
 

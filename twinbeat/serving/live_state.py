@@ -2,10 +2,16 @@
 
 import logging
 import time
+import zlib
+from asyncio import get_running_loop
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import filterfalse
 from threading import Event, Lock, Thread
-from typing import Self
+from typing import NamedTuple, Self
+
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from twinbeat.core.errors import NotFoundError, TwinbeatError
 from twinbeat.core.rows import UNKNOWN
@@ -13,8 +19,10 @@ from twinbeat.pipeline.releases.live import live_name, open_live
 from twinbeat.pipeline.releases.release import Release
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.ranking.recommender import Recommender
+from twinbeat.ranking.stored import WIDTH
 from twinbeat.serving.overlay import Overlay
 from twinbeat.serving.posted_events import PostedEvents
+from twinbeat.serving.roster import Roster
 from twinbeat.warehouse.inbox import segments
 from twinbeat.warehouse.inbox.segments import Batch, Item, Segments
 from twinbeat.warehouse.inbox.tail import Tail
@@ -22,15 +30,27 @@ from twinbeat.warehouse.inbox.tail import Tail
 POLL_SECONDS = 0.05
 REOPEN_SECONDS = 30
 """How soon a release that could not be opened is tried again."""
+PATIENCE_SECONDS = 10
+"""How long a worker that has opened a release waits for the others, to switch together."""
 
 logger = logging.getLogger(__name__)
 
 
-class Live:
-    """A thread follows the releases and the inbox, so that a reader never waits for either."""
+class _Opened(NamedTuple):
+    overlay: Overlay
+    at: float
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+
+class Live:
+    """A thread follows the releases and the inbox.
+
+    A reader waits only for what another worker has already shown to a client: see `is_behind`.
+    """
+
+    def __init__(self, workspace: Workspace, roster: Roster | None = None) -> None:
+        self.workspace, self._roster = workspace, roster or Roster.alone()
+        self._changes_seen = 0
+        self._next: _Opened | None = None
         self._tail = Tail(Segments(workspace.inbox))
         self._overlay: Overlay | None = None
         self._purge = ""
@@ -54,11 +74,20 @@ class Live:
             raise NotFoundError("No release is live yet. Make one with `twinbeat run`.")
         return current
 
+    def is_behind(self) -> bool:
+        """Whether another worker has stored a write, or switched release, since the last look."""
+        return self._roster.changes_elsewhere() != self._changes_seen
+
+    def catch_up(self) -> None:
+        if self.is_behind():  # An earlier request may have seen to it.
+            _succeeds(self._follow_others)
+
     def post(self, batch: Batch) -> int:
         """Returns how many rows were new, once they are on disk and in `current()`."""
         with self._writing:
             stored = self._tail.append(batch)
             self._amend(self._overlay)
+            self._roster.own.changes += 1
         return stored
 
     def withdraw(self, items: list[str]) -> int:
@@ -77,17 +106,26 @@ class Live:
             self._look()
 
     def _look(self) -> None:
-        for follow in (self._follow_release, self._follow_inbox):
-            try:
-                follow()
-            except Exception:
-                logger.exception("Cannot bring the server up to date; it answers as before")
+        for follow in (self._follow_release, self._follow_others):
+            if not _succeeds(follow):
                 self._stopping.wait(1)
 
-    def _follow_inbox(self) -> None:
+    def _follow_others(self) -> None:
         with self._writing:
-            self._tail.catch_up()
-            self._amend(self._overlay)
+            changes = self._roster.changes_elsewhere()
+            try:
+                if self._next and self._others_are_ready(self._next.at):
+                    self._switch_to(self._next.overlay)
+                else:
+                    self._tail.catch_up()
+                    self._amend(self._overlay)
+            finally:  # After a failure it is for the thread to try again, not for every reader.
+                self._changes_seen = changes
+
+    def _others_are_ready(self, since: float) -> bool:
+        if not self._overlay or time.monotonic() > since + PATIENCE_SECONDS:
+            return True
+        return all(slot.tried == self._roster.own.tried for slot in self._roster.others_serving())
 
     def _follow_release(self) -> None:
         name = live_name(self.workspace)
@@ -95,7 +133,11 @@ class Live:
         # `forget` deletes releases that it cannot replace, and they must not live on in memory.
         deleted = served is not None and not (self.workspace.releases / served).exists()
         waiting = name == self._tried[0] and time.monotonic() < self._tried[1] + REOPEN_SECONDS
-        if not deleted and (name == served or waiting):
+        if not deleted and name == served:  # LIVE may have come back before the switch was made.
+            self._tried = None, 0.0
+            self._offer(None, name)
+            return
+        if not deleted and waiting:
             return
         self._tried = name, time.monotonic()
         overlay = None
@@ -104,8 +146,15 @@ class Live:
         except (TwinbeatError, OSError) as error:
             logger.warning("Cannot open release %s: %s", name, error)
         finally:
-            if overlay or deleted:
-                self._switch_to(overlay)
+            self._offer(overlay, name)
+            if deleted:
+                with self._writing:
+                    self._switch_to(overlay)
+
+    def _offer(self, overlay: Overlay | None, name: str | None) -> None:
+        with self._writing:
+            self._next = _Opened(overlay, time.monotonic()) if overlay else None
+            self._roster.own.tried = zlib.crc32(repr(name).encode())
 
     def _open(self) -> Overlay:
         released = open_live(self.workspace)
@@ -115,10 +164,12 @@ class Live:
         return overlay
 
     def _switch_to(self, overlay: Overlay | None) -> None:
-        with self._writing:
-            self._tail.catch_up()
-            self._amend(overlay)
-            self._tail.let_go(overlay.manifest.inbox if overlay else 0)
+        """The others hear of it first, so that no client sees the old release after the new."""
+        self._next = None
+        self._roster.own.changes += 1
+        self._tail.catch_up()
+        self._amend(overlay)
+        self._tail.let_go(overlay.manifest.inbox if overlay else 0)
 
     def _amend(self, overlay: Overlay | None) -> None:
         if overlay:
@@ -131,6 +182,28 @@ class Live:
         self._overlay, self._purge = overlay, self._tail.forgotten.purge
 
 
+class UpToDate:
+    """Holds a request until this worker knows all that the others have shown to clients."""
+
+    def __init__(self, app: ASGIApp, live: Live) -> None:
+        self.app, self._live = app, live
+        self._thread = ThreadPoolExecutor(1, "catch-up")
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and self._live.is_behind():
+            await get_running_loop().run_in_executor(self._thread, self._live.catch_up)
+        await self.app(scope, receive, send)
+
+
+def _succeeds(follow: Callable[[], None]) -> bool:
+    try:
+        follow()
+    except Exception:
+        logger.exception("Cannot bring the server up to date; it answers as before")
+        return False
+    return True
+
+
 def _warm(rehearsal: Overlay) -> None:
     """Load the kernels and indexes that the first reads and posts would otherwise wait for."""
     lookups = rehearsal.released.lookups
@@ -140,6 +213,6 @@ def _warm(rehearsal: Overlay) -> None:
     rehearsal.add(Batch(at=0, items=[Item(item)], events=[posted]))
     for recommender in (rehearsal.released, rehearsal.amended()):
         with suppress(TwinbeatError):
-            recommender.similar(item)
+            recommender.similar(item, WIDTH + 1)  # Past the stored ones, so the models are asked.
             recommender.recommend(user, viewed=[item])
             recommender.predict(user, item)

@@ -1,21 +1,19 @@
 """Prometheus metrics. No label comes from a request, so they are bounded."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Awaitable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
+from itertools import accumulate, takewhile
 from time import perf_counter
+from typing import cast
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import (
-    CONTENT_TYPE_PLAIN_0_0_4,
-    CollectorRegistry,
-    Histogram,
-    ProcessCollector,
-    generate_latest,
-)
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.datastructures import State
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -24,30 +22,17 @@ from twinbeat.core.errors import TwinbeatError
 from twinbeat.pipeline.problems import standing_problems
 from twinbeat.pipeline.releases.live import last_refreshed
 from twinbeat.pipeline.releases.release import Release
+from twinbeat.serving.roster import BUCKETS, Histogram, Roster
 
-BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 MOST_PROBLEMS, REASON_LENGTH = 50, 200
 
 router = APIRouter(tags=["read"])
 
 
-class Traffic:
-    def __init__(self) -> None:
-        self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
-        seconds = Histogram(
-            "twinbeat_request_seconds",
-            "Time to answer a request.",
-            ("route", "status"),
-            registry=self.registry,
-            buckets=BUCKETS,
-        )
-        self.seconds = cache(seconds.labels)
-
-
 class Meter:
-    def __init__(self, app: ASGIApp, traffic: Traffic) -> None:
-        self.app, self.traffic = app, traffic
+    def __init__(self, app: ASGIApp, roster: Roster) -> None:
+        self.app, self._slot = app, roster.own
+        self._histogram = cache(self._find_histogram)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -62,8 +47,50 @@ class Meter:
         try:
             return await self.app(scope, receive, send_noting)
         finally:
-            route = getattr(scope.get("route"), "path", "other")
-            self.traffic.seconds(route, status).observe(perf_counter() - start)
+            seconds = perf_counter() - start
+            histogram = self._histogram(getattr(scope.get("route"), "path", "other"), status)
+            histogram.counts[bisect_left(BUCKETS, seconds)] += 1
+            histogram.seconds += seconds
+
+    def _find_histogram(self, route: str, status: int) -> Histogram:
+        """The one that an earlier worker left in this slot, or else the first free one."""
+        wanted = route.encode(), status
+        for histogram in self._slot.histograms:
+            if not histogram.status or (histogram.route, histogram.status) == wanted:
+                histogram.route, histogram.status = wanted
+                return cast(Histogram, histogram)
+        return Histogram()
+
+
+class WorkersCollector(Collector):
+    def __init__(self, roster: Roster) -> None:
+        self.slots = roster.slots
+
+    def collect(self) -> Iterator[Metric]:
+        yield self._requests()
+        families: dict[str, Metric] = {}
+        for number, slot in enumerate(self.slots):
+            for found in ProcessCollector(pid=partial(int, slot.pid), registry=None).collect():
+                empty = Metric(found.name, found.documentation, found.type)
+                family = families.setdefault(found.name, empty)
+                for sample in found.samples:
+                    family.add_sample(sample.name, {"worker": str(number)}, sample.value)
+        yield from families.values()
+
+    def _requests(self) -> Metric:
+        """Added up over the workers."""
+        alike = defaultdict(list)
+        for slot in self.slots:
+            for histogram in takewhile(lambda each: each.status, slot.histograms):
+                alike[histogram.route.decode(), str(histogram.status)].append(histogram)
+        family = HistogramMetricFamily(
+            "twinbeat_request_seconds", "Time to answer a request.", labels=("route", "status")
+        )
+        for labels, histograms in alike.items():
+            counts = map(sum, zip(*(each.counts for each in histograms), strict=True))
+            buckets = zip([*map(str, BUCKETS), "+Inf"], accumulate(counts), strict=True)
+            family.add_metric(labels, list(buckets), sum(each.seconds for each in histograms))
+        return family
 
 
 class FreshnessCollector(Collector):
@@ -105,5 +132,7 @@ class FreshnessCollector(Collector):
 def metrics(request: Request) -> Response:
     """Traffic and freshness, in Prometheus's text format."""
     state = request.app.state
-    text = generate_latest(state.traffic.registry) + generate_latest(FreshnessCollector(state))
+    text = b"".join(
+        map(generate_latest, (WorkersCollector(state.roster), FreshnessCollector(state)))
+    )
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,5 +1,8 @@
 """uvicorn's fast parser, which by itself would buffer a request's head without limit."""
 
+from asyncio import Future
+from functools import cached_property
+
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 LARGEST_HEAD = 2**20
@@ -10,6 +13,15 @@ PARSED_URL = 2**16 - 1
 class BoundedProtocol(HttpToolsProtocol):
     _head_size: int | None = None
     """Of a head that is still arriving."""
+
+    @cached_property
+    def closed(self) -> Future[None]:
+        return self.loop.create_future()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if not self.closed.done():
+            self.closed.set_result(None)
+        super().connection_lost(exc)
 
     def on_url(self, url: bytes) -> None:
         self.url = (self.url + url)[:PARSED_URL]
