@@ -41,7 +41,7 @@ def test_thread_counts_follow_a_containers_quota():
     code = (
         "import numpy, threadpoolctl; from twinbeat.core import threads;"
         "threads.limit_native_threads();"
-        "import faiss; pools = threadpoolctl.threadpool_info();"
+        "import scipy.linalg; pools = threadpoolctl.threadpool_info();"
         "print(threads.thread_count(), max(pool['num_threads'] for pool in pools))"
     )
     plain = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}

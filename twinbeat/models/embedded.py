@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,14 +16,15 @@ from twinbeat.data.histories import Histories
 from twinbeat.data.query import Query
 from twinbeat.models.base import Arrivals, Model
 from twinbeat.models.preparation import type_weights
-from twinbeat.models.vectors.tiers import FittedTier, PlacedTier, Tiers
+from twinbeat.models.vectors.recall import enough_slack, recall_meter
+from twinbeat.models.vectors.tiers import FittedTier, PlacedTier, Tiers, Tuning
 
 RECALL_AT = 10
 RECALL_AT_FOR_USERS = 30
 """Deeper, because the first results are often items that the user has taken."""
 RECALL_SAMPLE = 200
-RECALL_AIM = 0.975
-MOST_PROBES = 1 << 14
+RETUNE_AFTER = 0.25
+"""Changes, as a share of the items that could be found at the last tuning."""
 MOST_UNORDERED = 500
 LEAST_COSINE = 0.1
 """Unrelated vectors are slightly close as often as not."""
@@ -60,15 +60,9 @@ class EmbeddedModel(Model):
         """Give these distinct items these vectors, on top of the earlier placements."""
         tier = self.tiers.placing(items, vectors, arrivals.eligible, self.settings.exact_up_to)
         model = replace(self, placed=PlacedVectors(tier))
-        if not model.tiers.approximate:
+        if tier.tuning.changes_left or not model.tiers.approximate:
             return tier
-        # A user's vector lies between items, so it may need more lists than an item's.
-        histories = arrivals.data.histories
-        users = Query(histories.take(_sample(np.flatnonzero(histories.cells.lengths), seed=0)))
-        return tier._replace(
-            item_probes=model._enough_probes(model._sampled_anchors(seed=0), RECALL_AT),
-            user_probes=model._enough_probes(users, RECALL_AT_FOR_USERS),
-        )
+        return tier._replace(tuning=model._tuned(arrivals.data.histories))
 
     @cached_property
     def tiers(self) -> Tiers:
@@ -97,10 +91,10 @@ class EmbeddedModel(Model):
         return cells.with_values(weights).where(from_end <= self._reach(histories))
 
     def propose(self, query: Query, depth: int) -> Rows:
-        return self.tiers.search(self._query_vectors(query), depth, self._probes(query))
+        return self.tiers.search(self._query_vectors(query), depth, self._slack(query))
 
     def propose_among(self, query: Query, depth: int, eligible: Mask) -> Rows:
-        return self.tiers.search(self._query_vectors(query), depth, None, eligible)
+        return self.tiers.search(self._query_vectors(query), depth, self._slack(query), eligible)
 
     def score(self, query: Query, candidates: Rows) -> Floats:
         return self.tiers.dots(self._query_vectors(query), candidates)
@@ -121,12 +115,15 @@ class EmbeddedModel(Model):
         return Rows.of_table(np.where(shares > 0, recent[order], -1), shares)
 
     def index_recall(self, seed: int) -> float:
-        anchors = self._sampled_anchors(seed)
-        return self._recall_meter(anchors, RECALL_AT)(self._probes(anchors))
+        """It reads every vector that can be found."""
+        if not self.tiers.approximate:
+            return 1.0
+        anchors = self.anchor_vectors(_sample(self.tiers.live_items, seed))
+        return recall_meter(self.tiers, anchors, RECALL_AT)(self.tiers.placed.tuning.item_slack)
 
     def summary(self) -> dict[str, Any]:
         return {
-            "vectors": int(self.fitted.tier.present.sum()),
+            "vectors": len(self.fitted.tier.table.items),
             "items_placed": len(self.tiers.placed.items),
             "index": "approximate" if self.tiers.approximate else "exact",
         }
@@ -139,39 +136,23 @@ class EmbeddedModel(Model):
     def _reach(self, histories: Histories) -> int:
         return max(self.settings.recent, 0 if histories.ordered else MOST_UNORDERED)
 
-    def _probes(self, query: Query) -> int:
-        tier = self.tiers.placed
-        return tier.user_probes if query.anchors is None else tier.item_probes
+    def _slack(self, query: Query) -> float:
+        tuning = self.tiers.placed.tuning
+        return tuning.user_slack if query.anchors is None else tuning.item_slack
 
-    def _sampled_anchors(self, seed: int) -> Query:
-        return Query.about(_sample(self.tiers.live_items, seed))
-
-    def _enough_probes(self, sample: Query, depth: int) -> int:
-        recall_with, probes = self._recall_meter(sample, depth), self._probes(sample)
-        while recall_with(probes) < RECALL_AIM and probes < MOST_PROBES:
-            probes += probes // 2
-        return probes
-
-    def _recall_meter(self, sample: Query, depth: int) -> Callable[[int], float]:
-        """Recall against exact search, by the number of probes.
-
-        A result counts if it scores as high as the last exact one, so that ties cost nothing.
-        """
-        if not self.tiers.approximate:
-            return lambda probes: 1.0
-        vectors = self._query_vectors(sample)
-        exact, bars = self.tiers.search(vectors, depth, None), np.full(len(sample), np.inf)
-        np.minimum.at(bars, exact.owners, exact.values)
-
-        def recall_with(probes: int) -> float:
-            found = self.tiers.search(vectors, depth, probes)
-            missed = len(exact.values) - np.count_nonzero(found.values >= bars[found.owners])
-            return float(1 - missed / max(len(exact.values), 1))
-
-        return recall_with
+    def _tuned(self, histories: Histories) -> Tuning:
+        """A user's vector lies between items, so it needs a slack of its own."""
+        live = self.tiers.live_items
+        anchors = self.anchor_vectors(_sample(live, seed=0))
+        users = histories.take(_sample(np.flatnonzero(histories.cells.lengths), seed=0))
+        return Tuning(
+            enough_slack(self.tiers, anchors, RECALL_AT),
+            enough_slack(self.tiers, self._query_vectors(Query(users)), RECALL_AT_FOR_USERS),
+            int(RETUNE_AFTER * len(live)),
+        )
 
 
-def _sample(positions: Offsets, seed: int) -> Positions:
+def _sample(positions: Offsets | Positions, seed: int) -> Positions:
     rng, size = np.random.default_rng(seed), min(RECALL_SAMPLE, len(positions))
     return rng.choice(positions, size, replace=False).astype(np.int32)
 

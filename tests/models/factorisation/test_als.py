@@ -20,7 +20,7 @@ def test_a_history_is_solved_with_confidence_from_its_values():
     data = log(USERS, ITEMS, values=counts, kind="counts")
     model = fitted("als", data, dimensions=8)
     weights = (10 * np.log1p(counts) / np.log1p(counts).mean())[USERS == 0]
-    taken = model.fitted.tier.vectors[TAKEN[0]]
+    taken = model.vectors_of(np.arange(data.n_items))[TAKEN[0]]
     expected = np.linalg.solve(np.eye(8) + taken.T * weights @ taken, (1 + weights) @ taken)
     np.testing.assert_allclose(model.history_vectors(data.histories)[0], expected, atol=1e-4)
 

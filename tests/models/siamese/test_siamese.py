@@ -62,7 +62,7 @@ def test_only_edited_items_are_embedded_again(model, monkeypatch):
         placed = place(placed, data, DATA.last_serial)
         vectors = placed.vectors_of(EVERY_ITEM)
         np.testing.assert_array_equal(vectors, embed(model, data.catalogue.features(200)))
-        assert np.flatnonzero((vectors != model.fitted.tier.vectors).any(axis=1)).tolist() == [5]
+        assert np.flatnonzero((vectors != model.vectors_of(EVERY_ITEM)).any(axis=1)).tolist() == [5]
     assert heights == [1, 1]
 
 
@@ -113,7 +113,7 @@ def test_a_tiny_table_works_and_an_item_without_a_row_has_no_vector(described):
     recommender = twinbeat.fit("siamese", events, items, lists={"uncatalogued": True})
     fitted = recommender.models["siamese"].fitted
     assert np.flatnonzero(fitted.tier.present).tolist() == list(range(len(described)))
-    assert np.isfinite(fitted.tier.vectors).all()
+    assert np.isfinite(fitted.tier.table.codes).all()
     assert set(listed(recommender.similar("a"))) >= set("bcd")
 
 
@@ -145,7 +145,7 @@ def test_ready_made_vectors_are_learnt_beside_odd_prices():
     taken = 30 * rng.integers(19, size=(3000, 3)) + rng.integers(30, size=(3000, 1))
     events = pl.DataFrame({"user": np.arange(9000) // 3, "item": taken.ravel()})
     recommender = twinbeat.fit("siamese", events, items)
-    assert np.isfinite(recommender.models["siamese"].fitted.tier.vectors).all()
+    assert np.isfinite(recommender.models["siamese"].fitted.tier.table.codes).all()
     never_taken = range(570, 600)
     alike = [
         int(n) % 30 == item % 30 for item in never_taken for n in listed(recommender.similar(item))

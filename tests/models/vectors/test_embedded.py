@@ -11,7 +11,8 @@ from twinbeat.data.histories import Histories
 from twinbeat.data.query import Query
 from twinbeat.models.base import Arrivals
 from twinbeat.models.embedded import EmbeddedModel, FittedVectors, PlacedVectors, VectorSettings
-from twinbeat.models.vectors.tiers import FittedTier
+from twinbeat.models.vectors import tiers
+from twinbeat.models.vectors.tiers import FittedTier, Tuning
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import rank
 
@@ -43,7 +44,14 @@ def placed(model, items, vectors, eligible):
     return replace(model, placed=PlacedVectors(tier))
 
 
-@pytest.fixture(params=[100, 20_000], ids=["approximate", "exact"])
+@pytest.fixture(autouse=True)
+def small_scale(monkeypatch):
+    """Or tables of this size would be read whole, and never settle."""
+    monkeypatch.setattr(tiers, "LEAST_READ", 64)
+    monkeypatch.setattr(tiers, "MOST_RECENT_BYTES", 10_000)
+
+
+@pytest.fixture(params=[100, 3400, 20_000], ids=["approximate", "outgrown", "exact"])
 def market(request):
     """Fitted, then refreshed twice: with new items, edited items, and most of them sold."""
     old, vectors = clustered(0), clustered(1)
@@ -56,7 +64,11 @@ def market(request):
     model = Given(settings, "clicks", store_vectors(old[:FITTED], settings, seed=0))
     model = placed(model, np.arange(FITTED, 3300), old, np.ones(SIZE, bool))
     model = placed(model, np.append(edited, np.arange(FITTED, SIZE)), vectors, eligible)
-    return model, vectors, eligible
+    stored = model.vectors_of(np.arange(SIZE))
+    half_a_step = np.abs(vectors).max(axis=1, keepdims=True) / 253 * (request.param < SIZE)
+    assert (np.abs(stored - vectors) <= half_a_step).all()
+    assert model.tiers.approximate == (request.param < SIZE)
+    return model, stored, eligible
 
 
 def lists_of(model, eligible, anchors):
@@ -131,9 +143,45 @@ def test_a_poor_index_shows_in_its_recall():
     model = Given(settings, "clicks", store_vectors(vectors, settings, seed=0))
     model = placed(model, np.arange(0), vectors, np.ones(SIZE, bool))
     assert model.index_recall(seed=1) > 0.95
-    assert (
-        replace(
-            model, placed=PlacedVectors(model.placed.tier._replace(item_probes=2))
-        ).index_recall(1)
-        < 0.5
-    )
+    poor = model.placed.tier._replace(tuning=Tuning(item_slack=0))
+    assert replace(model, placed=PlacedVectors(poor)).index_recall(1) < 0.5
+
+
+def test_a_score_is_the_same_alone_in_a_batch_and_when_asked_for(market):
+    model, _, _ = market
+    anchors = np.arange(100, 140, dtype=np.int32)
+    batch = model.propose(Query.about(anchors), 20)
+    np.testing.assert_array_equal(model.score(Query.about(anchors), batch), batch.values)
+    for row in range(len(anchors)):
+        alone = model.propose(Query.about(anchors[row : row + 1]), 20)
+        np.testing.assert_array_equal(np.sort(alone.values), np.sort(batch.values[batch.span(row)]))
+
+
+def test_a_small_placement_keeps_the_large_arrays_and_the_tuning(market, monkeypatch):
+    model, vectors, eligible = market
+    monkeypatch.setattr(tiers, "MOST_RECENT_BYTES", 1 << 21)
+    before, after = model.placed.tier, placed(model, [3599], vectors[::-1], eligible).placed.tier
+    assert after.settled is before.settled
+    assert after.reindexed is before.reindexed
+    assert after.tuning[:2] == before.tuning[:2]
+    assert after.tuning.changes_left == max(before.tuning.changes_left - 1, 0)
+    assert sorted(after.items) == [*range(0, FITTED, 10), *range(FITTED, SIZE)]
+
+
+def test_the_index_is_tuned_again_when_many_items_have_gone():
+    settings, vectors = VectorSettings(exact_up_to=100), clustered(0)
+    model = Given(settings, "clicks", store_vectors(vectors, settings, seed=0))
+    for listed, left in ((SIZE, 900), (3500, 800), (2000, 500)):
+        model = placed(model, [], vectors, np.arange(SIZE) < listed)
+        assert model.placed.tier.tuning.changes_left == left
+
+
+@pytest.mark.parametrize("exact_up_to", [100, 20_000])
+def test_only_the_items_that_have_a_vector_take_room(exact_up_to):
+    items, vectors = np.arange(SIZE, dtype=np.int32)[::-1] * 100, clustered(0)
+    sparse = FittedTier.of(vectors, exact_up_to, 0, items)
+    dense = FittedTier.of(vectors, exact_up_to, 0)
+    np.testing.assert_array_equal(sparse.vectors_of(items), dense.vectors_of(np.arange(SIZE)))
+    assert not sparse.vectors_of(np.int32([-1, 1, 100 * SIZE])).any()
+    sizes = [sum(np.asarray(a).nbytes for a in flatten(t).values()) for t in (sparse, dense)]
+    assert sizes[0] - sizes[1] < 100 * SIZE / 5

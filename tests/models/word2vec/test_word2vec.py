@@ -53,8 +53,8 @@ def test_finds_planted_aisles(method):
 def test_padding_the_id_map_changes_nothing(model):
     data = data_of(AISLES)
     spread = replace(data, n_items=500, log=replace(data.events, item=3 * data.events.item))
-    vectors = Word2vec.fit(spread, Word2vecSettings(), 0).tier.vectors
-    assert np.array_equal(vectors[:240:3], model.fitted.tier.vectors)
+    vectors = Word2vec.fit(spread, Word2vecSettings(), 0).tier.vectors_of(np.arange(500))
+    assert np.array_equal(vectors[:240:3], model.vectors_of(np.arange(80)))
     assert vectors.any(axis=1).sum() == 80
 
 

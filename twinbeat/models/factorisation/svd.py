@@ -130,7 +130,7 @@ class Svd(EmbeddedModel):
         users = self._users(histories.cells)[askers]
         values = self.fitted.mean + deviations(users, self.vectors_of(items))
         known = look_up(self.fitted.rated, items, False)
-        known |= look_up(self.placed.tier.slots, items, -1) >= 0
+        known |= self.placed.tier.holds(items)
         sources = SOURCES[2 * (histories.cells.lengths[askers] > 0) + known]
         return Predictions(values.astype(np.float64).clip(*self.placed.value_range), sources)
 

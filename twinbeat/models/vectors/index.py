@@ -1,97 +1,77 @@
-"""The best dot products: from faiss's inverted lists, or exactly where that is as quick."""
+"""An index puts vectors that point the same way in one list, by spherical k-means."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from math import isqrt
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from twinbeat.core.rows import Floats, Mask, Offsets
-from twinbeat.models.vectors.scan import Scanner
+from twinbeat.core.kernels import in_threads, spans, vector_kernel
+from twinbeat.core.row_arithmetic import add
+from twinbeat.core.rows import Floats, Offsets, Positions
+from twinbeat.core.threads import one_blas_thread
 
-Bytes = NDArray[np.uint8]
-NO_INDEX: Bytes = np.zeros(0, np.uint8)
-MOST_PROBED = 0.15
-"""Past this share of the lists, matrix products are quicker for a batch."""
-TRAINING_POINTS_A_LIST = 48
-
-
-def build_index(vectors: Floats, seed: int, lists_of: Bytes = NO_INDEX) -> Bytes:
-    """About 2√n lists, or those of another index, which saves training them."""
-    import faiss
-
-    size, width = vectors.shape
-    centroids = faiss.IndexFlatIP(width)
-    if len(lists_of):
-        trained = _load(lists_of)
-        centroids.add(trained.quantizer.reconstruct_n(0, trained.nlist))
-    lists = centroids.ntotal or min(2 * isqrt(size), size)
-    index = faiss.IndexIVFFlat(centroids, width, lists, faiss.METRIC_INNER_PRODUCT)
-    index.cp.seed, index.cp.min_points_per_centroid = seed, 1
-    index.cp.max_points_per_centroid = TRAINING_POINTS_A_LIST
-    rows = np.flatnonzero(vectors.any(axis=1))
-    present = vectors[rows] if len(rows) < size else vectors
-    index.train(present)
-    index.add_with_ids(present, rows)
-    stored: Bytes = faiss.serialize_index(index)
-    return stored
+TRAINING_POINTS_A_LIST = 32
+ITERATIONS = 5
+SHARD = 2048
+LEAST_SPREAD = 0.05
+"""Vectors that are placed later may lie further from a centroid than the sample did."""
 
 
-@dataclass(frozen=True)
-class Searcher:
-    vectors: Floats
-    live: Mask
-    """The rows that may be found."""
-    index: Bytes
+class Index(NamedTuple):
+    centroids: Floats
+    """Of length 1. With none, all vectors are in one list, and searches are exact."""
+    spreads: Floats
+    """For each list, the typical sine of the angle between its vectors and its centroid."""
+    size: int
+    """How many vectors it was made for."""
 
-    def search(
-        self, queries: Floats, depth: int, probes: int | None = None, allowed: Mask | None = None
-    ) -> Offsets:
-        """The best rows for each query, padded with -1.
+    @staticmethod
+    def none(width: int) -> "Index":
+        return Index(np.zeros((0, width), np.float32), np.zeros(0, np.float32), 0)
 
-        With no `probes` the search is exact, and may be held to the `allowed` rows.
-        """
-        depth = min(depth, self._size)
-        if not depth or not len(queries):
-            return np.zeros((len(queries), 0), np.int64)
-        if probes is None or not len(self.index):
-            scanner = self._scanner if allowed is None else self._scanner.among(allowed)
-            return scanner.search(queries, depth)
-        import faiss
+    @staticmethod
+    def of(vectors: Floats, lengths: Floats, seed: int) -> "Index":
+        """√n lists. Long vectors win most searches, so they are the likelier to be learnt from."""
+        rows = np.flatnonzero((lengths > 0) & np.isfinite(lengths))
+        rng, lists = np.random.default_rng(seed), isqrt(len(rows))
+        lots = rng.exponential(size=len(rows)) / np.square(lengths[rows], dtype=np.float64)
+        chosen = rows[np.argsort(lots)[: TRAINING_POINTS_A_LIST * lists]]
+        points = vectors[chosen] / lengths[chosen, None]
+        centroids = points[rng.choice(len(points), lists, replace=False)]
+        for _ in range(ITERATIONS):
+            nearest = _nearest(centroids, points, np.arange(len(points)))
+            sums = _sums(points, nearest, lists)
+            sizes = np.linalg.norm(sums, axis=1)
+            centroids[sizes > 0] = sums[sizes > 0] / sizes[sizes > 0, None]
+        # The mean cosine of a list's points is the length of their mean. A centroid flatters its
+        # own few points, so each list also counts one point of the average list.
+        cosines = (sizes + sizes.sum() / len(points)) / (np.bincount(nearest, minlength=lists) + 1)
+        spreads = np.sqrt(np.maximum(1 - cosines**2, LEAST_SPREAD**2))
+        return Index(centroids, spreads.astype(np.float32), len(rows))
 
-        # Probe at least as many lists as hold a few times the live rows that are wanted.
-        probes = max(probes, 4 * depth * self._faiss.nlist // self._size + 1)
-        if probes > MOST_PROBED * self._faiss.nlist:
-            return self._scanner.search(queries, depth)
-        options = faiss.SearchParametersIVF(nprobe=probes, sel=self._selector[0])
-        found: Offsets = self._faiss.search(queries, depth, params=options)[1]
-        return found
+    @property
+    def lists(self) -> int:
+        return max(len(self.centroids), 1)
 
-    @cached_property
-    def _size(self) -> int:
-        return int(np.count_nonzero(self.live))
-
-    @cached_property
-    def _scanner(self) -> Scanner:
-        return Scanner.of(self.vectors, self.live)
-
-    @cached_property
-    def _faiss(self) -> Any:
-        return _load(self.index)
-
-    @cached_property
-    def _selector(self) -> tuple[Any, Bytes]:
-        """With its bitmap, which faiss does not keep alive."""
-        import faiss
-
-        bitmap = np.packbits(self.live, bitorder="little")
-        return faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap)), bitmap
+    def lists_of(self, vectors: Floats, rows: Offsets) -> Positions:
+        if not self.size or not len(rows):
+            return np.zeros(len(rows), np.int32)
+        return _nearest(self.centroids, vectors, rows)
 
 
-def _load(index: Bytes) -> Any:
-    """Without a copy, so a memory-mapped index stays on disk until it is searched."""
-    import faiss
+def _nearest(centroids: Floats, vectors: Floats, rows: Offsets) -> Positions:
+    def nearest(shard: slice) -> Offsets:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.asarray((vectors[rows[shard]] @ centroids.T).argmax(axis=1))
 
-    return faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(index), len(index)))
+    with one_blas_thread():
+        return np.concatenate(in_threads(nearest, spans(len(rows), SHARD)), dtype=np.int32)
+
+
+@vector_kernel
+def _sums(points: Floats, lists: Positions, height: int) -> Floats:
+    """sums[l] = Σ points[p], over the points p of list l"""
+    sums = np.zeros((height, points.shape[1]), np.float32)
+    for point, own in enumerate(lists):
+        add(sums, own, points, point, np.float32(1))
+    return sums

@@ -1,93 +1,60 @@
-"""Exact search, the longest vectors first.
+"""Exact search for a batch of queries, by matrix products.
 
-q·v ≤ |q|·|v|, so a query leaves the scan once no vector is long enough to beat what it has found.
+q·v ≤ |q|·|v|, so a query skips a tile in which no vector is long enough to beat what it has found.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
 import numpy as np
 
-from twinbeat.core.kernels import kernel, spans, vector_kernel
-from twinbeat.core.prefetch import AHEAD, prefetch
-from twinbeat.core.rows import Floats, Mask, Offsets
-from twinbeat.core.top_k import GLANCE, admit, key_of, level_of, position_of, score_of
+from twinbeat.core.bitmaps import has_each
+from twinbeat.core.kernels import kernel, spans
+from twinbeat.core.rows import Floats, Offsets, Positions, Rows, look_up
+from twinbeat.core.top_k import GLANCE, admit, key_of, level_of, rows_of_keys, score_of
+from twinbeat.models.vectors.search import ROUNDING, Scope
+from twinbeat.models.vectors.table import Table, Tables, lengths_of
 
-TILE = 4096
-ROWS_KEPT = 8 * TILE
-"""The longest vectors are read by every scan, so they are kept side by side."""
+TILE = 2048
 QUERIES_AT_ONCE = 512
-FEW_QUERIES = 8
-"""For no more than these, copying vectors side by side costs more than it saves."""
 
 
-@dataclass(frozen=True)
-class Scanner:
-    vectors: Floats
-    rows: Offsets
-    """Those that may be found, longest first."""
-    lengths: Floats
-    """Theirs, rounded up."""
-    _tiles: dict[int, Floats] = field(default_factory=dict)
-
-    @staticmethod
-    def of(vectors: Floats, live: Mask) -> "Scanner":
-        # Lengths of 16 bits sort in linear time, and leave vectors of one length in their order.
-        lengths = 1.001 * np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-        coarse = (lengths.view(np.int32) >> 16) + 1
-        rows = np.argsort(-coarse.astype(np.int16), kind="stable")
-        everything = Scanner(vectors, rows, (coarse[rows] << 16).view(np.float32))
-        return everything.among(live & np.isfinite(lengths))
-
-    def among(self, allowed: Mask) -> "Scanner":
-        kept = allowed[self.rows]
-        return Scanner(self.vectors, self.rows[kept], self.lengths[kept])
-
-    def search(self, queries: Floats, depth: int) -> Offsets:
-        """The `depth` best rows for each query, in no order, padded with -1."""
-        batches = spans(len(queries), QUERIES_AT_ONCE)
-        return np.vstack([self._search(queries[batch], depth) for batch in batches])
-
-    def _search(self, queries: Floats, depth: int) -> Offsets:
-        keys = np.empty((len(queries), 2 * depth + GLANCE), np.int64)
-        sizes, floors = np.zeros(len(queries), np.int64), np.full(len(queries), -np.inf, np.float32)
-        active, reach = np.arange(len(queries)), np.linalg.norm(queries, axis=1)
-        for tile in spans(len(self.rows), TILE):
-            active = active[reach[active] * self.lengths[tile.start] > floors[active]]
-            if not len(active):
-                break
-            scores = self._scores(queries[active], tile)
-            _admit(scores, self.rows[tile], active, depth, keys, sizes, floors)
-        return _rows_of(keys, sizes, depth)
-
-    def _scores(self, queries: Floats, tile: slice) -> Floats:
-        vectors = self._tiles.get(tile.start)
-        if vectors is None:
-            if len(queries) <= FEW_QUERIES:
-                return _products(queries, self.vectors, self.rows[tile])
-            vectors = self.vectors.take(self.rows[tile], axis=0)
-            if tile.start < ROWS_KEPT:
-                self._tiles[tile.start] = vectors
-        return queries @ vectors.T
+def scan(tables: Tables, scope: Scope, queries: Floats, depth: int) -> Rows:
+    """Each query's `depth` best items, in no order."""
+    batches = spans(len(queries), QUERIES_AT_ONCE)
+    return Rows.stack([_scan(tables, scope, queries[batch], depth) for batch in batches])
 
 
-@vector_kernel
-def _products(queries: Floats, vectors: Floats, rows: Offsets) -> Floats:
-    """queries @ vectors[rows].T"""
-    scores, width = np.empty((len(queries), len(rows)), np.float32), vectors.shape[1]
-    for place, row in enumerate(rows):
-        prefetch(vectors, rows[min(place + AHEAD, len(rows) - 1)])
-        for query in range(len(queries)):
-            total = np.float32(0)
-            for axis in range(width):
-                total += queries[query, axis] * vectors[row, axis]
-            scores[query, place] = total
-    return scores
+def _scan(tables: Tables, scope: Scope, queries: Floats, depth: int) -> Rows:
+    keys = np.empty((len(queries), 2 * depth + GLANCE), np.int64)
+    sizes, floors = np.zeros(len(queries), np.int64), np.full(len(queries), -np.inf, np.float32)
+    reach = ROUNDING * lengths_of(queries)
+    asking = (reach > 0) & np.isfinite(reach)
+    for table, rows in _tiles(tables, scope):
+        active = np.flatnonzero(asking & (reach * table.lengths[rows].max() > floors))
+        if len(active):
+            scores = queries[active] @ table.vectors_at(rows).T
+            _admit(scores, table.items[rows], active, depth, keys, sizes, floors)
+    return rows_of_keys(
+        np.append(0, sizes.cumsum()), keys[np.arange(keys.shape[1]) < sizes[:, None]]
+    )
+
+
+def _tiles(tables: Tables, scope: Scope) -> Iterator[tuple[Table, Offsets | slice]]:
+    """The rows that may be found. A slice spares the copy."""
+    for table, findable in zip(tables, scope.findable, strict=True):
+        items = table.items[: table.starts[-1]]
+        wanted = has_each(findable, items)
+        if len(scope.allowed):
+            wanted &= look_up(scope.allowed, items, False)
+        rows = np.flatnonzero(wanted)
+        for tile in spans(len(rows), TILE):
+            yield table, tile if len(rows) == len(items) else rows[tile]
 
 
 @kernel
 def _admit(
     scores: Floats,
-    rows: Offsets,
+    items: Positions,
     queries: Offsets,
     depth: int,
     keys: Offsets,
@@ -95,19 +62,10 @@ def _admit(
     floors: Floats,
 ) -> None:
     """Keep each query's `depth` best keys so far. Its floor is the best score that was cut."""
-    levels = np.empty(len(rows), np.int32)
+    levels = np.empty(len(items), np.int32)
     for line, query in enumerate(queries):
         for index in range(len(levels)):
             levels[index] = level_of(scores[line, index])
         own, floor = keys[query], key_of(level_of(floors[query]), 0)
-        size, floor = admit(rows, levels, depth, own, sizes[query], floor, late_ties=False)
+        size, floor = admit(items, levels, depth, own, sizes[query], floor, late_ties=False)
         sizes[query], floors[query] = size, score_of(floor)
-
-
-@kernel
-def _rows_of(keys: Offsets, sizes: Offsets, depth: int) -> Offsets:
-    rows = np.full((len(keys), depth), -1, np.int64)
-    for query, size in enumerate(sizes):
-        for place in range(size):
-            rows[query, place] = position_of(keys[query, place])
-    return rows

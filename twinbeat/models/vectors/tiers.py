@@ -1,7 +1,7 @@
-"""A model's item vectors, in two tiers, each with an index of its own once it is large.
+"""A model's item vectors, in two tiers under one index.
 
 The model version holds those of the fit. The release holds the ones that were added or replaced
-since, so that a refresh costs what is new. An item with no vector has a row of zeros.
+since, so that a refresh costs what is new. An item with no vector reads as a row of zeros.
 """
 
 from dataclasses import dataclass
@@ -10,46 +10,84 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twinbeat.core.kernels import vector_kernel
-from twinbeat.core.prefetch import AHEAD, prefetch, prefetch_entry
-from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows, look_up
-from twinbeat.models.vectors.index import NO_INDEX, Bytes, Searcher, build_index
+from twinbeat.core.bitmaps import Bitmap, count, has_each, packed, resized
+from twinbeat.core.rows import Floats, Mask, Positions, Rows
+from twinbeat.models.vectors.index import Index
+from twinbeat.models.vectors.scan import scan
+from twinbeat.models.vectors.search import Scope, search
+from twinbeat.models.vectors.table import Table, Tables, dots_in, lengths_of, vectors_in
 
-FIRST_PROBES = 4
+MOST_RECENT_BYTES = 1 << 21
+MOST_GROWTH = 4
+"""An index is made anew once it holds this many times the vectors that it was made for."""
+FEW_QUERIES = 8
+"""For more than these, an exact search is quicker by matrix products."""
+LEAST_READ = 1024
+LEAST_READ_UNDER_A_FILTER = 4096
+"""Slack is tuned without a filter, and the items that one leaves may all lie far from the query."""
+EVERYTHING: Mask = np.zeros(0, np.bool_)
 
 
 class FittedTier(NamedTuple):
-    vectors: Floats
-    """A row for each position."""
-    present: Mask
-    lists: Bytes
-    """The index, if there is one."""
+    table: Table
+    lists: Index
 
     @staticmethod
-    def of(vectors: Floats, exact_up_to: int, seed: int) -> "FittedTier":
+    def of(
+        vectors: Floats, exact_up_to: int, seed: int, items: Positions | None = None
+    ) -> "FittedTier":
+        """A row for each of these distinct items, or else for each position. Zeros are dropped."""
         vectors = np.ascontiguousarray(vectors, np.float32)
-        present = np.asarray(vectors.any(axis=1))
-        lists = build_index(vectors, seed) if present.sum() > exact_up_to else NO_INDEX
-        return FittedTier(vectors, present, lists)
+        lengths = lengths_of(vectors)
+        rows = np.flatnonzero(lengths)
+        large = np.count_nonzero(np.isfinite(lengths[rows])) > exact_up_to
+        index = Index.of(vectors, lengths, seed) if large else Index.none(vectors.shape[1])
+        owners = rows.astype(np.int32) if items is None else items[rows]
+        return FittedTier(Table.of(owners, vectors, rows, index), index)
+
+    @property
+    def width(self) -> int:
+        return int(self.table.codes.shape[1])
+
+    @property
+    def present(self) -> Mask:
+        """Over the positions, as far as the last one that has a vector."""
+        return self.table.row_map.mask
+
+    def vectors_of(self, items: Positions) -> Floats:
+        return vectors_in((self.table,), np.ascontiguousarray(items, np.int32))
+
+
+class Tuning(NamedTuple):
+    item_slack: float = 0.5
+    user_slack: float = 0.5
+    """See `twinbeat.models.vectors.search`."""
+    changes_left: int = 0
+    """It is due again once so many items have been placed, or have changed their eligibility."""
 
 
 class PlacedTier(NamedTuple):
-    items: Positions
-    vectors: Floats
-    slots: Positions
-    """For each position, its row here, or -1."""
-    lists: Bytes
-    live: Mask
-    fitted_live: Mask
-    """Which rows of this tier, and of the fitted one, a search may find."""
-    item_probes: int = FIRST_PROBES
-    user_probes: int = FIRST_PROBES
-    """How many of an index's lists a search reads."""
+    settled: Table
+    recent: Table
+    """It is small, since each placement copies it. When it is full, it joins the settled one."""
+    findable: Bitmap
+    """For the fitted table and these two, the items that are eligible and in no later table."""
+    tuning: Tuning = Tuning()
+    reindexed: FittedTier | None = None
+    """Stands in for the fitted tier, once the placed vectors have outgrown its index."""
 
     @staticmethod
     def empty(fitted: FittedTier) -> "PlacedTier":
-        none = np.zeros(0, np.int32)
-        return PlacedTier(none, fitted.vectors[:0], none, NO_INDEX, none > 0, fitted.present)
+        none = fitted.table.emptied()
+        return PlacedTier(none, none, findable_in((none, none), fitted.table.row_map.held))
+
+    @property
+    def items(self) -> Positions:
+        recent = self.recent.items
+        return np.append(self.settled.items, recent[~self.settled.holds(recent)])
+
+    def holds(self, items: Positions) -> Mask:
+        return self.settled.holds(items) | self.recent.holds(items)
 
 
 @dataclass(frozen=True)
@@ -59,91 +97,87 @@ class Tiers:
 
     @property
     def approximate(self) -> bool:
-        return bool(len(self.fitted.lists) or len(self.placed.lists))
+        return bool(self._base.lists.size)
 
     @property
-    def live_items(self) -> Offsets:
-        placed = self.placed
-        return np.append(np.flatnonzero(placed.fitted_live), placed.items[placed.live])
+    def live_items(self) -> Positions:
+        """Those that a search may find."""
+        listed = (table.items[: table.starts[-1]] for table in self._tables)
+        pairs = zip(listed, self.placed.findable, strict=True)
+        return np.concatenate([items[has_each(findable, items)] for items, findable in pairs])
 
     def placing(
         self, items: Positions, vectors: Floats, eligible: Mask, exact_up_to: int
     ) -> PlacedTier:
         """With these vectors for these distinct items, on top of the earlier placements."""
-        fitted, earlier = self.fitted, self.placed
-        kept = ~np.isin(earlier.items, items)
-        items = np.concatenate([earlier.items[kept], items]).astype(np.int32)
-        vectors = np.concatenate([earlier.vectors[kept], vectors], dtype=np.float32)
-        present, fitted_size = vectors.any(axis=1), len(fitted.vectors)
-        slots = np.full(max(len(eligible), fitted_size), -1, np.int32)
-        slots[items] = np.arange(len(items))
-        was_fitted = fitted.present & look_up(eligible, np.arange(fitted_size), False)
-        return earlier._replace(
-            items=items,
-            vectors=vectors,
-            slots=slots,
-            lists=build_index(vectors, 0, fitted.lists)
-            if present.sum() > exact_up_to
-            else NO_INDEX,
-            live=present & eligible[items],
-            fitted_live=was_fitted & (slots[:fitted_size] < 0),
-        )
+        earlier, index = self.placed, self._base.lists
+        vectors = np.ascontiguousarray(vectors, np.float32)
+        arrivals = Table.of(items, vectors, np.arange(len(items)), index)
+        settled, recent = earlier.settled, earlier.recent.under(arrivals)
+        if recent.codes.nbytes > MOST_RECENT_BYTES:
+            settled, recent = settled.under(recent), recent.emptied()
+        findable = findable_in((settled, recent), packed(eligible))
+        flips = count(findable[-1] ^ resized(earlier.findable[-1], findable.shape[1]))
+        left = earlier.tuning.changes_left - len(items) - flips
+        if np.array_equal(findable, earlier.findable):
+            findable = earlier.findable
+        tuning = earlier.tuning._replace(changes_left=max(left, 0))
+        later = Tiers(self.fitted, PlacedTier(settled, recent, findable, tuning, earlier.reindexed))
+        outgrown = later._size > max(exact_up_to, MOST_GROWTH * index.size)
+        return later._reindexed() if outgrown else later.placed
 
     def vectors_of(self, items: Positions) -> Floats:
-        vectors = look_up(self.fitted.vectors, items, 0)
-        if len(self.placed.items):
-            slots = look_up(self.placed.slots, items, -1)
-            vectors[slots >= 0] = self.placed.vectors[slots[slots >= 0]]
-        return vectors
+        return vectors_in(self._tables, np.ascontiguousarray(items, np.int32))
 
     def search(
-        self, vectors: Floats, depth: int, probes: int | None, eligible: Mask | None = None
+        self, vectors: Floats, depth: int, slack: float = np.inf, eligible: Mask = EVERYTHING
     ) -> Rows:
-        """The best dot products of each vector. Without `probes`, the search is exact."""
-        fitted, placed = self._searchers
-        allowed = None if eligible is None else eligible[self.placed.items]
-        old = fitted.search(vectors, depth, probes, eligible)
-        new = placed.search(vectors, depth, probes, allowed)
-        items: Offsets = np.hstack([old, look_up(self.placed.items, new, -1)])
-        items[~vectors.any(axis=1)] = -1
-        found = Rows.of_table(items, items)
-        scores = np.full(items.shape, -np.inf, np.float32)
-        scores[items >= 0] = self.dots(vectors, found)
-        if items.shape[1] > depth:  # Each tier gave its own best.
-            best = np.argpartition(scores, -depth, axis=1)[:, -depth:]
-            return Rows.of_table(*(np.take_along_axis(table, best, 1) for table in (items, scores)))
-        return Rows.of_table(items, scores)
+        """The best dot products of each vector. Without `slack`, the search is exact."""
+        vectors, depth = np.ascontiguousarray(vectors, np.float32), min(depth, self._size)
+        scope = Scope(self.placed.findable, np.ascontiguousarray(eligible))
+        if not depth:
+            return Rows.repeating(np.empty(0), np.empty(0), len(vectors))
+        if len(vectors) > FEW_QUERIES and (slack == np.inf or not self.approximate):
+            found = scan(self._tables, scope, vectors, depth)
+        else:
+            least = LEAST_READ_UNDER_A_FILTER if len(eligible) else LEAST_READ
+            least *= self.approximate
+            found = search(self._tables, self._base.lists, scope, vectors, depth, slack, least)
+        # Each way rounds differently, and a score must not depend on the way.
+        return Rows(found.starts, found.columns, dots_in(self._tables, vectors, found))
 
     def dots(self, vectors: Floats, candidates: Rows) -> Floats:
-        placed = self.placed
-        return _dots(vectors, candidates, self.fitted.vectors, placed.slots, placed.vectors)
+        return dots_in(self._tables, np.ascontiguousarray(vectors, np.float32), candidates)
 
     @cached_property
-    def _searchers(self) -> tuple[Searcher, Searcher]:
-        fitted, placed = self.fitted, self.placed
-        return (
-            Searcher(fitted.vectors, placed.fitted_live, fitted.lists),
-            Searcher(placed.vectors, placed.live, placed.lists),
+    def _base(self) -> FittedTier:
+        return self.placed.reindexed or self.fitted
+
+    @cached_property
+    def _tables(self) -> Tables:
+        return self._base.table, self.placed.settled, self.placed.recent
+
+    @cached_property
+    def _size(self) -> int:
+        """Replaced vectors count too."""
+        return sum(int(table.starts[-1]) for table in self._tables)
+
+    def _reindexed(self) -> PlacedTier:
+        old = self.fitted.table, *self._tables[1:]
+        vectors = np.concatenate([table.vectors_at(slice(None)) for table in old])
+        index = Index.of(vectors, lengths_of(vectors), seed=0)
+        edges = np.cumsum([len(table.items) for table in old])
+        fitted, settled, recent = (
+            Table.of(table.items, own, np.arange(len(own)), index)
+            for table, own in zip(old, np.split(vectors, edges[:-1]), strict=True)
+        )
+        return PlacedTier(
+            settled, recent, self.placed.findable, Tuning(), FittedTier(fitted, index)
         )
 
 
-@vector_kernel
-def _dots(
-    queries: Floats, candidates: Rows, fitted: Floats, slots: Positions, placed: Floats
-) -> Floats:
-    """One pair at a time, so that a score does not depend on its batch and equal vectors tie."""
-    scores = np.full(len(candidates.columns), np.nan, np.float32)
-    for row in range(len(queries)):
-        for entry in range(candidates.starts[row], candidates.starts[row + 1]):
-            item = candidates.columns[entry]
-            coming = candidates.columns[min(entry + AHEAD, len(scores) - 1)]
-            prefetch_entry(slots, coming)
-            prefetch(fitted, coming)
-            if 0 <= item < len(slots) and (slots[item] >= 0 or item < len(fitted)):
-                vector = placed[slots[item]] if slots[item] >= 0 else fitted[item]
-                total = np.float32(0)
-                for axis in range(len(vector)):
-                    total += queries[row, axis] * vector[axis]
-                if total != 0 or (vector.any() and queries[row].any()):
-                    scores[entry] = total
-    return scores
+def findable_in(placed: Tables, eligible: Bitmap) -> Bitmap:
+    findable = [eligible]
+    for table in reversed(placed):
+        findable.append(findable[-1] & ~resized(table.row_map.held, len(eligible)))
+    return np.stack(findable[::-1])

@@ -1,4 +1,4 @@
-"""The state of each built-in model, as formats 1 and 2 stored it."""
+"""The state of each built-in model, as earlier formats stored it."""
 
 import json
 from itertools import pairwise
@@ -6,6 +6,7 @@ from itertools import pairwise
 from twinbeat.core.rows import starts_of
 from twinbeat.core.state import Flat, flatten
 from twinbeat.pipeline.upgrades.old_names import TYPED, renamed, with_scalars
+from twinbeat.pipeline.upgrades.old_vectors import with_fitted_table, with_placed_table
 
 _SCALARS = ("ridge", "typical_value", "timed", "confidence", "mean", "global_mean", "events")
 _COMMON = {
@@ -43,8 +44,14 @@ _PLACED = {
 
 
 def upgraded_fitted(model: str, arrays: Flat, format: int) -> Flat:
-    if format >= TYPED:
-        return arrays
+    return with_fitted_table(arrays if format >= TYPED else _typed_fitted(model, arrays))
+
+
+def upgraded_placed(model: str, arrays: Flat, format: int) -> Flat:
+    return with_placed_table(arrays if format >= TYPED else _typed_placed(model, arrays))
+
+
+def _typed_fitted(model: str, arrays: Flat) -> Flat:
     flat = renamed(with_scalars(arrays, _SCALARS), _COMMON | _FITTED.get(model, {}))
     match model:
         case "blend":
@@ -64,16 +71,11 @@ def upgraded_fitted(model: str, arrays: Flat, format: int) -> Flat:
     return flat
 
 
-def upgraded_placed(model: str, arrays: Flat, format: int) -> Flat:
-    if format >= TYPED:
-        return arrays
+def _typed_placed(model: str, arrays: Flat) -> Flat:
     scalars = with_scalars(arrays, (*_SCALARS, "unseen_mean"))
     flat = renamed(scalars, _COMMON | _PLACED.get(model, {}))
     if "value_range" in flat:
         flat |= flatten(tuple(flat["value_range"].tolist()), "value_range")
-    if "probes" in flat:
-        probes = flat["probes"].tolist()
-        flat |= {"tier.item_probes": probes[0], "tier.user_probes": probes[-1]}
     return flat
 
 
