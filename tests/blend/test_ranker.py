@@ -6,9 +6,12 @@ from scipy.stats import rankdata, zscore
 
 from twinbeat.blend.boosting import grow
 from twinbeat.blend.forest import MISSING, Forest
+from twinbeat.blend.item_facts import Fact
 from twinbeat.blend.linear import fit_linear
-from twinbeat.blend.rank_features import _standing
+from twinbeat.blend.rank_features import FACTS, _standing, feature_table
 from twinbeat.core.rows import Rows
+from twinbeat.data.histories import Histories
+from twinbeat.data.query import Query
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -19,7 +22,11 @@ def test_stored_trees_predict_what_lightgbm_predicts(seed):
     table[rng.random(table.shape) < 0.1] = MISSING
     booster = grow(table, lambda scores: (scores - truth, np.ones(3000)), 30, seed)
     assert np.corrcoef(booster.predict(table), truth)[0, 1] > 0.7
-    np.testing.assert_allclose(Forest.of(booster).predict(table), booster.predict(table), atol=1e-5)
+    forest, split = Forest.of(booster), np.roll(table, 1, axis=1)
+    np.testing.assert_allclose(forest.predict(table), booster.predict(table), atol=1e-5)
+    np.testing.assert_array_equal(
+        forest.predict(split[:, :-1], split[:, -1]), forest.predict(split)
+    )
 
 
 def test_the_linear_fit_and_its_cost_of_dropping_agree_with_a_general_optimiser():
@@ -53,3 +60,15 @@ def test_standing_equals_a_plain_calculation():
         rank = 10 / (9 + rankdata(-own, "min", nan_policy="omit"))
         expected = [own, rank, zscore(own, nan_policy="omit"), np.log(own / np.nanmax(own))]
         np.testing.assert_allclose(table[row].T, expected, rtol=1e-5, atol=1e-6)
+
+
+def test_the_users_columns_equal_a_plain_calculation():
+    facts = np.random.default_rng(0).random((6, FACTS), np.float32)
+    cells = Rows.of_lengths(np.array([2, 0, 1]), np.array([0, 1, 2]), np.ones(3))
+    who = Histories(np.arange(3, dtype=np.int32), cells, np.float32([9, 4, 7]), np.ones(3, bool))
+    pools = Rows.of_lengths(np.array([2, 1, 1]), np.array([3, 4, 4, 5]), np.ones(4))
+    idle = np.float32([4, 4, np.nan, 7])[:, None]
+    ages = facts[pools.columns, Fact.DAYS_SINCE_FIRST : Fact.MEAN_VALUE]
+    expected = np.fmax(np.column_stack([[2, 2, 0, 1], idle, ages - idle]), MISSING)
+    table = feature_table(Query(who), pools, [], facts)
+    np.testing.assert_array_equal(table[:, 3 * FACTS :], expected)

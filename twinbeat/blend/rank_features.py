@@ -8,12 +8,12 @@ from twinbeat.blend.forest import MISSING
 from twinbeat.blend.item_facts import Fact
 from twinbeat.core.kernels import kernel, vector_kernel
 from twinbeat.core.prefetch import AHEAD, prefetch_entry
-from twinbeat.core.rows import Floats, Offsets, Rows, look_up
+from twinbeat.core.rows import Floats, Offsets, Rows
 from twinbeat.data.query import Query
 
 NEWEST = 10
 FACTS = len(Fact)
-AGES = range(Fact.DAYS_SINCE_FIRST, Fact.MEAN_VALUE)
+FIRST_AGE, AGE_COUNT = int(Fact.DAYS_SINCE_FIRST), Fact.MEAN_VALUE - Fact.DAYS_SINCE_FIRST
 PER_MEMBER = 4
 """A member's columns come first: its score, its reciprocal rank, its standard score, and the
 logarithm of its ratio to the best."""
@@ -24,19 +24,14 @@ RANK_OFFSET = 10.0
 
 def feature_table(query: Query, pool: Rows, scores: list[Floats], facts: Floats) -> Floats:
     """`scores` has each member's score for every entry of the pool."""
-    first, of_users = PER_MEMBER * len(scores), query.anchors is None
-    width = first + 3 * FACTS + of_users * (2 + len(AGES))
+    first, of_users, cells = PER_MEMBER * len(scores), query.anchors is None, query.cells
+    width = first + 3 * FACTS + of_users * (2 + AGE_COUNT)
     table = np.empty((len(pool.columns), width), np.float32)
     _standing(pool.starts, np.array(scores, np.float32).reshape(len(scores), len(table)), table)
-    reach = len(query.cells.columns) if of_users and not query.histories.ordered else NEWEST
-    _compare(pool, facts, _mean_facts(query.cells, facts, reach), table, first)
+    reach = len(cells.columns) if of_users and not query.histories.ordered else NEWEST
+    _compare(pool, facts, _mean_facts(cells, facts, reach), table, first)
     if of_users:
-        last = np.maximum(query.cells.starts[1:] - 1, 0)
-        idle = np.repeat(look_up(query.histories.ages, last, np.nan), pool.lengths)
-        table[:, -len(AGES) - 2] = np.repeat(query.cells.lengths, pool.lengths)
-        table[:, -len(AGES) - 1] = idle
-        for column, fact in enumerate(AGES, start=-len(AGES)):
-            table[:, column] = table[:, first + fact] - idle
+        _describe_users(pool.starts, cells.starts, query.histories.ages, table, first)
     np.fmax(table, MISSING, out=table)
     return table
 
@@ -101,6 +96,21 @@ def _compare(pool: Rows, facts: Floats, tastes: Floats, table: Floats, first: in
                 table[entry, first + fact] = own
                 table[entry, first + FACTS + fact] = tastes[row, fact]
                 table[entry, first + 2 * FACTS + fact] = own - tastes[row, fact]
+
+
+@kernel
+def _describe_users(
+    starts: Offsets, histories: Offsets, ages: Floats, table: Floats, first: int
+) -> None:
+    """The last columns: the history's length, its idle days, and the item's ages less those."""
+    own = first + 3 * FACTS
+    for row in range(len(starts) - 1):
+        length = histories[row + 1] - histories[row]
+        idle = ages[histories[row + 1] - 1] if length else np.float32(np.nan)
+        for entry in range(starts[row], starts[row + 1]):
+            table[entry, own], table[entry, own + 1] = length, idle
+            for age in range(AGE_COUNT):
+                table[entry, own + 2 + age] = table[entry, first + FIRST_AGE + age] - idle
 
 
 @kernel

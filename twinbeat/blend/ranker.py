@@ -24,7 +24,7 @@ class BoostedScore(NamedTuple):
     def score(self, table: Floats, members: int) -> Floats:
         # Not a matrix product, whose rounding would depend on the size of the batch.
         linear: Floats = np.einsum("ij,j->i", linear_design(table, members), self.weights)
-        return linear + self.forest.predict(np.column_stack([table, linear]))
+        return linear + self.forest.predict(table, linear)
 
 
 class Ranker(NamedTuple):
@@ -52,7 +52,8 @@ class Ranker(NamedTuple):
             scores[own] = boosted.score(table[own], len(self.members))
         if not self.knows_new:
             new = asks_about_new_items(table, len(self.members))
-            scores[new] = self.by_rule(table[new])
+            if new.any():
+                scores[new] = self.by_rule(table[new])
         return scores
 
     def by_rule(self, table: Floats) -> Floats:
