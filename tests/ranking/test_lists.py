@@ -31,6 +31,13 @@ class Table(Model):
         return self.fitted[query.subjects[candidates.owners], candidates.columns]
 
 
+class Index(Table):
+    """It can pass items over."""
+
+    def propose_among(self, query, depth, eligible):
+        return replace(self, fitted=np.where(eligible, self.fitted, np.nan)).propose(query, depth)
+
+
 class Features(Table):
     name = "siamese"
     needs = frozenset({"features"})
@@ -82,9 +89,22 @@ def plain_list(scores, feature_scores, open_items, ids, inventory, share, k):
     share=st.sampled_from([0, Fraction(1, 10), Fraction(7, 10), 1]),
     repeats=st.booleans(),
     n_unwanted=st.sampled_from([0, 5]),
+    kept_share=st.sampled_from([None, 0.2, 0.9]),
+    table=st.sampled_from([Table, Index]),
 )
 def test_lists_equal_a_plain_calculation(
-    seed, n_items, levels, eligible_share, silent_share, k, cap, share, repeats, n_unwanted
+    seed,
+    n_items,
+    levels,
+    eligible_share,
+    silent_share,
+    k,
+    cap,
+    share,
+    repeats,
+    n_unwanted,
+    kept_share,
+    table,
 ):
     rng = np.random.default_rng(seed)
     scores, alike = table_of(rng, n_items, levels, silent_share), table_of(rng, n_items, 50, 0.2)
@@ -96,7 +116,7 @@ def test_lists_equal_a_plain_calculation(
     consumed = rng.random(len(cells.columns)) < 0.8
     histories = Histories(np.arange(4, dtype=np.int32), cells, cells.values, consumed)
     features = Features(None, "clicks", alike)
-    model = Table(None, "clicks", scores)
+    model = table(None, "clicks", scores)
     categories = np.minimum(rng.geometric(0.4, n_items), n_items).astype(np.int32) - 1
     categories[rng.random(n_items) < 0.02] = -1
     inventory = replace(
@@ -107,6 +127,9 @@ def test_lists_equal_a_plain_calculation(
         new_share=float(share),
         repeats=repeats,
     )
+    if kept_share:
+        inventory = inventory.narrowed(rng.random(n_items) < kept_share)
+        eligible = inventory.eligible
     unwanted = rng.integers(n_items, size=n_unwanted, dtype=np.int32)
 
     query = Query(histories, unwanted=unwanted)

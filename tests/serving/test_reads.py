@@ -6,9 +6,11 @@ from prefect.settings import temporary_settings
 from prometheus_client.parser import text_string_to_metric_families
 
 import twinbeat
-from tests.support import MARKET, Shop, eventually
+from tests.support import MARKET, Shop, eventually, listed
 from twinbeat.flows import refresh, retrain
+from twinbeat.ranking.options import Options
 from twinbeat.ranking.recommender import Recommender
+from twinbeat.ranking.stored import WIDTH
 
 ITEMS = MARKET.items["item"].to_list()
 USER, ITEM = MARKET.events.row(0)[:2]
@@ -31,6 +33,8 @@ def test_http_gives_what_python_gives(blended, served):
         {"k": 10_000},
         {"model": "item-knn"},
         {"exclude": ITEMS[:150]},
+        {"where": ["price>=20"], "exclude": ITEMS[::4]},
+        {"where": ["price>=20"] * 9},
         {"where": ["price<=50", "city=Lyon", "city=Lille"]},
     ]
     questions = [
@@ -52,9 +56,30 @@ def test_the_stored_shortcut_never_changes_a_list(blended, tmp_path, prefect, ru
     shop.configure(top=f"lists = {{ block = {ITEMS[::7]}{rule and ', '}{rule} }}")
     refresh(shop.root)
     recommender = twinbeat.open(shop.root).current()
-    quick = {item: recommender.stored_similar(item) for item in ITEMS}
-    assert any(quick.values()) == (not rule)
-    assert all(answer == recommender.similar(item) for item, answer in quick.items() if answer)
+    for options in ({}, {"where": "price>=20"}, {"exclude": ITEMS[::3], "offset": 2}):
+        quick = {item: recommender.stored_similar(item, **options) for item in ITEMS}
+        assert any(quick.values()) == (not rule)
+        for item, answer in quick.items():
+            assert answer in (None, recommender.similar(item, **options))
+
+
+@pytest.mark.parametrize("where", ["price>=20", "category=music", "price<=15"])
+def test_a_filtered_list_starts_with_the_stored_neighbours_that_pass(blended, where):
+    recommender = twinbeat.open(blended.root).current()
+    lookups = recommender.lookups
+    passing = {lookups.items[at] for at in lookups.inventory_for(Options(where=where).where).items}
+    for item in ITEMS[::10]:
+        everything = recommender.similar(item, 300, where=where)
+        assert sorted(listed(everything)) == sorted(passing - {item})
+        stored = recommender.similar(item, WIDTH)["results"]
+        stored = [
+            each for each in stored if each["item"] in passing and each["source"] != "popular"
+        ]
+        assert everything["results"][: len(stored)] == stored
+        for k in (3, 10, 40):
+            assert recommender.similar(item, k, where=where)["results"] == everything["results"][:k]
+        order = [(-each["score"], each["item"]) for each in everything["results"]]
+        assert order[:40] == sorted(order[:40])
 
 
 def test_a_wrong_request_is_told_why(trained, served):

@@ -8,6 +8,11 @@ from twinbeat.data.query import Query
 from twinbeat.models.base import Scorer
 
 
+def passes_over(model: Scorer) -> bool:
+    """Whether it has a `propose_among` of its own."""
+    return type(model).propose_among is not Scorer.propose_among
+
+
 def proposals_of(model: Scorer, query: Query, depth: int, eligible: Mask | None = None) -> Rows:
     if eligible is None:
         starts, columns, values = model.propose(query, depth)

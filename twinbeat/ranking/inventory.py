@@ -22,7 +22,7 @@ class Inventory:
     """Each item's place in the order of id texts, which breaks ties."""
     popularity: Floats
     fillers: Positions
-    """The eligible items, most popular first."""
+    """The eligible items, most popular first. `narrowed` leaves the others among them."""
     categories: Positions
     """A number below the number of items, or UNKNOWN for an item with no category."""
     new: Mask
@@ -31,7 +31,6 @@ class Inventory:
     new_share: float = 0.0
     repeats: bool = False
     stored: StoredNeighbours | None = field(default=None, compare=False)
-    """They hold for this inventory, and not for a narrower one."""
 
     @staticmethod
     def of(eligible: Mask, by_text: Positions, popularity: Floats) -> Inventory:
@@ -44,6 +43,10 @@ class Inventory:
         fillers = self.fillers.compress(allowed.take(self.fillers))
         return replace(self, eligible=self.eligible & allowed, fillers=fillers, stored=None)
 
+    def narrowed(self, allowed: Mask) -> Inventory:
+        """As `only`, but quick enough for one request, and the stored neighbours still count."""
+        return replace(self, eligible=self.eligible & allowed)
+
     def full_categories(self, listed: Positions) -> tuple[int, ...]:
         """Those of which `listed` holds as many as the cap allows."""
         categories, counts = np.unique(self.categories[listed], return_counts=True)
@@ -52,8 +55,16 @@ class Inventory:
         )
 
     def without(self, categories: tuple[int, ...]) -> Inventory:
-        return self.only(~np.isin(self.categories, categories)) if self.cap else self
+        if not self.cap or not categories:
+            return self
+        # Of its two ways, this is the one that compares with each of a few values in turn.
+        return self.narrowed(np.isin(self.categories, categories, invert=True, kind="sort"))
 
     @cached_property
-    def eligible_share(self) -> float:
-        return max(len(self.fillers), 1) / max(len(self.eligible), 1)
+    def size(self) -> int:
+        return int(np.count_nonzero(self.eligible))
+
+    @cached_property
+    def items(self) -> Positions:
+        """The eligible ones, by position."""
+        return np.flatnonzero(self.eligible).astype(np.int32)

@@ -118,7 +118,7 @@ def rank(
     """
     if query.candidates is not None:
         inventory = inventory.only(np.isin(np.arange(len(inventory.eligible)), query.candidates))
-    k, excluded = min(k, len(inventory.fillers)), query.excluded(inventory.repeats)
+    k, excluded = min(k, inventory.size), query.excluded(inventory.repeats)
     by_features = feature_model(served_with or {}) if inventory.new_share else None
     found, credits, has_more = _first_round(model, query, excluded, inventory)
     alike = None if by_features is model else by_features
@@ -167,7 +167,7 @@ def _arrivals(
     """The new items near the top of the model's order, then those near the feature model's."""
     if not inventory.new_share:
         return Rows(np.zeros(len(found.starts), np.int64), found.columns[:0], found.values[:0])
-    reach = min(DEPTH, ceil(MATCHED_SHARE * len(inventory.fillers)))
+    reach = min(DEPTH, ceil(MATCHED_SHARE * inventory.size))
 
     def new_among(best: Rows, origin: int) -> Rows:
         new = best.where(inventory.new[best.columns] & (best.places < reach))
@@ -212,7 +212,11 @@ def _with_more(model: Scorer, asking: _Asking, room: Inventory, size: int) -> _A
         credits = found.with_values(values_at(credits, found)).beside(more_credits)
     lowest = np.full(len(query), np.inf, np.float32)
     np.minimum.at(lowest, found.owners, found.values)
-    below = more.with_values(np.minimum(more.values, lowest[more.owners]))
+    ceilings, scores = lowest[more.owners], more.values
+    if credits:  # An ensemble's scores are relative to their round, so the round sinks as a whole.
+        ceilings = np.nextafter(ceilings, -np.inf)
+        scores = scores - np.maximum(scores[more.starts[more.owners]] - ceilings, 0)
+    below = more.with_values(np.minimum(scores, ceilings))
     offers = Offers(found.beside(below), more.lengths == size, arrivals)
     return _Asking(query, excluded, offers, credits)
 

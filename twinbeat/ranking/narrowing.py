@@ -44,4 +44,4 @@ def _narrow(
         allowed &= facets.matching(condition(facets.category, "=", name) for name in liked)
     # A request that names its categories wants a full list of them.
     named = category != UNKNOWN or any(test.column == facets.category for test in where)
-    return replace(inventory.only(allowed), cap=0 if named else inventory.cap)
+    return replace(inventory.narrowed(allowed), cap=0 if named else inventory.cap)

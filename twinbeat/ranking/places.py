@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from twinbeat.core.kernels import kernel
 from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
-from twinbeat.ranking.best import mark
+from twinbeat.core.scratch import SLOTS
+from twinbeat.ranking.best import FLAGS, mark
 from twinbeat.ranking.inventory import Inventory
 
 Origins: TypeAlias = NDArray[np.int8]
@@ -35,9 +36,12 @@ def fill_places(
         offers.arrivals,
         excluded,
         inventory.fillers,
+        inventory.eligible,
         inventory.popularity,
         *rules,
         k,
+        FLAGS.zeros(len(inventory.eligible)),
+        SLOTS.zeros(len(inventory.categories) if inventory.cap else 0),
     )
     return Rows(starts, items, scores), origins
 
@@ -49,12 +53,15 @@ def _fill(
     arrivals: Rows,
     excluded: Rows,
     fillers: Positions,
+    eligible: Mask,
     popularity: Floats,
     categories: Positions,
     new: Mask,
     cap: int,
     new_share: float,
     k: int,
+    barred: Mask,
+    counts: Positions,
 ) -> tuple[Offsets, Positions, Floats, Origins]:
     """Place p takes an arrival if fewer than ⌊p · new_share⌋ new items precede it, else the next
     candidate, else a filler; always the first that is not listed and whose category has room.
@@ -66,8 +73,7 @@ def _fill(
     items = np.empty(height * k, np.int32)
     scores = np.empty(height * k, np.float32)
     origins = np.empty(height * k, np.int8)
-    barred = np.zeros(len(popularity), np.bool_)
-    counts = np.zeros(len(categories) if cap else 0, np.int32)
+    rules = eligible, barred, categories, counts, cap
     size = 0
     for row in range(height):
         mark(barred, excluded, row, True)
@@ -77,10 +83,8 @@ def _fill(
         shift = min(found.values[end - 1], 0.0) - 2.0 if entry < end else 0.0
         filler, listed_new = np.int64(0), 0
         for place in range(1, k + 1):
-            arrival = _first_open(
-                arrivals.columns, arrival, last_arrival, barred, categories, counts, cap
-            )
-            entry = _first_open(found.columns, entry, end, barred, categories, counts, cap)
+            arrival = _first_open(arrivals.columns, arrival, last_arrival, *rules)
+            entry = _first_open(found.columns, entry, end, *rules)
             if arrival < last_arrival and listed_new < int(place * new_share + 1e-9):
                 item, origins[size] = arrivals.columns[arrival], int(arrivals.values[arrival])
             elif entry < end:
@@ -88,7 +92,7 @@ def _fill(
             elif has_more[row]:
                 break
             else:
-                filler = _first_open(fillers, filler, len(fillers), barred, categories, counts, cap)
+                filler = _first_open(fillers, filler, len(fillers), *rules)
                 if filler == len(fillers):
                     break
                 item = fillers[filler]
@@ -112,6 +116,7 @@ def _first_open(
     items: Positions,
     start: np.int64,
     end: int,
+    eligible: Mask,
     barred: Mask,
     categories: Positions,
     counts: Positions,
@@ -119,8 +124,10 @@ def _first_open(
 ) -> np.int64:
     for entry in range(start, end):
         item = items[entry]
-        if not barred[item] and not (
-            cap and categories[item] >= 0 and counts[categories[item]] >= cap
+        if (
+            eligible[item]
+            and not barred[item]
+            and not (cap and categories[item] >= 0 and counts[categories[item]] >= cap)
         ):
             return np.int64(entry)
     return np.int64(end)

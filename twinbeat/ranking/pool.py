@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from twinbeat.core.kernels import kernel
-from twinbeat.core.rows import Floats, Offsets, Positions, Rows
+from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
 from twinbeat.data.query import Query
+from twinbeat.ranking.best import FLAGS
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.shortlist import shortlist
 
@@ -31,27 +32,37 @@ def pool(
     lists = [
         shortlist(a, query, excluded, inventory, n) for a, n in zip(members, sizes, strict=True)
     ]
-    return Rows(*_take_turns(Rows.stack(lists), len(query), size, len(inventory.eligible)))
+    starts = np.array([own.starts for own in lists])
+    items = np.concatenate([own.columns for own in lists])
+    return Rows(*_take_turns(starts, items, FLAGS.zeros(len(inventory.eligible))))
 
 
 @kernel
 def _take_turns(
-    stacked: Rows, height: int, longest: int, n_items: int
+    member_starts: Offsets, proposed: Positions, taken: Mask
 ) -> tuple[Offsets, Positions, Floats]:
-    """Every member's first item, then every second, and so on, without repeats."""
+    """Every member's first item, then every second, and so on, without repeats.
+
+    `member_starts` has the `starts` of each member's rows, and `proposed` their items end to end.
+    """
+    members, height = member_starts.shape[0], member_starts.shape[1] - 1
     starts = np.zeros(height + 1, np.int64)
-    items = np.empty(len(stacked.columns), np.int32)
-    credits = np.empty(len(stacked.columns), np.float32)
-    taken = np.zeros(n_items, np.bool_)
+    items, credits = np.empty(len(proposed), np.int32), np.empty(len(proposed), np.float32)
     size = 0
     for row in range(height):
+        longest = 0
+        for member in range(members):
+            longest = max(longest, member_starts[member, row + 1] - member_starts[member, row])
         for place in range(longest):
-            for source in range(row, len(stacked.starts) - 1, height):
-                entry = stacked.starts[source] + place
-                if entry < stacked.starts[source + 1] and not taken[stacked.columns[entry]]:
-                    items[size], credits[size] = stacked.columns[entry], source // height
-                    taken[items[size]] = True
-                    size += 1
+            first = 0
+            for member in range(members):
+                entry = member_starts[member, row] + place
+                if entry < member_starts[member, row + 1]:
+                    item = np.uint32(proposed[np.uint64(first + entry)])
+                    items[np.uint64(size)], credits[np.uint64(size)] = item, member
+                    size += not taken[item]
+                    taken[item] = True
+                first += member_starts[member, height]
         starts[row + 1] = size
         for entry in range(starts[row], size):
             taken[items[entry]] = False

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from twinbeat.core.errors import NotFoundError, SettingsError
-from twinbeat.core.ids import Id
+from twinbeat.core.ids import Id, text_of
 from twinbeat.core.rows import UNKNOWN, Positions
 from twinbeat.core.schema import validate
 from twinbeat.data.histories import Histories
@@ -62,17 +62,21 @@ class Recommender:
     def stored_similar(
         self, item: Id, k: int = 10, model: str | None = None, **options: Any
     ) -> ListAnswer | None:
-        """What `similar` gives, if the stored neighbours settle it. It is always quick."""
-        asked, inventory = validate(SimilarOptions, {"k": k, **options}), self.lookups.inventory
-        narrowed = asked.where or asked.exclude or asked.mode != "next"
-        stored = None if narrowed or inventory.cap or inventory.new_share else inventory.stored
-        if not stored or (model and model != self._ensemble.name):
+        """What `similar` gives, if the stored neighbours settle it. No model is asked."""
+        asked, lookups = validate(SimilarOptions, {"k": k, **options}), self.lookups
+        stored = lookups.inventory.stored
+        if not stored or asked.mode != "next" or (model and model != self._ensemble.name):
             return None
         position, end = self.position_of(item), asked.offset + asked.k
-        row = stored.row(position, inventory.eligible) if stored.known[position] else []
+        inventory = lookups.inventory_for(asked.where)
+        if inventory.cap or inventory.new_share or not stored.known[position]:
+            return None
+        ids, titles, sources = lookups.items, lookups.titles, self._stored_sources
+        row = stored.row(position, inventory.eligible)
+        if unwanted := set(map(text_of, asked.exclude)):
+            row = [entry for entry in row if ids[entry[0]] not in unwanted]
         if len(row) < end:
             return None
-        ids, titles, sources = self.lookups.items, self.lookups.titles, self._stored_sources
         results: list[Result] = [
             {
                 "item": ids[at],
@@ -101,8 +105,7 @@ class Recommender:
         results = self._results(scorer, query, lists)
         if asked.liked and len(results) < length:
             others, listed = lookups.inventory_for(asked.where), lists.rows.columns
-            if others.cap:
-                others = others.only(~np.isin(others.categories, others.categories[listed]))
+            others = others.without(tuple(np.unique(others.categories[listed]).tolist()))
             query = replace(query, unwanted=np.append(unwanted, listed))
             rest = self.rank(scorer, query, length - len(listed), others)
             scores = np.minimum(rest.rows.values, lists.rows.values.min(initial=np.inf))
@@ -159,6 +162,11 @@ class Recommender:
                 "Ids are matched exactly; a new item is known after the next refresh."
             )
         return position
+
+    def history_length(self, user: Id | None) -> int:
+        """In the release. It is quick even where working in the user's posts is not."""
+        position = UNKNOWN if user is None else self.lookups.users.find(user)
+        return 0 if position == UNKNOWN else len(self.lookups.histories.of_one(position).ages)
 
     def list_model(self, name: str | None, mode: Mode = "next") -> Scorer:
         """The named model, or the first that suits the mode. Likeness of features comes first."""

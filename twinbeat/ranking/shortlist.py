@@ -8,7 +8,7 @@ import numpy as np
 
 from twinbeat.core.rows import Rows, look_up
 from twinbeat.data.query import Query
-from twinbeat.models.asking import proposals_of, scores_of
+from twinbeat.models.asking import passes_over, proposals_of, scores_of
 from twinbeat.ranking.best import best_of
 from twinbeat.ranking.inventory import Inventory
 
@@ -17,17 +17,21 @@ if TYPE_CHECKING:
 
 NARROW_SHARE = 0.05
 NARROW_SIZE = 5_000
+WIDE_SHARE = 0.5
 DEEPER = 4
 
 
 def shortlist(model: Scorer, query: Query, excluded: Rows, inventory: Inventory, size: int) -> Rows:
     """The `size` best items for each row that are eligible and not excluded, best first."""
-    if inventory.eligible_share <= NARROW_SHARE and len(inventory.fillers) <= NARROW_SIZE:
-        everything = Rows.repeating(inventory.fillers, inventory.fillers, len(query))
+    if inventory.size <= min(NARROW_SHARE * len(inventory.eligible), NARROW_SIZE):
+        everything = Rows.repeating(inventory.items, inventory.items, len(query))
         scored = everything.with_values(scores_of(model, query, everything))
         return best_of(scored, excluded, inventory, size)[0]
-    depth = int(1.5 * size / inventory.eligible_share)
-    return _deepen(model, query, excluded, inventory, size, depth, filtered=False)
+    # An index that can pass items over already does so for all but a request's own filter.
+    reach = len(inventory.fillers if passes_over(model) else inventory.eligible)
+    filtered = passes_over(model) and inventory.size < WIDE_SHARE * reach
+    depth = int(1.5 * size * (1 if filtered else reach / inventory.size))
+    return _deepen(model, query, excluded, inventory, size, depth, filtered)
 
 
 def _deepen(
@@ -45,7 +49,7 @@ def _deepen(
     """
     proposed = proposals_of(model, query, depth, inventory.eligible if filtered else None)
     best, settled = best_of(proposed, excluded, inventory, size)
-    if len(proposed.columns) < depth:
+    if len(proposed.columns) < depth or np.count_nonzero(settled) == len(settled):
         return best
     unsettled = (proposed.lengths >= depth) & ~settled
     if not unsettled.any():

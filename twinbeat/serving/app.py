@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.serving import error_responses, explorer, prometheus, reads, writes
 from twinbeat.serving.guard import Guard, refuse_large_body
+from twinbeat.serving.lanes import Lanes
 from twinbeat.serving.live_state import Live, UpToDate
 from twinbeat.serving.roster import Roster
 
@@ -31,6 +32,7 @@ def create_app(
     app.state.workspace = workspace
     app.state.roster = roster = roster or Roster.alone()
     app.state.live = Live(workspace, roster)
+    app.state.lanes = Lanes()
     app.include_router(reads.router)
     app.include_router(writes.router)
     app.include_router(prometheus.router)

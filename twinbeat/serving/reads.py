@@ -3,9 +3,7 @@
 The routes parse and serialise for themselves, because FastAPI's way costs more than a look-up.
 """
 
-from asyncio import get_running_loop
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Literal, NotRequired
 
 from fastapi import APIRouter, Request, Response
@@ -18,10 +16,13 @@ from twinbeat.pipeline.problems import standing_problems
 from twinbeat.ranking.answers import ListAnswer, ValueAnswer
 from twinbeat.ranking.options import Options
 from twinbeat.ranking.recommender import Recommender
+from twinbeat.serving.lanes import Lanes
 from twinbeat.serving.parameters import FOR_YOU, SIMILAR, VALUE, ValueOptions
 
 LONG_LIST = 200
 LONG_HISTORY = 2_000
+FEW_CONDITIONS = 8
+"""Each may read a whole column, so more are not for the event loop."""
 
 
 class BareRoute(APIRoute):
@@ -32,9 +33,6 @@ class BareRoute(APIRoute):
 
 
 router = APIRouter(tags=["read"], route_class=BareRoute)
-# Long answers wait for each other, and so leave the other threads to the rest.
-_usual = ThreadPoolExecutor(4, "answer")
-_long = ThreadPoolExecutor(1, "long-answer")
 
 
 class Health(TypedDict):
@@ -47,16 +45,17 @@ class Health(TypedDict):
 async def similar(request: Request) -> Response:
     """What is taken next after an item, or its alternatives."""
     given, recommender = SIMILAR.parse(request.scope["query_string"]), _current(request)
-    if stored := recommender.stored_similar(**given):  # Quicker than handing over to a thread.
+    simple = len(given.get("where", ())) <= FEW_CONDITIONS
+    if simple and (stored := recommender.stored_similar(**given)):
         return _json(stored)
-    return await _in_thread(recommender, given, lambda: recommender.similar(**given))
+    return await _answer(request, recommender, recommender.similar, given)
 
 
 @router.get("/recommend", response_model=ListAnswer, openapi_extra=FOR_YOU.description())
 async def recommend(request: Request) -> Response:
     """Items for a user or a visitor; popular ones if nothing is known of them."""
     given, recommender = FOR_YOU.parse(request.scope["query_string"]), _current(request)
-    return await _in_thread(recommender, given, lambda: recommender.recommend(**given))
+    return await _answer(request, recommender, recommender.recommend, given)
 
 
 @router.get("/predict", response_model=ValueAnswer, openapi_extra=VALUE.description())
@@ -64,7 +63,7 @@ async def predict(request: Request) -> Response:
     """The value that a user would give an item, in the data's own units."""
     given, recommender = VALUE.parse(request.scope["query_string"]), _current(request)
     given["explain"] = validate(ValueOptions, {"explain": given.get("explain", False)}).explain
-    return await _in_thread(recommender, given, lambda: recommender.predict(**given))
+    return await _answer(request, recommender, recommender.predict, given)
 
 
 @router.head("/health", include_in_schema=False)  # As uptime monitors ask.
@@ -82,20 +81,18 @@ def _current(request: Request) -> Recommender:
     return recommender
 
 
-async def _in_thread(
-    recommender: Recommender, given: dict[str, Any], answer: Callable[[], object]
+async def _answer(
+    request: Request, recommender: Recommender, ask: Callable[..., object], given: dict[str, Any]
 ) -> Response:
-    def if_short() -> Response | None:
-        return None if _is_long(recommender, given) else _json(answer())
-
-    run = get_running_loop().run_in_executor
-    return await run(_usual, if_short) or await run(_long, lambda: _json(answer()))
-
-
-def _is_long(recommender: Recommender, given: dict[str, Any]) -> bool:
+    lanes: Lanes = request.app.state.lanes
     asked = validate(Options, {n: given[n] for n in ("k", "offset") if n in given})
-    history = recommender.lookups.history_of(given.get("user"))
-    return asked.offset + asked.k > LONG_LIST or len(history.cells.columns) > LONG_HISTORY
+    length, history = asked.offset + asked.k, recommender.history_length(given.get("user"))
+    if length > LONG_LIST or history > LONG_HISTORY:
+        return await lanes.run_long(lambda: _json(ask(**given)))
+    sizes = length, history, *(len(given.get(name, ())) for name in ("where", "exclude", "viewed"))
+    names = request.scope["path"], given.get("model"), given.get("mode"), "liked" in given
+    kind = *names, *map(int.bit_length, sizes)
+    return await lanes.run(kind, lambda: _json(ask(**given)))
 
 
 def _json(answer: object) -> Response:
