@@ -10,7 +10,7 @@ from tests.support import END, listed
 from twinbeat.demo.marketplace import generate
 from twinbeat.evaluation.split import choose_split
 from twinbeat.models import BUILT_IN
-from twinbeat.models.popular import Popular, Popularity
+from twinbeat.models.popular import Counted, Popular
 from twinbeat.pipeline.frames import from_frames
 from twinbeat.pipeline.registry import Registry
 from twinbeat.pipeline.training.trials import Trials
@@ -29,7 +29,7 @@ def learnt():
     split = choose_split(from_frames(*MARKET).data)
     trials = trials_of(split, *BUILT_IN)
     scores = np.random.default_rng(0).random(split.data.n_items, np.float32)
-    trials["noise"] = Noise(None, "clicks", None, Popularity(scores))
+    trials["noise"] = Noise(None, "clicks", None, Counted(scores))
     return split, trials, Trials(split, Registry.of(["blend"], {}, 0)).with_blend(trials)["blend"]
 
 
