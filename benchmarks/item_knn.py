@@ -19,7 +19,7 @@ from twinbeat.pipeline.frames import from_frames
 
 CELLS = 1_000_000
 SHAPES = {"small": (6_000, 4_000), "large": (50_000, 100_000)}
-SETTINGS = ItemKnnSettings(shrinkage=0, max_history=CELLS)
+SETTINGS = ItemKnnSettings(neighbours=200, shrinkage=0, max_history=CELLS)
 REPEATS = 3
 
 
@@ -56,7 +56,7 @@ def compare(catalogue: str, users: int, items: int) -> list[dict]:
         model.fit(doubles, show_progress=False)
         return model.similarity
 
-    ours = as_scipy(fit_twinbeat().links, data.n_items)
+    ours = as_scipy(fit_twinbeat().tables.take(np.arange(data.n_items)), data.n_items)
     our_seconds = best_of(REPEATS, fit_twinbeat)
     rows = []
     for peer, fit in {"similaripy": fit_similaripy, "implicit": fit_implicit}.items():

@@ -5,17 +5,23 @@ one key, so that a single comparison prefers the higher score and then the lower
 avoid branching on keys, which no processor can predict.
 """
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from twinbeat.core.borrowing import borrowing
 from twinbeat.core.kernels import inline_kernel, kernel
 from twinbeat.core.rows import Floats, Offsets, Positions, Rows
 
 LOW_HALF = 0xFFFF_FFFF
 GLANCE = 32
 """So many levels are compared with a floor together, in SIMD lanes."""
+
+
+class Ragged(Protocol):
+    @property
+    def starts(self) -> Offsets: ...
 
 
 @kernel
@@ -112,6 +118,7 @@ def _mirror(bits: Any) -> Any:
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
+@borrowing
 @kernel
 def entries_of(table: Rows, row: int) -> range:
     """The entries of a row; none if the table does not know it."""
@@ -120,8 +127,9 @@ def entries_of(table: Rows, row: int) -> range:
     return range(np.uint64(0), np.uint64(0))
 
 
+@borrowing
 @kernel
-def length_of(table: Rows, row: int) -> int:
+def length_of(table: Ragged, row: int) -> int:
     return int(table.starts[row + 1] - table.starts[row]) if 0 <= row < len(table.starts) - 1 else 0
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import Field
 
 from twinbeat.core.grouping import group
-from twinbeat.core.kernels import even_spans, in_threads, kernel
+from twinbeat.core.kernels import even_spans, in_threads, kernel, spans
 from twinbeat.core.prefetch import AHEAD, prefetch_entry
 from twinbeat.core.rows import Doubles, Floats, Mask, Offsets, Rows, grown, look_up
 from twinbeat.core.schema import Section
@@ -31,6 +31,7 @@ from twinbeat.models.linked import (
     LinkedModel,
     PlacedLinks,
     Tables,
+    links_to_keep,
     propose_linked,
 )
 from twinbeat.models.preparation import type_weights
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
 
 ENTRIES_A_SHARD = 1 << 15
+ITEMS_A_SHARD = 1 << 14
 ROUNDING = 1e-6
 
 
@@ -47,7 +49,7 @@ class NextItemSettings(Section):
     backward: float = Field(0.3, ge=0, le=1, description="The weight of a step read in reverse.")
     decay: float = Field(0.5, ge=0, description="Halvings of a weight over the log's mean age.")
     smoothing: float = Field(50.0, ge=0, description="The steps that halve an item's shares.")
-    links: int = Field(200, ge=1, description="How many next items each item keeps.")
+    links: int | None = Field(None, ge=1, description="Next items kept for each item: 150 or 200.")
     recent_items: float = Field(2.0, gt=0, description="The scale of a history's fading, in items.")
     pause_minutes: float = Field(
         PAUSE_MINUTES, gt=0, description="Without sessions, a longer pause ends a visit."
@@ -83,7 +85,8 @@ class NextItem(LinkedModel):
         visits = visits_of(data, settings.pause_minutes, only_ordered=True)
         faded = visits.with_values(fading(visits.values, settings.decay))
         links, totals = _shares(faded, np.ones(data.n_items, np.bool_), settings)
-        return FittedSteps(links, data.item_counts, totals, float(faded.values.max(initial=1)))
+        newest_fade = float(faded.values.max(initial=1))
+        return FittedSteps(links, data.item_counts, totals, newest_fade).compacted()
 
     def place(self, arrivals: Arrivals) -> RecountedLinks:
         """Count again the rows of the items whose steps have changed since the fit."""
@@ -95,8 +98,10 @@ class NextItem(LinkedModel):
         arrived = np.bincount(data.events.item[arrivals.fresh], minlength=data.n_items)
         lost = data.item_counts != look_up(before, items, 0) + arrived
         if lost.any():  # The steps to a removed event are no longer in any visit.
-            fitted = self.fitted.links
-            stale[fitted.owners[lost[fitted.columns]]] = stale[lost] = True
+            stale |= lost
+            for span in spans(len(items), ITEMS_A_SHARD):
+                fitted = self.fitted.tables.take(items[span])
+                stale[span][fitted.owners[lost[fitted.columns]]] = True
         if not stale.any():
             return RecountedLinks()
         visits = visits_of(data, self.settings.pause_minutes, only_ordered=True)
@@ -131,7 +136,7 @@ class NextItem(LinkedModel):
 
     @cached_property
     def tables(self) -> Tables:
-        return Tables(self.fitted.links, self.placed.links, self.placed.recounted)
+        return self.fitted.tables._replace(placed=self.placed.links, replaced=self.placed.recounted)
 
     def weights(self, histories: Histories) -> Floats:
         places = histories.ordered * newer_entries(histories.cells) / self.settings.recent_items
@@ -172,7 +177,8 @@ def _summed(steps: Rows, totals: Doubles | Floats, width: int, settings: NextIte
     """Each row's steps, added up into its strongest links."""
     each = Query.about(np.arange(steps.height, dtype=np.int32)).cells
     weights = each.with_values(1 / np.maximum(totals + settings.smoothing, 1e-9))
-    return propose_linked(Tables(steps), weights, settings.links, TOTALS.zeros(width))
+    count = links_to_keep(settings.links, width)
+    return propose_linked(Tables(steps), weights, count, TOTALS.zeros(width))
 
 
 def _openings(visits: Rows) -> Mask:

@@ -71,7 +71,8 @@ class Ease(LinkedModel):
         left_out = ~solved & (data.item_counts > 0)
         if left_out.any():
             links = links.beside(_pair_links(rows, left_out, ridge, settings.links))
-        return FittedEase(links, data.item_counts, ridge, typical_value(data.cells), data.timed)
+        fitted = FittedEase(links, data.item_counts, ridge, typical_value(data.cells), data.timed)
+        return fitted.compacted()
 
     def place(self, arrivals: Arrivals) -> PlacedLinks:
         new = self.awaiting_links(arrivals.data)

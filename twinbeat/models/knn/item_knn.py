@@ -30,7 +30,7 @@ from twinbeat.models.knn.cosine import nearest_columns
 from twinbeat.models.knn.estimates import Estimates, ItemMeans, Opinions, user_means
 from twinbeat.models.knn.pearson import correlated_columns
 from twinbeat.models.knn.similarities import SimilaritySettings
-from twinbeat.models.linked import FittedLinks, LinkedModel, PlacedLinks, both_ways
+from twinbeat.models.linked import FittedLinks, LinkedModel, PlacedLinks, both_ways, links_to_keep
 from twinbeat.models.preparation import centred, newest, strengths, with_other_takers
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 
 class ItemKnnSettings(SimilaritySettings):
-    neighbours: int = Field(200, ge=1, description="How many similar items each item keeps.")
+    neighbours: int | None = Field(None, ge=1, description="Kept for each item: 150 or 200.")
     max_history: int = Field(
         5000, ge=2, description="How many of one user's newest items are compared."
     )
@@ -63,7 +63,8 @@ class ItemKnn(LinkedModel):
         links = _neighbours(
             _compared(data, settings), np.ones(data.n_items, bool), data.kind, settings
         )
-        return FittedItemKnn(links, data.item_counts, ItemMeans.of(data.cells, data.n_items))
+        means = ItemMeans.of(data.cells, data.n_items)
+        return FittedItemKnn(links, data.item_counts, means).compacted()
 
     def place(self, arrivals: Arrivals) -> PlacedLinks:
         new = self.awaiting_links(arrivals.data)
@@ -76,7 +77,8 @@ class ItemKnn(LinkedModel):
         if not new.any():
             return self.placed
         rows = with_other_takers(_compared(increment.data, self.settings), increment.takers)
-        return self.relinked(new, self._links(rows, new), self.settings.neighbours)
+        count = links_to_keep(self.settings.neighbours, len(new))
+        return self.relinked(new, self._links(rows, new), count)
 
     def weights(self, histories: Histories) -> Floats:
         return strengths(histories.cells, self.kind).values
@@ -90,7 +92,8 @@ class ItemKnn(LinkedModel):
 
     def _links(self, rows: Rows, new: Mask) -> Rows:
         outward = _neighbours(rows, new, self.kind, self.settings)
-        return both_ways(outward, outward.values, new, self.settings.neighbours)
+        count = links_to_keep(self.settings.neighbours, len(new))
+        return both_ways(outward, outward.values, new, count)
 
     def _estimates(self, cells: Rows, askers: Positions, items: Positions) -> Estimates:
         """A weighted mean of ratings is the user's mean plus that of the deviations from it."""
@@ -131,4 +134,5 @@ def _compared(data: Dataset, settings: ItemKnnSettings) -> Rows:
 
 def _neighbours(rows: Rows, wanted: Mask, kind: Kind, settings: ItemKnnSettings) -> Rows:
     search = correlated_columns if settings.similarity_on(kind) == "pearson" else nearest_columns
-    return search(rows, wanted, settings.neighbours, settings.shrinkage, settings.min_support)
+    count = links_to_keep(settings.neighbours, len(wanted))
+    return search(rows, wanted, count, settings.shrinkage, settings.min_support)
