@@ -1,4 +1,4 @@
-"""The index at a million items: its recall, and a refresh against a full build.
+"""The index at a million items: its recall, size and speed, and a refresh against a full build.
 
 python -m benchmarks.index [ITEMS]
 """
@@ -9,6 +9,7 @@ import time
 import numpy as np
 
 from benchmarks.common import best_of, report
+from twinbeat.core.state import flatten
 from twinbeat.data.query import Query
 from twinbeat.demo.marketplace import generate
 from twinbeat.models.fitting import place
@@ -34,20 +35,28 @@ def main(size: int = 1_000_000) -> None:
 
     anchors = np.random.default_rng(1).integers(after.n_items, size=300).astype(np.int32)
     vectors = model.vectors_of(np.arange(after.n_items, dtype=np.int32))
-    recalls = []
-    for anchor, query in zip(anchors, model.anchor_vectors(anchors), strict=True):
-        scores = vectors @ query
-        found = model.propose(Query.about(anchor[None]), 10).columns
-        recalls.append(np.sum(scores[found] >= np.partition(scores, -10)[-10]) / 10)
-    search = best_of(
-        1, lambda: [model.propose(Query.about(anchor[None]), 10) for anchor in anchors]
+    queries, recalls = [Query.about(anchor[None]) for anchor in anchors], []
+    for batch in np.split(anchors, 10):
+        found = model.propose(Query.about(batch), 10).columns.reshape(-1, 10)
+        for scores, own in zip(model.anchor_vectors(batch) @ vectors.T, found, strict=True):
+            # Equal vectors need not tie in a matrix product.
+            recalls.append(np.mean(scores[own] >= np.partition(scores, -10)[-10] - 1e-6))
+    everything, tenth = (np.random.default_rng(2).random(after.n_items) < s for s in (1, 0.1))
+    search = best_of(2, lambda: [model.propose(query, 100) for query in queries])
+    filtered = best_of(2, lambda: [model.propose_among(query, 100, tenth) for query in queries])
+    one_more = best_of(
+        3, lambda: model.tiers.placing(anchors[:1], vectors[:1], everything, settings.exact_up_to)
     )
+    stored = sum(np.asarray(part).nbytes for part in flatten(model.fitted.tier).values())
     report(
         [
             {
                 "items": size,
                 "recall@10": float(np.mean(recalls)),
-                "search ms": 1000 * search / len(anchors),
+                "bytes an item": stored / size,
+                "best 100 ms": 1000 * search / len(anchors),
+                "of a tenth ms": 1000 * filtered / len(anchors),
+                "place one ms": 1000 * one_more,
                 "embed and index s": build,
                 "refresh 1% s": refresh,
                 "refresh / build": refresh / build,

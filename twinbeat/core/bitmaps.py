@@ -52,7 +52,7 @@ def count(bitmap: Bitmap) -> int:
 
 @borrowing
 @inline_kernel
-def has(bitmap: Bitmap, position: int | np.uint32) -> bool:
+def has(bitmap: Bitmap, position: int) -> bool:
     """The position may be negative, or past the end."""
     word = np.uint64(position >> 6)
     return bool(word < len(bitmap) and bitmap[word] >> np.uint64(position & 63) & np.uint64(1))

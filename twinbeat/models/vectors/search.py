@@ -23,7 +23,7 @@ from twinbeat.models.vectors.index import Index
 from twinbeat.models.vectors.table import Tables, product
 
 BLOCK = 32
-STRIDE = 16
+STRIDE = 32
 """The bound is looked at once for so many rows."""
 ROUNDING = 1.001
 """Keeps a bound above a product that was rounded up."""
@@ -166,11 +166,14 @@ def _add_wanted(
     size: int,
 ) -> int:
     """Append those of these rows that may be found to `block[:size]`, and return its new size."""
+    passed = size
     for row in range(np.uint64(first), np.uint64(stop)):
         item = np.uint32(items[row])
-        passes = allowed[item] if item < len(allowed) else not len(allowed)
-        block[np.uint64(size)] = row
-        size += passes & has(findable, item)
+        block[np.uint64(passed)] = row
+        passed += allowed[item] if item < len(allowed) else not len(allowed)
+    for place in range(np.uint64(size), np.uint64(passed)):
+        block[np.uint64(size)] = block[place]
+        size += has(findable, items[np.uint64(block[place])])
     return size
 
 

@@ -23,7 +23,7 @@ MOST_GROWTH = 4
 FEW_QUERIES = 8
 """For more than these, an exact search is quicker by matrix products."""
 LEAST_READ = 1024
-LEAST_READ_UNDER_A_FILTER = 4096
+LEAST_READ_UNDER_A_FILTER = 2048
 """Slack is tuned without a filter, and the items that one leaves may all lie far from the query."""
 EVERYTHING: Mask = np.zeros(0, np.bool_)
 
@@ -130,9 +130,17 @@ class Tiers:
         return vectors_in(self._tables, np.ascontiguousarray(items, np.int32))
 
     def search(
-        self, vectors: Floats, depth: int, slack: float = np.inf, eligible: Mask = EVERYTHING
+        self,
+        vectors: Floats,
+        depth: int,
+        slack: float = np.inf,
+        eligible: Mask = EVERYTHING,
+        margin: bool = True,
     ) -> Rows:
-        """The best dot products of each vector. Without `slack`, the search is exact."""
+        """The best dot products of each vector. Without `slack`, the search is exact.
+
+        With the `margin`, it reads on where the slack alone would have stopped it after a few.
+        """
         vectors, depth = np.ascontiguousarray(vectors, np.float32), min(depth, self._size)
         scope = Scope(self.placed.findable, np.ascontiguousarray(eligible))
         if not depth:
@@ -141,7 +149,7 @@ class Tiers:
             found = scan(self._tables, scope, vectors, depth)
         else:
             least = LEAST_READ_UNDER_A_FILTER if len(eligible) else LEAST_READ
-            least *= self.approximate
+            least *= margin and self.approximate
             found = search(self._tables, self._base.lists, scope, vectors, depth, slack, least)
         # Each way rounds differently, and a score must not depend on the way.
         return Rows(found.starts, found.columns, dots_in(self._tables, vectors, found))
