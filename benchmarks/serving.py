@@ -1,14 +1,15 @@
-"""The HTTP API on 100,000 generated items, asked for random ids. Needs `wrk`.
+"""The HTTP API, asked for random ids, with and without filters. Needs `wrk`.
 
-python -m benchmarks.serving [WORKSPACE]
+python -m benchmarks.serving [WORKSPACE] [--workers N ...]
 
-A WORKSPACE that has no release is filled and trained, so that a later run can reuse it.
+A WORKSPACE that has no release is filled with 100,000 generated items and trained, so that a later
+run can reuse it. One that `benchmarks.scale` made will do too. By default it measures one worker,
+and then one for each core.
 """
 
-import os
+import argparse
 import re
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -19,34 +20,28 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import quote
 
 import httpx
 import numpy as np
 
 from benchmarks.common import report
+from tests.operating import started
 from tests.support import Shop, command, eventually
+from twinbeat.core.threads import thread_count
 from twinbeat.demo.marketplace import generate
 from twinbeat.pipeline.initialise import initialise
 from twinbeat.pipeline.releases.live import live_name, open_live, point_to, published
 
 EVENTS, USERS, ITEMS = 500_000, 25_000, 100_000
 ROUNDS, SECONDS, CONNECTIONS = 3, 3, 16
-SINGLE_REQUESTS, SWITCHES = 2_000, 20
+SINGLE_REQUESTS, SWITCHES, SAMPLE = 1_000, 20, 50_000
 
-SERVER = """
-import socket, sys
-from twinbeat.serving.server import load_app, run
-from twinbeat.pipeline.workspace import Workspace
+MOST = "price<=250"
+"""It keeps nine items in ten."""
+PRICES = {"90%": 250, "30%": 40, "10%": 22, "4%": 16.3, "3%": 15, "0.1%": 8}
+"""About this share of the generated items costs no more."""
 
-app = load_app(Workspace.at(sys.argv[1]))
-
-@app.get("/empty")
-async def empty():
-    return {}
-
-app.router.routes.insert(0, app.router.routes.pop())  # Or it would pay for the routes before it.
-run(app, socket.socket(fileno=int(sys.argv[2])))
-"""
 RANDOM_PATHS = """
 paths = {}
 function init(arguments) for line in io.lines(arguments[1]) do paths[#paths + 1] = line end end
@@ -55,16 +50,18 @@ function request() return wrk.format("GET", paths[math.random(#paths)]) end
 
 
 class Server(NamedTuple):
-    process: subprocess.Popen
     port: int
     scratch: Path
 
+    def get(self, path: str) -> httpx.Response:
+        return httpx.get(f"http://127.0.0.1:{self.port}{path}", timeout=300, trust_env=False)
+
     def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().split()
-        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+        found = re.findall(r"^process_cpu_seconds_total\S* (.+)", self.get("/metrics").text, re.M)
+        return sum(map(float, found))
 
     def release(self) -> str:
-        return httpx.get(f"http://127.0.0.1:{self.port}/health", timeout=300).json()["release"]
+        return self.get("/health").json()["release"]
 
     def load(self, paths: list[str], seconds: int) -> subprocess.Popen:
         script, listing = self.scratch / "random.lua", self.scratch / "paths.txt"
@@ -89,17 +86,10 @@ def prepare(shop: Shop) -> None:
 
 
 @contextmanager
-def serving(shop: Shop, scratch: Path) -> Iterator[Server]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        words = [sys.executable, "-c", SERVER, shop.root, str(listener.fileno())]
-        process = subprocess.Popen(words, pass_fds=[listener.fileno()])
-        server = Server(process, listener.getsockname()[1], scratch)
-    with process:
-        try:
-            server.release()
-            yield server
-        finally:
-            process.terminate()
+def serving(shop: Shop, scratch: Path, workers: int) -> Iterator[Server]:
+    log, words = scratch / "log", ("serve", "-w", shop.root, "--port", 0, "--workers", workers)
+    with started(log, "twinbeat", *words, until="Ctrl-C"):
+        yield Server(int(re.search(r"http://127\.0\.0\.1:(\d+)", log.read_text())[1]), scratch)
 
 
 def outcome(wrk: subprocess.Popen) -> dict[str, float]:
@@ -125,18 +115,15 @@ def throughput(server: Server, routes: dict[str, list[str]]) -> list[dict[str, o
     rows = [
         sorted(each, key=lambda row: row["per second"])[ROUNDS // 2] for each in rounds.values()
     ]
-    return [
-        {"route": route, **row, "share of empty": row["per second"] / rows[0]["per second"]}
-        for route, row in zip(routes, rows, strict=True)
-    ]
+    return [{"route": route, **row} for route, row in zip(routes, rows, strict=True)]
 
 
 def latency(server: Server, paths: list[str]) -> dict[str, float]:
     connection, seconds = HTTPConnection("127.0.0.1", server.port), []
     before = server.cpu_seconds()
-    for path in np.random.default_rng(0).choice(paths, SINGLE_REQUESTS):
+    for path in paths[:SINGLE_REQUESTS]:
         start = time.perf_counter()
-        connection.request("GET", str(path))
+        connection.request("GET", path)
         response = connection.getresponse()
         response.read()
         seconds.append(time.perf_counter() - start)
@@ -171,27 +158,52 @@ def switches(server: Server, shop: Shop, paths: list[str]) -> dict[str, float]:
     return {"switches": SWITCHES, **outcome(wrk)}
 
 
-def main(folder: Path, scratch: Path) -> None:
-    shop = Shop(folder.resolve())
+def filtered(paths: list[str], condition: str) -> list[str]:
+    return [f"{path}&where={quote(condition)}" for path in paths]
+
+
+def newly_filtered(paths: list[str], price: float) -> list[str]:
+    """No two have the same filter, so none is remembered."""
+    return [f"{path}&where={quote(f'price<={price + n / 1e6}')}" for n, path in enumerate(paths)]
+
+
+def one_client(server: Server, route: str, paths: list[str]) -> list[dict[str, object]]:
+    cases = {"none": paths, "a category": filtered(paths, "category=baby")}
+    cases |= {f"new, keeps {share}": newly_filtered(paths, PRICES[share]) for share in PRICES}
+    latency(server, paths[::-1])  # The first questions map the release's pages.
+    return [{"one client": route, "filter": case, **latency(server, cases[case])} for case in cases]
+
+
+def main(folder: Path, scratch: Path, worker_counts: list[int]) -> None:
+    shop, rng = Shop(folder.resolve()), np.random.default_rng(0)
     prepare(shop)
     lookups = open_live(shop).lookups
-    similar = [f"/similar?item={item}" for item in lookups.items.to_series()]
-    for_you = [f"/recommend?user={user}" for user in lookups.users.to_series()]
-    with serving(shop, scratch) as server:
-        report(throughput(server, {"/empty": ["/empty"], "/similar": similar}))
-        report(
-            [
-                {"one client": "/recommend", **latency(server, for_you)},
-                {"one client": "/similar", **latency(server, similar)},
-                {
-                    "one client": "/similar beside k=10000",
-                    **beside_long_lists(server, similar, for_you),
-                },
-            ]
-        )
-        report([switches(server, shop, similar + for_you)])
+    items = rng.choice(lookups.inventory.fillers, SAMPLE).tolist()
+    users = rng.choice(len(lookups.users), SAMPLE).tolist()
+    similar = [f"/similar?item={lookups.items[item]}" for item in items]
+    for_you = [f"/recommend?user={lookups.users[user]}" for user in users]
+    routes = {
+        "/similar": similar,
+        f"/similar, {MOST}": filtered(similar, MOST),
+        "/similar, a new filter each time": newly_filtered(similar, PRICES["90%"]),
+        "/recommend": for_you,
+        f"/recommend, {MOST}": filtered(for_you, MOST),
+    }
+    for workers in worker_counts:
+        with serving(shop, scratch, workers) as server:
+            report([{"workers": workers, **row} for row in throughput(server, routes)])
+            if workers == worker_counts[-1]:
+                rows = one_client(server, "/similar", similar)
+                rows += one_client(server, "/recommend", for_you)
+                beside = beside_long_lists(server, similar, for_you)
+                report([*rows, {"one client": "/similar beside k=10000", **beside}])
+                report([switches(server, shop, similar + for_you)])
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspace", type=Path, nargs="?")
+    parser.add_argument("--workers", type=int, nargs="+", default=sorted({1, thread_count()}))
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1] if len(sys.argv) > 1 else f"{scratch}/shop"), Path(scratch))
+        main(options.workspace or Path(scratch, "shop"), Path(scratch), options.workers)
