@@ -41,6 +41,12 @@ class PlacedBlend(NamedTuple):
     sums: ItemSums | None = None
 
 
+class _LineUp(NamedTuple):
+    ranker: Ranker
+    members: list[Scorer | None]
+    """None for one that has left."""
+
+
 class Blend(Ensemble):
     """It is fitted from other models' answers, not from the data alone: see `learn_blend`."""
 
@@ -61,7 +67,7 @@ class Blend(Ensemble):
         return PlacedBlend(sums.facts(), increment.eligible, sums)
 
     def members(self, query: Query) -> list[Scorer]:
-        return [self.models[name] for name in self._ranker(query).members if name in self.models]
+        return [model for model in self._line_up(query).members if model is not None]
 
     def propose(self, query: Query, depth: int) -> Rows:
         candidates = pool(self.members(query), query, query.excluded(), self._inventory, depth)
@@ -70,14 +76,19 @@ class Blend(Ensemble):
 
     def score(self, query: Query, candidates: Rows) -> Floats:
         """A score is relative to the other candidates of its row."""
-        ranker, silent = self._ranker(query), np.full(len(candidates.columns), np.nan, np.float32)
+        ranker, members = self._line_up(query)
         opinions = [
-            scores_of(self.models[name], query, candidates) if name in self.models else silent
-            for name in ranker.members
+            scores_of(model, query, candidates)
+            if model is not None
+            else np.full(len(candidates.columns), np.nan, np.float32)
+            for model in members
         ]
         table = feature_table(query, candidates, opinions, self.placed.facts)
-        scores = ranker.score(table, query.subjects[candidates.owners])
-        return np.where(np.repeat(query.cells.lengths > 0, candidates.lengths), scores, silent)
+        lengths, known = candidates.lengths, query.cells.lengths
+        scores = ranker.score(table, query.subjects.repeat(lengths))
+        if np.count_nonzero(known) < len(known):
+            scores[(known == 0).repeat(lengths)] = np.nan
+        return scores
 
     @property
     def can_predict(self) -> bool:
@@ -94,12 +105,22 @@ class Blend(Ensemble):
             for task, ranker in (("for_you", for_you), ("similar", similar))
         }
 
-    def _ranker(self, query: Query) -> Ranker:
+    def _line_up(self, query: Query) -> _LineUp:
+        return self._for_you if query.anchors is None else self._similar
+
+    @cached_property
+    def _for_you(self) -> _LineUp:
+        return self._served(self.fitted.for_you)
+
+    @cached_property
+    def _similar(self) -> _LineUp:
+        return self._served(self.fitted.similar)
+
+    def _served(self, ranker: Ranker) -> _LineUp:
         """If its strongest member has left, what was learnt no longer holds: ask them all."""
-        ranker = self.fitted.for_you if query.anchors is None else self.fitted.similar
-        if not self.models or all(name in self.models for name in ranker.members[:1]):
-            return ranker
-        return Ranker.untaught({name: model.may_tie for name, model in self.models.items()})
+        if self.models and not all(name in self.models for name in ranker.members[:1]):
+            ranker = Ranker.untaught({name: model.may_tie for name, model in self.models.items()})
+        return _LineUp(ranker, [self.models.get(name) for name in ranker.members])
 
     @cached_property
     def _inventory(self) -> Inventory:

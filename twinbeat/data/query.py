@@ -36,7 +36,7 @@ class Query:
         return Query(viewing=items[:, None], unwanted=unwanted)
 
     def __len__(self) -> int:
-        return len(self.subjects)
+        return len(self.histories if self.viewing is None else self.viewing)
 
     def take(self, rows: NDArray[Any]) -> "Query":
         who = None if self.who is None else self.who.take(rows)

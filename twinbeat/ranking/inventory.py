@@ -49,10 +49,10 @@ class Inventory:
 
     def full_categories(self, listed: Positions) -> tuple[int, ...]:
         """Those of which `listed` holds as many as the cap allows."""
+        if not self.cap:
+            return ()
         categories, counts = np.unique(self.categories[listed], return_counts=True)
-        return tuple(
-            categories[(categories != UNKNOWN) & (counts >= (self.cap or np.inf))].tolist()
-        )
+        return tuple(categories[(categories != UNKNOWN) & (counts >= self.cap)].tolist())
 
     def without(self, categories: tuple[int, ...]) -> Inventory:
         if not self.cap or not categories:

@@ -39,8 +39,8 @@ FILLER = "popular"
 class Lists(NamedTuple):
     rows: Rows
     origins: Origins
-    credits: Rows | None = None
-    """For an ensemble: each candidate, with the number of the member that placed it best."""
+    credits: Positions | None = None
+    """For an ensemble: the number of the member that placed each entry best."""
     by_features: Scorer | None = None
     """The model that found the entries that are NEW_BY_FEATURES."""
 
@@ -55,22 +55,18 @@ class Lists(NamedTuple):
         members = _members(model, query)
         if members is None and self.origins.size and not np.count_nonzero(self.origins):
             return model.sources(query, self.rows)  # The usual case: every entry is RANKED.
+        if members and self.credits is not None:
+            labels = np.array(by_origin + credit_labels(model, members), object)
+            return labels[np.where(self.origins, self.origins, self.credits + len(by_origin))]
         labels, ranked = np.array(by_origin, object)[self.origins], self.origins == RANKED
-        if members:
-            names = np.array(credit_labels(model, members), object)
-            labels[ranked] = names[self.credited()[ranked]]
-        elif ranked.any():
+        if ranked.any():
             labels[ranked] = model.sources(query, self.rows.where(ranked))
         return labels
-
-    def credited(self) -> Positions:
-        assert self.credits is not None
-        return values_at(self.credits, self.rows).astype(np.int32)
 
     def proposers(self, model: Scorer, query: Query) -> Iterator[tuple[Scorer, list[int]]]:
         """Each model that put entries there, with those entries. Fillers have none."""
         members = _members(model, query)
-        credited = self.credited().tolist() if members else [0] * len(self.origins)
+        credited = [0] * len(self.origins) if self.credits is None else self.credits.tolist()
         proposers = [*(members or [model]), self.by_features or model]
         entries: dict[int, list[int]] = {}
         for entry, origin in enumerate(self.origins.tolist()):
@@ -185,11 +181,13 @@ def _complete(model: Scorer, asking: _Asking, inventory: Inventory, k: int) -> L
 
     Those that want the same ask together.
     """
-    order = np.arange(len(asking.query))
-    waiting, parts, height = [(order.copy(), asking)], [], 0
+    lists = _filled(asking, inventory, k)
+    if len(lists.origins) == k * lists.rows.height:
+        return lists
+    order = np.arange(lists.rows.height)
+    waiting, parts, height = [(order.copy(), asking, lists)], [], 0
     while waiting:
-        askers, asking = waiting.pop()
-        lists = Lists(*fill_places(asking.offers, asking.excluded, inventory, k), asking.credits)
+        askers, asking, lists = waiting.pop()
         parts.append(lists)
         order[askers] = height + np.arange(len(askers))
         height += len(askers)
@@ -199,8 +197,14 @@ def _complete(model: Scorer, asking: _Asking, inventory: Inventory, k: int) -> L
             alike[inventory.full_categories(listed), max(DEPTH, 3 * len(listed))].append(row)
         for (full, size), rows in alike.items():
             more = _with_more(model, asking.take(np.array(rows)), inventory.without(full), size)
-            waiting.append((askers[rows], more))
+            waiting.append((askers[rows], more, _filled(more, inventory, k)))
     return _gather(parts, order) if len(parts) > 1 else parts[0]
+
+
+def _filled(asking: _Asking, inventory: Inventory, k: int) -> Lists:
+    rows, origins = fill_places(asking.offers, asking.excluded, inventory, k)
+    credits = values_at(asking.credits, rows).astype(np.int32) if asking.credits else None
+    return Lists(rows, origins, credits)
 
 
 def _with_more(model: Scorer, asking: _Asking, room: Inventory, size: int) -> _Asking:
@@ -224,6 +228,7 @@ def _with_more(model: Scorer, asking: _Asking, room: Inventory, size: int) -> _A
 def _gather(parts: list[Lists], order: Offsets) -> Lists:
     """These rows of the parts' rows, counted end to end."""
     rows = Rows.stack([part.rows for part in parts])
-    origins = np.concatenate([part.origins for part in parts])[rows.locate(order)[1]]
-    credits = [part.credits for part in parts if part.credits]
-    return Lists(rows.take(order), origins, Rows.stack(credits).take(order) if credits else None)
+    entries = rows.locate(order)[1]
+    origins = np.concatenate([part.origins for part in parts])[entries]
+    credits = [part.credits for part in parts if part.credits is not None]
+    return Lists(rows.take(order), origins, np.concatenate(credits)[entries] if credits else None)

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from twinbeat.models.base import Scorer
 
 NARROW_SHARE = 0.05
-NARROW_SIZE = 5_000
+NARROW_SIZE = 10_000
 WIDE_SHARE = 0.5
+SPARE = 48
+"""At least so many more are asked for, since the best are often what the user has taken."""
 DEEPER = 4
 
 
@@ -28,9 +30,10 @@ def shortlist(model: Scorer, query: Query, excluded: Rows, inventory: Inventory,
         scored = everything.with_values(scores_of(model, query, everything))
         return best_of(scored, excluded, inventory, size)[0]
     # An index that can pass items over already does so for all but a request's own filter.
-    reach = len(inventory.fillers if passes_over(model) else inventory.eligible)
-    filtered = passes_over(model) and inventory.size < WIDE_SHARE * reach
-    depth = int(1.5 * size * (1 if filtered else reach / inventory.size))
+    able = passes_over(model)
+    reach = len(inventory.fillers if able else inventory.eligible)
+    filtered = able and inventory.size < WIDE_SHARE * reach
+    depth = int((size + max(size // 2, SPARE)) * (1 if filtered else reach / inventory.size))
     return _deepen(model, query, excluded, inventory, size, depth, filtered)
 
 
