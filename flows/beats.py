@@ -103,7 +103,7 @@ def _train(
 def _bring_up_to_date(
     workspace: Workspace, force: bool = False, promotion: Promotion | None = None
 ) -> ReleaseSummary:
-    with workspace.lock("refresh"), held_snapshot(workspace) as snapshot:
+    with workspace.lock("refresh"), held_snapshot(workspace, whole=bool(promotion)) as snapshot:
         if not promotion and is_up_to_date(workspace, snapshot):
             # A retrain may have been refused this very snapshot, and only a pass ends that.
             if any(problem.gate == "snapshot" for problem in standing_problems(workspace)):
@@ -114,7 +114,7 @@ def _bring_up_to_date(
         for name in draft.manifest.models:
             place_new_arrivals(workspace, snapshot, draft, name)
         # Only a retrain waits for every row. A rollback, above all, must be quick.
-        rebuild_neighbours(workspace, snapshot, draft, thorough=promotion is not None)
+        rebuild_neighbours(workspace, draft, thorough=promotion is not None)
         check_release(workspace, snapshot, draft, force, promotion)
         summary = publish(workspace, draft, promotion)
         ask_for_early_retrain(workspace, snapshot)

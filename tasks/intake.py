@@ -10,6 +10,7 @@ from twinbeat.core.storage import pinned
 from twinbeat.pipeline.overview import overview
 from twinbeat.pipeline.problems import record, update_input
 from twinbeat.pipeline.releases.changes import accept_changes
+from twinbeat.pipeline.releases.draft import extensible
 from twinbeat.pipeline.status import inspect_input
 from twinbeat.pipeline.summaries import IngestSummary
 from twinbeat.pipeline.workspace import Workspace
@@ -70,8 +71,9 @@ def encode_column(workspace: Workspace, name: str) -> EncodedColumn:
 
 
 @step("Take a snapshot")
-def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn] = ()) -> Snapshot:
-    return Snapshot(snapshotting.take_snapshot(workspace, encoded))
+def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn], whole: bool) -> Snapshot:
+    after = None if whole else extensible(workspace)
+    return Snapshot(snapshotting.take_snapshot(workspace, encoded, after))
 
 
 @step("Snapshot gate")
@@ -80,11 +82,14 @@ def check_snapshot(workspace: Workspace, snapshot: Snapshot) -> Verdict:
 
 
 @contextmanager
-def held_snapshot(workspace: Workspace) -> Iterator[Snapshot]:
-    """A snapshot that no other run prunes while the block lasts."""
+def held_snapshot(workspace: Workspace, whole: bool = True) -> Iterator[Snapshot]:
+    """A snapshot that no other run prunes while the block lasts.
+
+    Unless it must be `whole`, it may have only what came after the live release.
+    """
     encoded = [encode_column(workspace, name) for name in workspace.settings.pretrained]
     with ExitStack() as held:
         with workspace.lock("snapshots"):
-            snapshot = take_snapshot(workspace, encoded)
+            snapshot = take_snapshot(workspace, encoded, whole)
             held.enter_context(pinned(snapshot.folder))
         yield snapshot

@@ -4,6 +4,7 @@ from twinbeat.core.gates import Verdict
 from twinbeat.pipeline.problems import clear, record, resolve_models
 from twinbeat.pipeline.releases import draft as drafts
 from twinbeat.pipeline.releases.active import Promotion, activate, version_names
+from twinbeat.pipeline.releases.draft import Draft
 from twinbeat.pipeline.releases.live import confirm_live, live_release, published
 from twinbeat.pipeline.releases.neighbours import store_neighbours
 from twinbeat.pipeline.releases.pruning import prune
@@ -17,18 +18,18 @@ from twinbeat.warehouse.snapshot import Snapshot
 
 
 @step("Index users and items")
-def start_draft(workspace: Workspace, snapshot: Snapshot, promotion: Promotion | None) -> Release:
+def start_draft(workspace: Workspace, snapshot: Snapshot, promotion: Promotion | None) -> Draft:
     return drafts.start_draft(workspace, snapshot, promotion)
 
 
 @step("Place new arrivals with {name}")
 def place_new_arrivals(
-    workspace: Workspace, snapshot: Snapshot, draft: Release, name: str
+    workspace: Workspace, snapshot: Snapshot, draft: Draft, name: str
 ) -> PlacementSummary:
     version = draft.manifest.models[name]
     return PlacementSummary(
         model=name,
-        new_events=int((snapshot.dataset().events.serial > version.last_serial).sum()),
+        new_events=max(snapshot.info.last_serial - version.last_serial, 0),
         new_users=snapshot.info.users - version.users,
         new_items=snapshot.info.items - version.items,
         summary=drafts.place_arrivals(workspace, snapshot, draft, name),
@@ -36,10 +37,8 @@ def place_new_arrivals(
 
 
 @step("Work out neighbours")
-def rebuild_neighbours(
-    workspace: Workspace, snapshot: Snapshot, draft: Release, thorough: bool
-) -> int:
-    return store_neighbours(snapshot.dataset(), draft, live_release(workspace), thorough)
+def rebuild_neighbours(workspace: Workspace, draft: Draft, thorough: bool) -> int:
+    return store_neighbours(draft, live_release(workspace), thorough)
 
 
 @step("Release gate")

@@ -1,1 +1,1 @@
-SELECT count(*) FROM events
+SELECT (SELECT count(*) FROM events) AS events, (SELECT count(*) FROM item_versions) AS versions

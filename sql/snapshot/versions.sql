@@ -1,1 +1,3 @@
-SELECT item, valid_from, listed, title, created, expires FROM item_versions ORDER BY version
+SELECT item, valid_from, listed, title, created, expires FROM item_versions
+WHERE version > $after
+ORDER BY version

@@ -7,6 +7,8 @@ from twinbeat.pipeline.releases.neighbours import store_neighbours
 from twinbeat.pipeline.releases.pruning import prune
 from twinbeat.pipeline.training.fit import fit_version
 from twinbeat.pipeline.training.stored_trials import StoredTrials
+from twinbeat.warehouse.snapshot import Snapshot
+from twinbeat.warehouse.snapshotting import take_snapshot
 
 
 def retrain(shop, *names):
@@ -20,10 +22,12 @@ def retrain(shop, *names):
 
 def refresh(shop):
     shop.ingest()
-    workspace, snapshot = shop.workspace, shop.snapshot()
+    workspace = shop.workspace
+    snapshot = Snapshot(take_snapshot(workspace, after=drafts.extensible(workspace)))
     draft = drafts.start_draft(workspace, snapshot)
     for name in draft.manifest.models:
         drafts.place_arrivals(workspace, snapshot, draft, name)
-    store_neighbours(snapshot.dataset(), draft, live_release(workspace), thorough=True)
+    store_neighbours(draft, live_release(workspace), thorough=True)
     assert drafts.publish(workspace, draft)
     prune(workspace, snapshot.name, releases_kept=1)
+    return snapshot

@@ -50,7 +50,7 @@ def test_tags_and_missing_values_are_filtered():
         {"item": ["a", "b", "c"], "tags": [["x", "é"], ["é"], None], "price": [1.5, None, 3.5]}
     )
     data = from_frames(pl.DataFrame({"user": ["u"], "item": ["d"]}), items).data
-    facets = Facets.of(data.catalogue.features(data.n_items), data.catalogue.column_types, "tags")
+    facets = Facets.of(data.catalogue, data.n_items, "tags")
     for where, expected in ("tags=e\u0301", [0, 1]), ("tags=x", [0]), ("price>=0", [0, 2]):
         assert np.flatnonzero(facets.matching(Options(where=where).where)).tolist() == expected
 

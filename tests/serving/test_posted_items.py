@@ -1,18 +1,27 @@
+import json
+
 import polars as pl
 
 import twinbeat
 from tests.support import MARKET, listed
 from twinbeat.pipeline.frames import from_frames
-from twinbeat.serving.posted_items import ItemNews, PostedItems, with_items
+from twinbeat.serving.posted_items import ItemNews, with_items
+from twinbeat.warehouse.inbox.segments import Item
 
 ITEMS = MARKET.items.drop("expires")
 
 
-def posted(rows):
-    catalogue = from_frames(MARKET.events, ITEMS).data.catalogue
-    features = rows.select(list(catalogue.column_types))
-    undated = rows.with_columns(created=pl.lit(None, pl.Float64), expires=pl.lit(None, pl.Float64))
-    return PostedItems(undated, features, catalogue.column_types)
+TYPES = from_frames(MARKET.events, ITEMS).data.catalogue.column_types
+
+
+def posting(recommender, rows, withdrawn=()):
+    """One at a time, so that layers are merged."""
+    for row in rows.iter_rows(named=True):
+        attributes = json.dumps({name: row[name] for name in TYPES})
+        item = Item(row["item"], row["title"], attributes=attributes)
+        news = ItemNews({item.item: item}, set(withdrawn))
+        recommender = with_items(recommender, news, TYPES, set())
+    return recommender
 
 
 def test_posted_items_answer_as_if_they_had_been_in_the_catalogue():
@@ -23,7 +32,7 @@ def test_posted_items_answer_as_if_they_had_been_in_the_catalogue():
     refreshed = twinbeat.fit("siamese", MARKET.events, pl.concat([ITEMS, rows]), **rules)
     released = twinbeat.fit("siamese", MARKET.events, ITEMS, **rules)
 
-    amended = with_items(released, posted(rows), ItemNews({"ad-7"}, {}, set()))
+    amended = posting(released, rows, withdrawn=["ad-7"])
 
     assert "new-1" not in listed(released.similar("ad-6", 1000))
     for item in ("new-1", "new-2", "ad-6"):
@@ -38,7 +47,5 @@ def test_posted_items_answer_as_if_they_had_been_in_the_catalogue():
 def test_an_edited_item_moves():
     released = twinbeat.fit("siamese", MARKET.events, ITEMS)
     edit = ITEMS.filter(item="ad-101").with_columns(item=pl.lit("ad-6"))
-    [result] = with_items(released, posted(edit), ItemNews(set(), {}, set())).similar("ad-101", 1)[
-        "results"
-    ]
+    [result] = posting(released, edit).similar("ad-101", 1)["results"]
     assert (result["item"], result["title"]) == ("ad-6", edit["title"].item())

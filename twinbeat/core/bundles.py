@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,25 +20,64 @@ INDEX = "index.json"
 WRITERS = 4
 
 
+@dataclass(frozen=True)
+class Pieces:
+    """An array of one dimension that is written piece by piece, and so is never in memory."""
+
+    dtype: np.dtype[Any]
+    length: int
+    read: Callable[[], Iterable[NDArray[Any]]]
+
+
 def write_bundle(folder: Path, flat: Flat, earlier: Path | None = None) -> None:
-    """An array that the `earlier` bundle holds too is shared with it by a hard link."""
+    """An array that the `earlier` bundle holds too is shared with it by a hard link.
+
+    One that is mapped from there is not even read.
+    """
     folder.mkdir(parents=True)
     shareable = _index(earlier) if earlier and is_whole(earlier) else {}
 
     def write(name: str) -> dict[str, Any]:
-        file, digest = folder / f"{name}.npy", digest_of(flat[name])
-        if not isinstance(flat[name], np.ndarray):
-            return {"value": flat[name], "sha256": digest}
-        if earlier and shareable.get(name, {}).get("sha256") == digest:
-            with suppress(OSError):  # Not every file system has hard links.
-                file.hardlink_to(earlier / file.name)
-        if not file.exists():
-            np.save(file, flat[name], allow_pickle=False)
+        file, part = folder / f"{name}.npy", flat[name]
+        if isinstance(part, Pieces):
+            digest = _write_pieces(file, part)
+        elif not isinstance(part, np.ndarray):
+            return {"value": part, "sha256": digest_of(part)}
+        else:
+            twin = _name_in(earlier, part) if shareable else None
+            digest = shareable[twin]["sha256"] if twin else digest_of(part)
+            if earlier and shareable.get(twin or name, {}).get("sha256") == digest:
+                with suppress(OSError):  # Not every file system has hard links.
+                    file.hardlink_to(earlier / f"{twin or name}.npy")
+            if not file.exists():
+                np.save(file, part, allow_pickle=False)
         return {"bytes": file.stat().st_size, "sha256": digest}
 
     with ThreadPoolExecutor(WRITERS) as pool:
         index = dict(zip(flat, pool.map(write, flat), strict=True))
     (folder / INDEX).write_text(json.dumps(index))
+
+
+def _name_in(bundle: Path | None, array: NDArray[Any]) -> str | None:
+    """If the array is the whole of one of that bundle's files."""
+    mapped = array.base
+    if not (bundle and isinstance(mapped, np.memmap) and mapped.filename):
+        return None
+    file, whole = Path(mapped.filename), mapped.__array_interface__ == array.__array_interface__
+    return file.stem if whole and file.parent.resolve() == bundle.resolve() else None
+
+
+def _write_pieces(file: Path, pieces: Pieces) -> str:
+    shape = (pieces.length,)
+    digest = hashlib.sha256(f"{pieces.dtype}{shape}".encode())
+    with file.open("wb") as output:
+        header = {"descr": pieces.dtype.str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(output, header)
+        for piece in pieces.read():
+            content = np.ascontiguousarray(piece, pieces.dtype).view(np.uint8).data
+            digest.update(content)
+            output.write(content)
+    return digest.hexdigest()
 
 
 def map_bundle(folder: Path, verify: bool = False) -> Flat:

@@ -152,9 +152,13 @@ def starts_of(lengths: NDArray[Any]) -> Offsets:
 
 def scramble(numbers: Offsets | Positions) -> Offsets:
     """A fixed 32-bit lot for each number, so that a sample stays the same as the data grows."""
+    return np.asarray(mix(numbers) >> np.uint64(32), np.int64)
+
+
+def mix(numbers: Offsets | Positions) -> NDArray[np.uint64]:
+    """A hash that no two numbers share."""
     mixed = (numbers.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return np.asarray(mixed >> np.uint64(32), np.int64)
+    return np.asarray((mixed ^ (mixed >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9))
 
 
 def sample(among: Mask, size: int, rng: np.random.Generator) -> Positions:

@@ -48,6 +48,15 @@ class Catalogue:
         first = self.versions["item"].is_first_distinct()
         return self._keeping((self.versions["valid_from"] <= time) | first)
 
+    def without_dead(self, time: float, taken: Mask) -> "Catalogue":
+        """Without the items that have not been on offer since `time`, unless they are `taken`."""
+        current = self.current
+        withdrawn = ~current["listed"] & (current["valid_from"] < time)
+        closed = withdrawn | (current["expires"] < time).fill_null(False)
+        alive = taken.copy()
+        alive[current["item"].filter(~closed).to_numpy()] = True
+        return self._keeping(pl.Series(alive[self.versions["item"].to_numpy()]))
+
     def _keeping(self, known: pl.Series) -> "Catalogue":
         attributes = self.attributes.filter(known) if self.attributes.width else self.attributes
         return replace(self, versions=self.versions.filter(known), attributes=attributes)
@@ -56,6 +65,10 @@ class Catalogue:
     def current(self) -> pl.DataFrame:
         """Each item's newest version, with its `row` in `versions` and `attributes`."""
         return self.versions.with_row_index("row").filter(pl.col("item").is_last_distinct())
+
+    def current_attributes(self) -> pl.DataFrame:
+        """Row for row with `current`."""
+        return self.attributes.select(pl.all().gather(self.current["row"]))
 
     def rows(self, n_items: int) -> pl.Series:
         """The row of each position's newest version; null for an item known only from events."""

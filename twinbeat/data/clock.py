@@ -17,6 +17,7 @@ SECONDS_A_DAY = 86_400.0
 EVENT_LEEWAY, VISITOR_LEEWAY = 20, 4
 """A gap may be this many times the share of the log's span that those beyond it stand for."""
 BLOCKS = 20
+REACH_DAYS = 36_500
 
 
 class Clock(NamedTuple):
@@ -24,6 +25,9 @@ class Clock(NamedTuple):
 
     times: Doubles
     ages: Doubles
+    event_leeway: float = 0.0
+    visitor_leeway: float = 0.0
+    """The seconds that a gap may last for each event, and for each visitor, beyond it."""
 
     @staticmethod
     def of(times: Doubles, visitors: Positions) -> Clock:
@@ -32,16 +36,42 @@ class Clock(NamedTuple):
         times, visitors = times[untimed:], visitors[untimed:]
         if not len(times):
             return Clock(np.zeros(1), np.zeros(1))
-        span = _span(times)
-        closed, late = _close_last_gaps(times, visitors, span)
-        mirrored, early = _close_last_gaps(-closed[::-1], visitors[::-1], span)
+        span, crowd = _span(times), np.count_nonzero(np.bincount(visitors))
+        leeways = span * EVENT_LEEWAY / len(times), span * VISITOR_LEEWAY / crowd
+        closed, late = _close_last_gaps(times, visitors, *leeways)
+        mirrored, early = _close_last_gaps(-closed[::-1], visitors[::-1], *leeways)
         last = len(times) - 1
         bends = np.unique(np.concatenate([[0, last], late, last - early]))
-        return Clock(times[bends], (mirrored[last - bends] - mirrored[0]) / SECONDS_A_DAY)
+        return Clock(times[bends], (mirrored[last - bends] - mirrored[0]) / SECONDS_A_DAY, *leeways)
+
+    def extended(self, times: Doubles, visitors: Positions) -> Clock:
+        """Moved on to the last of these further events. What it said of earlier times holds."""
+        later = times > self.times[-1]
+        if not later.any():
+            return self
+        times = np.append(self.times[-1], times[later])
+        visitors = np.append(0, 1 + np.unique(visitors[later], return_inverse=True)[1])
+        closed, late = _close_last_gaps(times, visitors, self.event_leeway, self.visitor_leeway)
+        bends, ages = (
+            np.union1d(late[late > 0], len(times) - 1),
+            (closed[-1] - closed) / SECONDS_A_DAY,
+        )
+        return self._replace(
+            times=np.append(self.times, times[bends]),
+            ages=np.append(self.ages + ages[0], ages[bends]),
+        )
+
+    def reaching_back(self) -> Clock:
+        """For the events before those that it was made from."""
+        return self._replace(
+            times=np.append(self.times[0] - REACH_DAYS * SECONDS_A_DAY, self.times),
+            ages=np.append(self.ages[0] + REACH_DAYS, self.ages),
+        )
 
     def ages_of(self, times: Doubles) -> Doubles:
         """0 for NaN, and for a time after the newest event."""
-        return np.nan_to_num(np.interp(times, self.times, self.ages), copy=False)
+        ages: Doubles = np.interp(times, self.times, self.ages)
+        return np.fmax(ages, 0, out=ages)
 
     def end_from(self, time: float) -> float:
         """When the log would end, with the gaps after `time` shortened."""
@@ -56,14 +86,15 @@ def _span(times: Doubles) -> float:
     return blocks * float(np.median(np.diff(edges))) if blocks else 0.0
 
 
-def _close_last_gaps(times: Doubles, visitors: Positions, span: float) -> tuple[Doubles, Offsets]:
+def _close_last_gaps(
+    times: Doubles, visitors: Positions, event_leeway: float, visitor_leeway: float
+) -> tuple[Doubles, Offsets]:
     """Shorten the gaps between visitors' last events. Also returns the events that bound them."""
     last = np.full(visitors.max() + 1, -1)
     last[visitors] = np.arange(len(times))
     last = np.sort(last[last >= 0])
-    events_beyond = (len(times) - 1 - last[:-1]) / len(times)
-    visitors_beyond = np.arange(len(last) - 1, 0, -1) / len(last)
-    allowed = span * np.minimum(EVENT_LEEWAY * events_beyond, VISITOR_LEEWAY * visitors_beyond)
+    events_beyond, visitors_beyond = len(times) - 1 - last[:-1], np.arange(len(last) - 1, 0, -1)
+    allowed = np.minimum(event_leeway * events_beyond, visitor_leeway * visitors_beyond)
     excess = np.maximum(np.diff(times[last]) - allowed, 0)
     gaps = np.flatnonzero(excess)
     if not len(gaps):

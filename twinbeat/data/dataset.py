@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twinbeat.core.grouping import collapse_repeats, group
+from twinbeat.core.grouping import group
 from twinbeat.core.rows import UNKNOWN, Doubles, Floats, Mask, Offsets, Positions, Rows
+from twinbeat.data.cells import cells_of
 from twinbeat.data.clock import Clock
 from twinbeat.data.events import Events, settle
 from twinbeat.data.histories import Histories
@@ -40,6 +41,16 @@ class Standards(NamedTuple):
     ordered: bool
     """Whether the order of most events means something."""
 
+    def extended(self, fresh: Events) -> Standards:
+        """For a log that has gained these, which are too few to change what is usual in it."""
+        standing = fresh[fresh.weight > 0]
+        clock = self.clock.extended(standing.time, standing.visitor)
+        return self.widened(fresh)._replace(clock=clock)
+
+    def widened(self, fresh: Events) -> Standards:
+        """The same, with a clock that stands still."""
+        return self._replace(scale=self.scale.widened(fresh.value[fresh.weight > 0]))
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -62,7 +73,7 @@ class Dataset:
 
     def without(self, events: Mask) -> Dataset:
         """As if these of `events` had never been stored."""
-        kept = ~self._settled[0]
+        kept = ~self.settled[0]
         kept[~kept] = ~events
         return replace(self, log=self.log[kept])
 
@@ -84,10 +95,10 @@ class Dataset:
         values, scale = self._standing.value, self.standards.scale
         return int(np.count_nonzero((values < scale.lowest) | (values > scale.highest)))
 
-    @property
+    @cached_property
     def bars(self) -> Events:
         """An event for each item that its visitor rejected, or consumed with no weight."""
-        return self._settled[1]
+        return self._weighed[self.settled[1]]
 
     @cached_property
     def standards(self) -> Standards:
@@ -145,15 +156,20 @@ class Dataset:
         return np.bincount(self.events.item, minlength=self.n_items)
 
     @cached_property
-    def _settled(self) -> tuple[Mask, Events]:
+    def settled(self) -> tuple[Mask, Offsets]:
+        """Which of the log are `events`, and which are `bars`."""
+        return settle(self._weighed)
+
+    @property
+    def _weighed(self) -> Events:
         log = self.log
         if self.kind != "ratings" and (log.value < 0).any():  # As order lines write a return.
             log = replace(log, weight=np.where(log.value < 0, np.float32(-1), log.weight))
-        return settle(log)
+        return log
 
     @cached_property
     def _standing(self) -> Events:
-        standing = self._settled[0]
+        standing = self.settled[0]
         return self.log if standing.all() else self.log[standing]
 
     @cached_property
@@ -177,28 +193,15 @@ class Dataset:
     ) -> tuple[Histories, Doubles | float]:
         """One entry for each item of each row, and the weight of each entry's strongest event."""
         events = self.events
-        by_row = *group(rows_of(events), len(users)), events.item
-
-        def greatest(numbers: NDArray[Any]) -> Doubles | float:
-            if (numbers == 1).all():
-                return 1.0
-            return collapse_repeats(*by_row, numbers.astype(np.float64), self.n_items, False)[2]
-
-        weights = greatest(events.weight)
-        counted = events.value * events.weight if self.kind == "counts" else events.value
-        starts, newest, totals = collapse_repeats(*by_row, counted, self.n_items, True)
-        match self.kind:
-            case "clicks":
-                values = weights * np.ones(len(newest))
-            case "ratings":
-                values = events.value[newest]
-            case "counts":
-                values = np.log1p(totals)
+        shape = len(users), self.n_items
+        starts, newest, values, consumed, weights = cells_of(
+            events, rows_of(events), shape, self.kind
+        )
         histories = Histories(
             users=users,
-            cells=Rows(starts, events.item[newest], values.astype(np.float32)),
+            cells=Rows(starts, events.item[newest], values),
             ages=self.ages[newest].astype(np.float32),
-            consumed=np.ones(len(newest), np.bool_) & (greatest(events.consumed) > 0),
+            consumed=consumed,
             neutral=self.standards.scale.neutral,
             ordered=self.standards.ordered,
             read_events=partial(Timelines.of, self.log, rows_of, len(users)),

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from twinbeat.core.rows import Doubles, Mask, Positions, look_up
+from twinbeat.core.rows import Doubles, Mask, Positions, grown
 from twinbeat.core.schema import Section
 from twinbeat.data.clock import SECONDS_A_DAY
 
 if TYPE_CHECKING:
+    from twinbeat.data.catalogue import Catalogue
     from twinbeat.data.dataset import Dataset
 
 _BLANK = {
@@ -25,6 +27,13 @@ _BLANK = {
     "first_event": np.inf,
     "blocked": False,
 }
+
+
+class Sightings(NamedTuple):
+    """Of some events."""
+
+    items: Positions
+    times: Doubles
 
 
 class EligibilityRules(Section):
@@ -54,18 +63,15 @@ class Availability:
 
     @staticmethod
     def of(data: Dataset, rules: EligibilityRules) -> Availability:
-        catalogue, size, log = data.catalogue, data.n_items, data.log
-        first_event = np.full(size, np.inf)
-        if rules.max_age_days:
-            np.fmin.at(first_event, log.item, log.time)
-        return Availability(
-            described=catalogue.holds(size),
-            listed=catalogue.column("listed", size).fill_null(False).to_numpy(),
-            created=catalogue.column("created", size).to_numpy(),
-            expires=catalogue.column("expires", size).fill_null(np.inf).to_numpy(),
-            seen=np.bincount(log.item, minlength=size) > 0,
-            first_event=first_event,
-            blocked=np.zeros(size, np.bool_),
+        blank = Availability.blank(data.n_items, data.catalogue, rules)
+        return blank.described_by(data.catalogue).seen_in([Sightings(data.log.item, data.log.time)])
+
+    @staticmethod
+    def blank(size: int, catalogue: Catalogue, rules: EligibilityRules) -> Availability:
+        """Of items that have neither a description nor an event."""
+        return replace(
+            Availability.fixed(np.zeros(size, np.bool_)),
+            described=np.zeros(size, np.bool_),
             max_age=(rules.max_age_days or np.inf) * SECONDS_A_DAY,
             uncatalogued=rules.uncatalogued or not catalogue.has_source,
         )
@@ -78,15 +84,37 @@ class Availability:
 
     def grown(self, size: int) -> Availability:
         """With blank entries up to `size`."""
-        items = np.arange(size)
-        grown: dict[str, Any] = {n: look_up(getattr(self, n), items, _BLANK[n]) for n in _BLANK}
-        return replace(self, **grown)
+        if size == len(self.seen):
+            return self
+        arrays: dict[str, Any] = {n: grown(getattr(self, n), size, _BLANK[n]) for n in _BLANK}
+        return replace(self, **arrays)
 
     def changed(self, items: Positions, **entries: Any) -> Availability:
+        if not len(items):
+            return self
         arrays = {name: getattr(self, name).copy() for name in entries}
         for name, array in arrays.items():
             array[items] = entries[name]
         return replace(self, **arrays)
+
+    def described_by(self, catalogue: Catalogue) -> Availability:
+        current = catalogue.current
+        return self.changed(
+            current["item"].to_numpy(),
+            described=True,
+            listed=current["listed"].to_numpy(),
+            created=current["created"].to_numpy(),
+            expires=current["expires"].fill_null(np.inf).to_numpy(),
+        )
+
+    def seen_in(self, sightings: Iterable[Sightings]) -> Availability:
+        aging = self.max_age < np.inf
+        seen, first_event = self.seen.copy(), self.first_event.copy() if aging else self.first_event
+        for items, times in sightings:
+            seen[items] = True
+            if aging:
+                np.fmin.at(first_event, items, times)
+        return replace(self, seen=seen, first_event=first_event)
 
     @cached_property
     def closing(self) -> Doubles:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from twinbeat.core.rows import Doubles, Floats, Mask, Offsets, Positions, look_up
+from twinbeat.core.rows import Doubles, Floats, Mask, Offsets, Positions, look_up, mix
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,22 @@ class Events:
         return np.where(self.user >= 0, self.user, self.user.max() + 1 + self.session)
 
 
-def settle(log: Events) -> tuple[Mask, Events]:
+def sequence(user: NDArray[Any], item: Positions, time: Doubles, ordered: Mask) -> Offsets:
+    """The order of `Events`. Those that it does not tell apart stay as they are given.
+
+    Events whose order means nothing come first, in an order that owes nothing to that of the rows.
+    """
+    moments = np.where(np.isnan(time), -np.inf, time)
+    if ordered.all():
+        return np.argsort(moments, kind="stable")
+    shuffled, kept = np.flatnonzero(~ordered), np.flatnonzero(ordered)
+    lots = mix((item[shuffled].astype(np.int64) << 32) + user[shuffled])
+    return np.append(
+        shuffled[np.argsort(lots, kind="stable")], kept[np.argsort(moments[kept], kind="stable")]
+    )
+
+
+def settle(log: Events) -> tuple[Mask, Offsets]:
     """Which events speak for their item; and one event for each pair that is barred without one.
 
     A rejection cancels its visitor's events on that item. Only by consuming the item later do they
@@ -72,7 +87,7 @@ def settle(log: Events) -> tuple[Mask, Events]:
     """
     standing = log.weight > 0
     if standing.all():
-        return standing, log[:0]
+        return standing, np.zeros(0, np.int64)
     visitors, rejections = log.visitor, np.flatnonzero(log.weight < 0)[::-1]
 
     def pairs(events: Offsets) -> Offsets:
@@ -89,7 +104,7 @@ def settle(log: Events) -> tuple[Mask, Events]:
     standing[suspects] = later & lifted[places]
 
     barring = np.append(rejections[~lifted], np.flatnonzero((log.weight == 0) & log.consumed))
-    return standing, log[barring[np.unique(pairs(barring), return_index=True)[1]]]
+    return standing, barring[np.unique(pairs(barring), return_index=True)[1]]
 
 
 def _follow(log: Events, events: Offsets, others: Offsets) -> Mask:

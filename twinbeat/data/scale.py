@@ -28,6 +28,9 @@ class Scale(NamedTuple):
     """A rating below it is a dislike."""
     unit: float = 0.0
     """How far from `neutral` a rating is wholly for or against."""
+    floor: float = inf
+    ceiling: float = -inf
+    """A value between these is no stray."""
 
     @staticmethod
     def of(events: Events, kind: Kind) -> Scale:
@@ -40,7 +43,15 @@ class Scale(NamedTuple):
         usual = events.value[(levels >= bottom - reach) & (levels <= top + reach)]
         unit = NEUTRAL_POINT * (top - bottom)
         neutral = bottom + unit if kind == "ratings" else -inf
-        return Scale(float(usual.min()), float(usual.max()), neutral, unit)
+        bounds = np.array([bottom - reach, top + reach])
+        bounds = np.expm1(bounds) if kind == "counts" else bounds
+        return Scale(float(usual.min()), float(usual.max()), neutral, unit, *bounds.tolist())
+
+    def widened(self, values: Doubles) -> Scale:
+        """With those of these further values that are no strays."""
+        usual = values[(values >= self.floor) & (values <= self.ceiling)]
+        lowest, highest = usual.min(initial=self.lowest), usual.max(initial=self.highest)
+        return self._replace(lowest=float(lowest), highest=float(highest))
 
     def approval(self, values: Floats) -> Doubles:
         """From -1 to 1. Anything but a rating is wholly for its item."""

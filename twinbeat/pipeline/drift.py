@@ -5,10 +5,12 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 from pydantic import BaseModel
 
-from twinbeat.core.rows import Mask, Positions
+from twinbeat.core.rows import Positions
 from twinbeat.core.storage import read_expendable, write_json
-from twinbeat.data.dataset import Dataset
+from twinbeat.data.traffic import Traffic
 from twinbeat.pipeline.releases.active import read_active
+from twinbeat.pipeline.releases.live import live_release
+from twinbeat.pipeline.releases.tallies import read_tallies, traffic_since_fit
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.warehouse.snapshot import Snapshot
 
@@ -26,13 +28,13 @@ class Drift(BaseModel):
 
 
 def assess(workspace: Workspace, snapshot: Snapshot) -> Drift:
-    """Measured on the models of the most frequent retrain, since only those would be refitted."""
+    """An increment is assessed once it is live."""
     settings, active = workspace.settings, read_active(workspace)
-    frequent = next(iter(settings.cadence.retrains(settings.registry).values()))
-    serials = [version.last_serial for name, version in active.models.items() if name in frequent]
-    if not serials or min(serials) >= snapshot.info.last_serial:
-        return Drift()
-    found, limits = measure(snapshot.dataset(), min(serials)), settings.cadence.early_retrain
+    if snapshot.info.after and (live := live_release(workspace)):
+        traffic = read_tallies(live).traffic
+    else:
+        traffic = traffic_since_fit(settings, active.models, snapshot)
+    found, limits = measure(traffic), settings.cadence.early_retrain
     found.asked = (
         limits.enabled
         and not active.rolled_back
@@ -43,17 +45,11 @@ def assess(workspace: Workspace, snapshot: Snapshot) -> Drift:
     return found
 
 
-def measure(data: Dataset, last_serial_fitted: int) -> Drift:
-    events = data.events
-    fresh = events.serial > last_serial_fitted
-    since = events.item[fresh]
-    if not len(since):
+def measure(traffic: Traffic) -> Drift:
+    if not traffic.events:
         return Drift()
-    new = _unseen(events.item, fresh, data.n_items) | _unseen(events.user, fresh, data.n_users)
-    before = events.item[~fresh][-len(since) :]
-    return Drift(
-        events=len(since), arrivals=float(new.mean()), drift=excess_distance(before, since)
-    )
+    drift = excess_distance(traffic.before[-len(traffic.since) :], traffic.since)
+    return Drift(events=traffic.events, arrivals=traffic.arrivals / traffic.events, drift=drift)
 
 
 def excess_distance(one: Positions, other: Positions) -> float:
@@ -70,13 +66,6 @@ def excess_distance(one: Positions, other: Positions) -> float:
         for items in (pooled, np.random.default_rng(0).permutation(pooled))
     )
     return max(0.0, float(actual - by_chance))
-
-
-def _unseen(positions: Positions, fresh: Mask, size: int) -> Mask:
-    unseen = np.ones(size + 1, np.bool_)
-    unseen[positions[~fresh]] = False
-    unseen[-1] = False  # Where UNKNOWN points: an anonymous visitor is not a new user.
-    return unseen[positions[fresh]]
 
 
 def _start_cool_down(workspace: Workspace, length: timedelta) -> bool:

@@ -70,7 +70,7 @@ def for_you(
     recommender: Recommender, k: int = 10, model: str | None = None, folder: Path | None = None
 ) -> Tables:
     """Columns: user, item, rank, score, source. Workers open the release in `folder`."""
-    users = np.flatnonzero(recommender.lookups.histories.cells.lengths).astype(np.int32)
+    users = np.flatnonzero(recommender.lookups.histories.lengths()).astype(np.int32)
     k, name = validate(Options, {"k": k}).k, recommender.list_model(model).name
     batches = [(users[span], UNKNOWN) for span in _spans(len(users))]
     return _in_batches(partial(_Source(recommender, folder).lists, "user", name, k), batches)
@@ -186,8 +186,9 @@ class _Source:
 
     def values(self, name: str, batch: tuple[pl.DataFrame, Positions, Positions]) -> pl.DataFrame:
         recommender, (pairs, users, items) = self.recommender, batch
-        model, histories = recommender.models[name], recommender.lookups.histories
-        predicted, sources = recommender.predict_all(model, histories, users, items)
+        distinct, rows = np.unique(users, return_inverse=True)
+        model, histories = recommender.models[name], recommender.lookups.histories.take(distinct)
+        predicted, sources = recommender.predict_all(model, histories, rows.astype(np.int32), items)
         return pairs.with_columns(prediction=pl.Series(predicted), source=_texts(sources))
 
 

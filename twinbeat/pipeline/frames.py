@@ -9,7 +9,7 @@ from twinbeat.core.errors import SourceError
 from twinbeat.core.rows import UNKNOWN, Doubles, Positions
 from twinbeat.data.catalogue import VERSIONS, Catalogue
 from twinbeat.data.dataset import Dataset
-from twinbeat.data.event_log import arrange, events_of
+from twinbeat.data.event_log import Conventions, arrange, events_of
 from twinbeat.data.event_types import EventTypes
 from twinbeat.data.kinds import Kind
 from twinbeat.sources.attributes import typed_attributes
@@ -67,11 +67,11 @@ def from_frames(
     columns = {"user": user_positions, "item": item_positions, "time": times, "value": values}
     table = pl.DataFrame(columns | {"serial": np.arange(len(events))}, nan_to_null=True)
     table = table.with_columns(
-        session=sessions, type=as_text(names), source=0, batch=0, ordered=ordered
+        session=sessions, type=as_text(names), source=pl.lit("frame"), batch=0, ordered=ordered
     )
     placeholders = (item_ids.is_in(MISSING) & ~item_ids.is_in(listed.implode())).arg_true()
     table = table.filter(~pl.col("item").is_in(placeholders.cast(pl.Int32).implode()))
-    arrays = events_of(arrange(table, kind, types or EventTypes())[0])
+    arrays = events_of(arrange(table, kind, Conventions.of_table(table, types or EventTypes())))
     catalogue = Catalogue.empty() if items is None else _catalogue(items, listed)
     return Frames(
         Dataset(kind, len(user_ids), len(item_ids), arrays, catalogue), user_ids, item_ids

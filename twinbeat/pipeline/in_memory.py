@@ -8,9 +8,11 @@ from typing import Any, NamedTuple, get_args
 
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.schema import validate
+from twinbeat.data.eligibility import Sightings
 from twinbeat.data.event_types import EventTypes
 from twinbeat.data.kinds import Kind
 from twinbeat.data.popularity import PopularSettings, popularity
+from twinbeat.data.stored_histories import StoredHistories
 from twinbeat.evaluation.comparison import compare
 from twinbeat.evaluation.results import Evaluation
 from twinbeat.evaluation.split import choose_split
@@ -18,9 +20,9 @@ from twinbeat.models.fitting import unmet_need
 from twinbeat.pipeline.frames import Frame, Frames, from_frames
 from twinbeat.pipeline.registry import BLEND, PATHS, Choice, Registry
 from twinbeat.pipeline.training.trials import Trials, fit_together, with_references
-from twinbeat.ranking.lookups import Lookups
+from twinbeat.ranking.lookups import ItemChanges, Lookups
 from twinbeat.ranking.recommender import Recommender
-from twinbeat.ranking.rules import Rules
+from twinbeat.ranking.rules import Rules, first_taken
 
 Tables = Mapping[str, Mapping[str, Any]]
 
@@ -48,9 +50,11 @@ def fit(
     given = _read(model, events, items, kind, seed, lists, meanings, ordered, models, settings)
     (data, user_ids, item_ids), registry = given.frames, given.registry
     scores = popularity(data, validate(PopularSettings, registry.tables.get("popular", {})))
-    lookups = Lookups.of(data, user_ids, item_ids, scores, given.rules, time.time())
+    listed = ItemChanges(item_ids, data.catalogue, [Sightings(data.log.item, data.log.time)])
+    lookups = Lookups.of(user_ids, listed, StoredHistories.of(data), given.rules, time.time())
+    new = given.rules.new_arrivals(first_taken(data), data.standards.clock)
     scorers = fit_together(data, registry, registry.use, given.rules)
-    return Recommender("in-memory", kind, lookups, scorers, tuple(PATHS))
+    return Recommender("in-memory", kind, lookups.ranked(scores, new), scorers, tuple(PATHS))
 
 
 def evaluate(

@@ -1,138 +1,98 @@
-"""The catalogue's columns as plain arrays, for filtering, searching and showing.
-
-A number or image column is its values by position. Any other is its distinct values, each with its
-items.
-"""
+"""The catalogue of a release: each item's title and columns, as of its newest version."""
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from twinbeat.core.errors import SettingsError
-from twinbeat.core.ids import IdMap, Texts
-from twinbeat.core.rows import UNKNOWN, Doubles, Mask, Offsets, Positions, starts_of
-from twinbeat.ranking.options import LONGEST_VALUE, Filter
-from twinbeat.ranking.rules import category_names
+from twinbeat.core.layers import Slots, pushed
+from twinbeat.core.rows import UNKNOWN, Mask, grown
+from twinbeat.ranking.catalogue_rows import NUMBERS, WORDS, CatalogueRows
+from twinbeat.ranking.options import Filter
 
 if TYPE_CHECKING:
-    import polars as pl
-
-NUMBERS = ("number", "latitude", "longitude")
-WORDS = ("text", "category", "tags")
-COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
-
-
-class Inverted(NamedTuple):
-    """The items with the n-th of the values are `items[starts[n] : starts[n + 1]]`."""
-
-    values: IdMap
-    starts: Offsets
-    items: Positions
+    from twinbeat.data.catalogue import Catalogue
 
 
 @dataclass(frozen=True)
 class Facets:
     n_items: int
     columns: list[str]
-    """Those that can be filtered on: the `numbers` and the `words`."""
+    """Those that can be filtered on."""
     types: dict[str, str]
     """Empty for a release that was stored without them, which has no images either."""
-    numbers: dict[str, Doubles]
-    words: dict[str, Inverted]
-    images: dict[str, Texts]
     category: str | None
     """The column that caps, alternatives and liked categories go by."""
-    category_ids: IdMap | None = None
-    """Positions here are the numbers in `Inventory.categories`."""
+    layers: list[CatalogueRows]
+    """The first has a row for each position that it knows."""
 
     @staticmethod
-    def of(features: pl.DataFrame, types: Mapping[str, str], category: str | None) -> Facets:
-        """`features` has a row for each item, unless it has no columns."""
+    def of(catalogue: Catalogue, n_items: int, category: str | None) -> Facets:
+        types = {name: type_ for name, type_ in catalogue.column_types.items() if type_ != "vector"}
+        described = catalogue.column("title", n_items), catalogue.features(n_items, list(types))
+        rows = CatalogueRows.of(np.arange(n_items, dtype=np.int32), *described, types)
+        columns = [name for name in types if types[name] in (*NUMBERS, *WORDS)]
+        return Facets(n_items, columns, dict(catalogue.column_types), category, [rows])
 
-        def named(*wanted: str) -> list[str]:
-            return [name for name in types if types[name] in wanted]
+    def with_versions(self, catalogue: Catalogue, n_items: int) -> Facets:
+        current = catalogue.current
+        if current.is_empty():
+            return self if n_items == self.n_items else replace(self, n_items=n_items)
+        described = current["title"], catalogue.current_attributes()
+        rows = CatalogueRows.of(current["item"].to_numpy(), *described, catalogue.column_types)
+        return replace(self, n_items=n_items, layers=pushed(self.layers, rows))
 
-        columns, category_ids = named(*NUMBERS, *WORDS), None
-        if category in columns:
-            category_ids = IdMap.of(category_names(features[category]).drop_nulls().unique().sort())
-        return Facets(
-            n_items=len(features),
-            columns=columns,
-            types=dict(types),
-            numbers={name: features[name].to_numpy() for name in named(*NUMBERS)},
-            words={name: _invert(features[name]) for name in named(*WORDS)},
-            images={name: Texts.of(features[name]) for name in named("image")},
-            category=category,
-            category_ids=category_ids,
-        )
+    @property
+    def images(self) -> Iterable[str]:
+        return self.layers[0].images
+
+    def title(self, position: int) -> str:
+        rows, row = self._row(position)
+        return "" if rows is None else rows.titles[row]
 
     def matching(self, conditions: Iterable[Filter]) -> Mask:
         """An item that lacks a value meets no condition on it."""
-        allowed, choices = np.ones(self.n_items, np.bool_), defaultdict(list)
-        for column, operator, value in conditions:
-            if operator == "=":
-                choices[column].append(value)
-            else:
-                allowed &= COMPARISONS[operator](self._numbers(column), _number(column, value))
-        for column, values in choices.items():
-            allowed &= self._one_of(column, values)
+        conditions, (base, *changes) = list(conditions), self.layers
+        for column, _, _ in conditions:
+            if column not in self.columns:
+                raise SettingsError(
+                    f"Cannot filter on {column!r:.80}. The catalogue's text, category, tags and "
+                    f"number columns are: {', '.join(self.columns) or 'none'}."
+                )
+        allowed = grown(base.matching(conditions), self.n_items, not conditions)
+        for rows in changes:
+            known = all(
+                test.column in rows.numbers or test.column in rows.words for test in conditions
+            )
+            allowed[rows.items] = known and rows.matching(conditions)
         return allowed
 
     def of_item(self, position: int) -> dict[str, list[str | float]]:
-        """The item's values in the columns where it has any. An image's is its path."""
-        values = {column: self._values(column, position) for column in self.columns}
-        for column, paths in self.images.items():
-            if position < len(paths) and paths[position]:
-                values[column] = [paths[position]]
-        return {column: found for column, found in values.items() if found}
+        """The item's values in the columns where it has any."""
+        rows, row = self._row(position)
+        columns = (*self.columns, *self.images)
+        return {name: found for name in columns if rows and (found := rows.values(name, row))}
 
-    def _values(self, column: str, position: int) -> list[str | float]:
-        if column in self.numbers:
-            cells = self.numbers[column][position:][:1].tolist()
-            return [cell for cell in cells if not math.isnan(cell)]
-        texts, starts, items = self.words[column]
-        entries = np.flatnonzero(items == position)
-        return [texts[at - 1] for at in np.searchsorted(starts, entries, "right")]
+    def _row(self, position: int) -> tuple[CatalogueRows | None, int]:
+        if len(self.layers) > 1 and (layer := self._changes.layers[position]) != UNKNOWN:
+            return self.layers[1 + layer], int(self._changes.rows[position])
+        return self.layers[0] if position < len(self.layers[0].items) else None, position
 
-    def _one_of(self, column: str, values: list[str]) -> Mask:
-        if column not in self.words:
-            return np.isin(self._numbers(column), [_number(column, value) for value in values])
-        known, starts, items = self.words[column]
-        found = np.zeros(self.n_items, np.bool_)
-        for value in set(map(known.find, values)) - {UNKNOWN}:
-            found[items[starts[value] : starts[value + 1]]] = True
-        return found
-
-    def _numbers(self, column: str) -> Doubles:
-        if column in self.words:
-            raise SettingsError(f"The column {column!r} holds no numbers; filter it with =.")
-        if column not in self.numbers:
-            raise SettingsError(
-                f"Cannot filter on {column!r:.80}. The catalogue's text, category, tags and number "
-                f"columns are: {', '.join(self.columns) or 'none'}."
-            )
-        return self.numbers[column]
+    @cached_property
+    def _changes(self) -> Slots:
+        return Slots.of([rows.items for rows in self.layers[1:]], self.n_items)
 
 
-def _invert(cells: pl.Series) -> Inverted:
-    pairs = cells.to_frame("value").with_row_index("item")
-    pairs = pairs.explode("value") if cells.dtype.is_nested() else pairs
-    pairs = pairs.filter(pairs["value"].str.len_chars() <= LONGEST_VALUE).sort("value", "item")
-    runs, items = pairs["value"].rle().struct.unnest(), pairs["item"].to_numpy().astype(np.int32)
-    return Inverted(IdMap.of(runs["value"]), starts_of(runs["len"].to_numpy()), items)
+class Titles:
+    """By position, and empty where there is none."""
 
+    def __init__(self, facets: Facets) -> None:
+        self._title = facets.title
 
-def _number(column: str, text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if math.isnan(number):
-        raise SettingsError(f"The column {column!r} holds numbers, and {text!r} is not one.")
-    return number
+    def __getitem__(self, position: int) -> str:
+        return self._title(position)

@@ -237,8 +237,8 @@ class Recommender:
     def _view_value(self) -> float:
         """A view shows interest: it counts as the top rating, one count, or a click."""
         if self.kind == "ratings":
-            ratings = self.lookups.histories.cells.values
-            return float(ratings.max()) if len(ratings) else 1.0
+            top = self.lookups.histories.standards.scale.highest
+            return top if math.isfinite(top) else 1.0
         return math.log1p(1) if self.kind == "counts" else 1.0
 
     def _results(self, model: Scorer, query: Query, lists: Lists) -> list[Result]:

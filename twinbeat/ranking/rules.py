@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,14 +11,14 @@ import numpy as np
 from pydantic import Field
 
 from twinbeat.core.errors import SettingsError
-from twinbeat.core.ids import IdMap
-from twinbeat.core.rows import UNKNOWN, Mask, Positions
-from twinbeat.data.eligibility import EligibilityRules
+from twinbeat.core.ids import IdMap, Ids
+from twinbeat.core.rows import UNKNOWN, Doubles, Mask, Positions
+from twinbeat.data.clock import Clock
+from twinbeat.data.eligibility import EligibilityRules, Sightings
 from twinbeat.ranking.inventory import Inventory
 
 if TYPE_CHECKING:
-    import polars as pl
-
+    from twinbeat.data.catalogue import Catalogue
     from twinbeat.data.dataset import Dataset
 
 
@@ -44,12 +44,11 @@ class Rules(EligibilityRules):
 
     def applied_to(self, inventory: Inventory, data: Dataset, items: IdMap) -> Inventory:
         ruled = replace(
-            inventory,
-            categories=_categories(data, self.category_column(data.catalogue.column_types)),
-            new=_new_arrivals(data, self.new_days),
-            cap=self.max_per_category or 0,
-            new_share=self.new_share,
-            repeats=self.repeats,
+            self.in_force(inventory),
+            categories=categories_of(
+                data.catalogue, data.n_items, self.category_column(data.catalogue.column_types)
+            )[0],
+            new=self.new_arrivals(first_taken(data), data.standards.clock),
         )
         return (
             ruled.only(~np.isin(np.arange(data.n_items), self.blocked(items)))
@@ -57,23 +56,44 @@ class Rules(EligibilityRules):
             else ruled
         )
 
-    def blocked(self, items: IdMap) -> Positions:
+    def in_force(self, inventory: Inventory) -> Inventory:
+        cap = self.max_per_category or 0
+        return replace(inventory, cap=cap, new_share=self.new_share, repeats=self.repeats)
+
+    def new_arrivals(self, firsts: Doubles, clock: Clock) -> Mask:
+        """The items with no event that is untimed, or more than `new_days` before the newest."""
+        return np.asarray((firsts > -np.inf) & (clock.ages_of(firsts) <= self.new_days))
+
+    def blocked(self, items: IdMap | Ids) -> Positions:
         return np.array([at for at in map(items.find, self.block) if at != UNKNOWN], np.int32)
 
 
-def category_names(cells: pl.Series) -> pl.Series:
-    """Of several tags, the first counts."""
-    return cells.list.first() if cells.dtype.is_nested() else cells
+def categories_of(
+    catalogue: Catalogue, n_items: int, column: str | None, known: Ids | None = None
+) -> tuple[Positions, Ids]:
+    """Each item's category or first tag, and their names, which go on from those `known`."""
+    names = catalogue.versions["title"].clear(len(catalogue.current))
+    if column is not None and column in catalogue.attributes:
+        cells = catalogue.attributes[column].gather(catalogue.current["row"])
+        names = cells.list.first() if cells.dtype.is_nested() else cells
+    distinct = names.drop_nulls().unique().sort()
+    ids = (
+        Ids.of(distinct)
+        if known is None
+        else known.extended(distinct.filter(known.find_all(distinct) < 0))
+    )
+    categories = np.full(n_items, UNKNOWN, np.int32)
+    # Edits may bring more names than there are items, and kernels count by item.
+    categories[catalogue.current["item"].to_numpy()] = np.minimum(ids.find_all(names), n_items - 1)
+    return categories, ids
 
 
-def _categories(data: Dataset, column: str | None) -> Positions:
-    if column is None:
-        return np.full(data.n_items, UNKNOWN, np.int32)
-    cells = data.catalogue.attributes[column].gather(data.catalogue.rows(data.n_items))
-    return category_names(cells).rank("dense").fill_null(0).to_numpy().astype(np.int32) - 1
+def first_taken(data: Dataset) -> Doubles:
+    return earliest(np.full(data.n_items, np.inf), [Sightings(data.events.item, data.events.time)])
 
 
-def _new_arrivals(data: Dataset, days: float) -> Mask:
-    """The items with no event that is untimed, or more than `days` older than the newest."""
-    old = data.events.item[np.isnan(data.events.time) | (data.ages > days)]
-    return np.asarray(np.bincount(old, minlength=data.n_items) == 0)
+def earliest(times: Doubles, sightings: Iterable[Sightings]) -> Doubles:
+    """Lowers each item's time to that of its first event: minus infinity for an untimed one."""
+    for items, own in sightings:
+        np.minimum.at(times, items, np.where(np.isnan(own), -np.inf, own))
+    return times

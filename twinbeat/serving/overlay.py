@@ -5,17 +5,14 @@ import math
 import time
 from dataclasses import replace
 
-import polars as pl
-
 from twinbeat.core.ids import text_of
 from twinbeat.core.rows import UNKNOWN
 from twinbeat.pipeline.releases.release import Manifest
 from twinbeat.ranking.recommender import Recommender
 from twinbeat.serving.posted_events import PostedEvents, with_events
-from twinbeat.serving.posted_items import ItemNews, PostedItems, with_items
-from twinbeat.sources.attributes import attribute_schema
+from twinbeat.serving.posted_items import ItemNews, with_items
 from twinbeat.sources.cells import MISSING
-from twinbeat.warehouse.inbox.segments import Batch, Event, Item
+from twinbeat.warehouse.inbox.segments import Batch, Event
 
 logger = logging.getLogger(__name__)
 
@@ -26,9 +23,8 @@ class Overlay:
         self.place = manifest.inbox + 1, 0
         """In the inbox: all before it is in the release, or has been added here."""
         self._events = events
-        self._items: dict[str, Item] = {}
-        self._news = ItemNews(set(), {}, set(map(text_of, manifest.rules.get("block", ()))))
-        self._outdated = False
+        self._blocked = set(map(text_of, manifest.rules.get("block", ())))
+        self._news, self._first_events = ItemNews(), dict[str, float]()
         self._amended = with_events(released, events)
 
     def afresh(self) -> "Overlay":
@@ -38,16 +34,18 @@ class Overlay:
     def add(self, batch: Batch) -> None:
         for event in batch.events:
             self._add_event(event)
-        if batch.items or batch.withdrawn:
-            self._items |= {item.item: item for item in batch.items}
-            self._news.withdrawn.difference_update(item.item for item in batch.items)
-            self._news.withdrawn.update(batch.withdrawn)
-            self._outdated = True
+        news = self._news
+        for item in batch.items:
+            news.posted[item.item] = item
+            news.withdrawn.discard(item.item)
+            if item.item in self._first_events:
+                news.first_events[item.item] = self._first_events[item.item]
+        news.withdrawn.update(batch.withdrawn)
 
     def amended(self) -> Recommender:
-        """Most events need no work here. Items are laid over again when one changes."""
-        if self._outdated:
-            self._amended, self._outdated = with_events(self._with_items(), self._events), False
+        """Most events need no work here. They join their user's history when that is asked for."""
+        if self._news:
+            self._amended, self._news = with_events(self._with_news(), self._events), ItemNews()
         self._amended = self._amended.at(time.time())
         return self._amended
 
@@ -57,29 +55,20 @@ class Overlay:
         if event.item in MISSING:
             return
         moment = event.time / 1e6 if self._events.rules.timed else math.inf
-        firsts, lookups = self._news.first_events, self._amended.lookups
-        firsts[event.item] = min(firsts.get(event.item, math.inf), moment)
-        position = lookups.items.find(event.item)
-        if position == UNKNOWN:
-            self._outdated |= lookups.availability.uncatalogued
-        else:
-            self._outdated |= lookups.availability.is_changed_by_event(position, moment)
+        firsts, lookups = self._first_events, self._amended.lookups
+        moment = firsts[event.item] = min(firsts.get(event.item, math.inf), moment)
+        position, availability = lookups.items.find(event.item), lookups.availability
+        if event.item in self._news.posted or (
+            availability.uncatalogued
+            if position == UNKNOWN
+            else availability.is_changed_by_event(position, moment)
+        ):
+            self._news.first_events[event.item] = moment
 
-    def _with_items(self) -> Recommender:
+    def _with_news(self) -> Recommender:
+        known = self.manifest.column_types, self._blocked
         try:
-            return with_items(self.released, self._typed(list(self._items.values())), self._news)
+            return with_items(self._amended, self._news, *known)
         except Exception:  # As after a change of column types. Withdrawals must hold regardless.
             logger.exception("Posted items do not suit the release, and wait for the next")
-            return with_items(self.released, self._typed([]), self._news)
-
-    def _typed(self, items: list[Item]) -> PostedItems:
-        schema = dict.fromkeys(Item._fields, pl.String) | {
-            "created": pl.Float64,
-            "expires": pl.Float64,
-        }
-        rows = pl.DataFrame(items, schema, orient="row")
-        types, features = self.manifest.column_types, pl.DataFrame()
-        if types:
-            decoded = rows["attributes"].str.json_decode(pl.Struct(attribute_schema(types)))
-            features = decoded.struct.unnest()
-        return PostedItems(rows, features, types)
+            return with_items(self._amended, replace(self._news, posted={}), *known)

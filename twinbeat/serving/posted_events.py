@@ -8,10 +8,12 @@ import numpy as np
 import polars as pl
 
 from twinbeat.core.ids import Id, text_of
-from twinbeat.core.rows import UNKNOWN, Arrays
+from twinbeat.core.rows import UNKNOWN, Arrays, Mask
+from twinbeat.data.event_log import marks_of
 from twinbeat.data.event_types import PostRules, type_code
+from twinbeat.data.events import Events
 from twinbeat.data.histories import Histories
-from twinbeat.data.user_logs import UserLogs, marks_of
+from twinbeat.data.logs import Logs
 from twinbeat.pipeline.releases.release import Release
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.ranking.lookups import Lookups
@@ -22,7 +24,6 @@ from twinbeat.warehouse.inbox.segments import Event, stored_event_id
 
 @dataclass(frozen=True)
 class PostedEvents:
-    logs: UserLogs
     rules: PostRules
     by_user: dict[str, list[Event]] = field(default_factory=dict)
     """Read at each query, so it may go on growing."""
@@ -31,10 +32,10 @@ class PostedEvents:
     def after(release: Release, workspace: Workspace) -> PostedEvents:
         """A format 1 release does not say how it read events, so the settings must."""
         rules = release.manifest.posts or workspace.reopened().settings.posts()
-        return PostedEvents(release.logs(), rules)
+        return PostedEvents(rules)
 
-    def columns(self, events: list[Event], items: list[int]) -> Arrays:
-        """As `UserLogs.history_with` takes them."""
+    def arrays(self, events: list[Event], items: list[int]) -> tuple[Events, Arrays]:
+        """One user's posts in the order of posting, and their marks."""
         types, timed, ordered = self.rules
         ids = [event.event_id if timed else stored_event_id(event) for event in events]
         sessions, names = [event.session for event in events], [event.type for event in events]
@@ -46,16 +47,17 @@ class PostedEvents:
         }
         marks = marks_of(pl.DataFrame(texts, dict.fromkeys(texts, pl.String)))
         meanings = {name: types.meaning(name) for name in set(names)}
-        return {
-            "item": np.array(items, np.int32),
-            "time": np.array([event.time / 1e6 if timed else np.nan for event in events]),
-            "type": np.array([type_code(name) for name in names], np.uint32),
-            "value": np.array([event.value for event in events]),
-            "weight": np.array([meanings[name].weight for name in names], np.float32),
-            "consumed": np.array([meanings[name].consumed for name in names]),
-            "ordered": (marks["session_id"].to_numpy() > 0) | (timed or ordered),
-            **{column.name: column.to_numpy() for column in marks},
-        }
+        posts = Events.of(
+            np.zeros(len(items), np.int32),
+            np.array(items, np.int32),
+            time=np.array([event.time / 1e6 if timed else np.nan for event in events]),
+            type=np.array([type_code(name) for name in names], np.uint32),
+            value=np.array([event.value for event in events]),
+            weight=np.array([meanings[name].weight for name in names], np.float32),
+            consumed=np.array([meanings[name].consumed for name in names]),
+            ordered=(marks["session_id"] > 0) | (timed or ordered),
+        )
+        return posts, marks
 
 
 def with_events(base: Recommender, posted: PostedEvents) -> Recommender:
@@ -84,11 +86,38 @@ class _WithEvents(Lookups):
         events = [event for event in events if items[event.item] != UNKNOWN]
         if not events:
             return super().history_of(user)
-        posts = self.posted.columns(events, [items[event.item] for event in events])
-        return self.posted.logs.history_with(self.users.find(user), posts)
+        posts, marks = self.posted.arrays(events, [items[event.item] for event in events])
+        stored, position = self.histories, self.users.find(user)
+        visitor = len(self.users) if position == UNKNOWN else position
+        new = ~_repeats(posts, marks, stored.logs_of(np.array([visitor])))
+        marks = {name: column[new] for name, column in marks.items()}
+        fresh = Logs.of(np.full(np.count_nonzero(new), visitor), posts[new], marks)
+        if not len(fresh):
+            return super().history_of(user)
+        stored = replace(stored, standards=stored.standards.widened(posts))
+        history = stored.joined(fresh).histories(stored.standards)
+        return replace(history, users=np.array([position], np.int32))
 
     def _position(self, item: str) -> int:
         position = self.items.find(item)
         if position != UNKNOWN and item in MISSING and not self.availability.described[position]:
             return UNKNOWN
         return position
+
+
+def _repeats(posts: Events, marks: Arrays, stored: Logs) -> Mask:
+    """Which posts the warehouse will take for events that it has. See docs/posting.md."""
+    columns: Arrays = marks | {"item": posts.item, "time": posts.time, "value": posts.value}
+    repeats, free = np.zeros(len(posts), np.bool_), np.ones(len(stored), np.bool_)
+    for place in np.flatnonzero(np.isin(posts.item, stored.column("item"))):
+        same = {name: stored.column(name) == own[place] for name, own in columns.items()}
+        if marks["event_id"][place] and np.any(same["item"] & same["event_id"]):
+            repeats[place] = True
+            continue
+        alike = free & same["item"] & same["time"] & same["value"]
+        for name in ("event_id", "session_id", "type_text"):  # A file or post may leave these out.
+            left_out = (stored.column(name) == 0) | (marks[name][place] == 0)
+            alike &= same[name] | (left_out & ~stored.column("posted"))
+        if alike.any():
+            repeats[place], free[alike.argmax()] = True, False
+    return repeats

@@ -21,6 +21,8 @@ class InputSettings(Section):
     target: list[str] | None = None
     pretrained: dict[str, Annotated[str, Field(min_length=1)]] = {}
     """For a text or image column, its encoder: a name on the hub, or a folder."""
+    window: int = Field(5_000_000, ge=1_000)
+    """How many of the newest events the models learn from."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,23 +1,34 @@
 """Copying a snapshot out of the warehouse, and the gate that it must pass."""
 
-import hashlib
 import json
+import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from twinbeat.core.gates import Verdict, judge
 from twinbeat.core.storage import building, read_expendable, write_json
-from twinbeat.data.event_log import arrange, event_columns
-from twinbeat.data.user_logs import marks_of
+from twinbeat.core.workers import distribute
+from twinbeat.data.event_log import Conventions
+from twinbeat.data.window import Window
 from twinbeat.sources.base_workspace import BaseWorkspace
+from twinbeat.sources.input_settings import InputSettings
 from twinbeat.sources.item_files import attribute_schema
 from twinbeat.sources.pretrained.columns import EncodedColumn
 from twinbeat.warehouse.connection import Connection, connect, run, scalar
+from twinbeat.warehouse.partitions import EVENTS_A_PARTITION, Partitioner, write_window
 from twinbeat.warehouse.placeholders import unknown_placeholders
-from twinbeat.warehouse.snapshot import FORMAT, Snapshot, SnapshotInfo
+from twinbeat.warehouse.snapshot import FORMAT, Snapshot, SnapshotInfo, short_digest
+
+SMALLEST_BASE = 250_000
+"""A smaller log is read whole as quickly, and a few rows could change what is usual in it."""
+CHANGED_SHARE, MOST_CHANGES = 0.1, 2_000_000
+"""Past either, the rows that were added to a base are folded into a new one."""
+_COUNTS = pl.Schema({"source": pl.String, "type": pl.String, "rows": pl.Int64, "filled": pl.Int64})
+_NOTHING = {"last_serial": -1, "users": 0, "items": 0, "versions": 0, "counts": []}
 
 
 def read_attribute(workspace: BaseWorkspace, name: str) -> pl.Series:
@@ -27,70 +38,180 @@ def read_attribute(workspace: BaseWorkspace, name: str) -> pl.Series:
         return _attributes(db, {name: column_type}).to_series()
 
 
-def take_snapshot(workspace: BaseWorkspace, encoded: Sequence[EncodedColumn] = ()) -> Path:
-    """The folder of a snapshot of the warehouse as it is now. One that exists is not made again."""
-    settings = workspace.settings
-    column_types = settings.column_types
-    # An image can change while the warehouse does not.
-    fingerprints = [column.fingerprint for column in encoded]
-    ordered = [source.name for source in settings.events if source.ordered]
-    has_catalogue = bool(settings.items)
-    with connect(workspace) as db:
-        revision = run(db, "warehouse/revision").row(0, named=True)
-        shape = [FORMAT, revision["stamp"], settings.kind, column_types, ordered, has_catalogue]
-        shape.append(settings.event_types().model_dump())
-        digest = hashlib.sha256(json.dumps(shape + fingerprints).encode()).hexdigest()
-        folder = workspace.snapshots / f"{revision['revision']:06}-{digest[:12]}"
-        if folder.is_dir():
-            return folder
-        events = run(db, "snapshot/events", placeholders=unknown_placeholders(db))
-        readings, stored = (
-            run(db, "snapshot/readings", ordered=ordered),
-            scalar(db, "snapshot/stored"),
-        )
-        versions = run(db, "snapshot/versions")
-        tables = {"attributes": _attributes(db, column_types)} if column_types else {}
-        users, items = (run(db, "ids/all", side=side) for side in ("user", "item"))
-        removed, inbox = scalar(db, "events/removed"), scalar(db, "inbox/taken")
+def take_snapshot(
+    workspace: BaseWorkspace,
+    encoded: Sequence[EncodedColumn] = (),
+    after: SnapshotInfo | None = None,
+) -> Path:
+    """The folder of a snapshot of the warehouse as it is now. One that exists is not made again.
 
-    of_reading = readings.select(pl.col("source", "ordered").gather(events["reading"]))
-    # A batch of posts has an order, though a reading of a file may have none.
-    batch = pl.when(pl.col("source").is_null()).then(-1 - pl.col("serial")).otherwise("reading")
-    events = events.hstack(of_reading).with_columns(batch=batch)
-    events, types = arrange(events, settings.kind, settings.event_types())
-    for column in encoded:
-        vectors = column.vectors(tables["attributes"][column.column])
-        tables["attributes"] = tables["attributes"].with_columns(vectors)
-    info = SnapshotInfo(
-        **revision,
-        kind=settings.kind,
-        column_types=column_types | {column.name: "vector" for column in encoded},
-        events=stored,
-        users=users.height,
-        items=items.height,
-        removed=removed,
-        inbox=inbox,
-        has_catalogue=has_catalogue,
-        types=types,
-        last_serial=events.select(pl.max("serial").fill_null(-1)).item(),
-        newest_time=events.select(pl.max("time")).item(),
-    )
-    tables |= {"users": users, "items": items, "versions": versions, "marks": marks_of(events)}
-    with building(folder) as scratch:
-        for name, cells in event_columns(events).items():
-            np.save(scratch / f"{name}.npy", cells.to_numpy())
-        for name, table in tables.items():
-            table.write_parquet(scratch / f"{name}.parquet", compression="lz4")
-        write_json(scratch / "info.json", info.model_dump())
+    If a few rows have been added `after` that snapshot, and no more has changed, it has only those.
+    """
+    settings = workspace.settings
+    ordered = [source.name for source in settings.events if source.ordered]
+    with ExitStack() as unfinished:
+        with connect(workspace) as db:
+            placeholders = pl.DataFrame({"id": unknown_placeholders(db)}, {"id": pl.String})
+            missing = run(db, "ids/find", side="item", wanted=placeholders).select(item="position")
+            info = _outline(db, settings, encoded, ordered, sorted(missing["item"]))
+            folder = workspace.snapshots / info.name
+            source = _Source(db, settings, run(db, "snapshot/readings", ordered=ordered), missing)
+            increment = after and source.increment(info, after, encoded)
+            folder = (
+                folder.with_name(f"{info.name}+{after.name}") if after and increment else folder
+            )
+            if folder.is_dir():
+                return folder
+            earlier = after if after and increment else info.model_copy(update=_NOTHING)
+            info, anonymous = increment or source.whole(info, earlier)
+            scratch = unfinished.enter_context(building(folder))
+            tables = source.copy_out(info, earlier, anonymous, scratch / "rows")
+        _finish(scratch, info, source.readings, tables, encoded)
     return folder
 
 
-def _attributes(db: Connection, column_types: Mapping[str, str]) -> pl.DataFrame:
+def _outline(
+    db: Connection,
+    settings: InputSettings,
+    encoded: Sequence[EncodedColumn],
+    ordered: list[str],
+    missing: list[int],
+) -> SnapshotInfo:
+    """All that can be told without reading events."""
+    types = settings.column_types | {column.name: "vector" for column in encoded}
+    reading = settings.kind, settings.event_types().model_dump(), ordered, missing, settings.window
+    # Marks are hashes that another version of Polars may change.
+    shape = FORMAT, pl.__version__, *reading, types, bool(settings.items)
+    return SnapshotInfo(
+        **run(db, "warehouse/revision").row(0, named=True),
+        **run(db, "snapshot/stored").row(0, named=True),
+        kind=settings.kind,
+        column_types=types,
+        users=scalar(db, "ids/count", side="user"),
+        items=scalar(db, "ids/count", side="item"),
+        removed=scalar(db, "events/removed"),
+        inbox=scalar(db, "inbox/taken"),
+        has_catalogue=bool(settings.items),
+        shape=short_digest(*shape, run(db, "forget/horizon")["revision"].item()),
+        # An image can change while the warehouse does not.
+        fingerprints=[column.fingerprint() for column in encoded],
+        last_serial=-1,
+        newest_time=None,
+    )
+
+
+@dataclass(frozen=True)
+class _Source:
+    db: Connection
+    settings: InputSettings
+    readings: pl.DataFrame
+    missing: pl.DataFrame
+    """The items that are only placeholders."""
+
+    def whole(self, outline: SnapshotInfo, nothing: SnapshotInfo) -> tuple[SnapshotInfo, int]:
+        """Also returns how many of its events are anonymous."""
+        (info, anonymous), window = self._counted(outline, nothing), Window()
+        if info.events > self.settings.window:
+            minutes, counts = (own.to_numpy() for own in run(self.db, "snapshot/minutes"))
+            window = Window.of(minutes, counts, self.settings.window)
+        base = {"window": window, "base_rows": info.events + info.versions}
+        return info.model_copy(update=base), anonymous
+
+    def increment(
+        self, outline: SnapshotInfo, earlier: SnapshotInfo, encoded: Sequence[EncodedColumn]
+    ) -> tuple[SnapshotInfo, int] | None:
+        """None unless rows were only added, are few, and leave the others' meaning as it was."""
+        base = earlier.base_rows
+        changes = outline.events + outline.versions - base
+        if not (
+            (outline.shape, outline.removed) == (earlier.shape, earlier.removed)
+            and base >= SMALLEST_BASE
+            and changes <= min(CHANGED_SHARE * base, MOST_CHANGES)
+            and scalar(self.db, "warehouse/has_stamp", stamp=earlier.stamp)
+            and [column.fingerprint(earlier.versions) for column in encoded] == earlier.fingerprints
+        ):
+            return None
+        info, anonymous = self._counted(outline, earlier)
+        if (info.types.usual, info.sessionless) != (earlier.types.usual, earlier.sessionless):
+            return None
+        kept = {"window": earlier.window, "base_rows": base, "after": earlier.name}
+        return info.model_copy(update=kept), anonymous
+
+    def copy_out(
+        self, info: SnapshotInfo, earlier: SnapshotInfo, anonymous: int, rows: Path
+    ) -> dict[str, pl.DataFrame]:
+        """Write the events that came after `earlier` to `rows`, and return the other tables."""
+        db, types = self.db, self.settings.column_types
+        events = sum(each[2] for each in info.counts) - sum(each[2] for each in earlier.counts)
+        user_parts = (events - anonymous) // EVENTS_A_PARTITION + 1
+        run(
+            db,
+            "snapshot/events",
+            after=earlier.last_serial,
+            missing=self.missing,
+            visit_parts=anonymous // EVENTS_A_PARTITION + 1,
+            users_a_part=info.users // user_parts + 1,
+            folder=str(rows),
+        )
+        return {
+            "versions": run(db, "snapshot/versions", after=earlier.versions),
+            "users": run(db, "ids/after", side="user", first=earlier.users),
+            "items": run(db, "ids/after", side="item", first=earlier.items),
+            **({"attributes": _attributes(db, types, earlier.versions)} if types else {}),
+        }
+
+    def _counted(self, outline: SnapshotInfo, earlier: SnapshotInfo) -> tuple[SnapshotInfo, int]:
+        new = run(self.db, "snapshot/counts", after=earlier.last_serial, missing=self.missing)
+        new = new.with_columns(self.readings["source"].gather(new["reading"]))
+        counts = pl.concat(
+            [pl.DataFrame(earlier.counts, _COUNTS, orient="row"), new[list(_COUNTS)]]
+        )
+        counts = counts.group_by("source", "type").sum().sort("source", "type")
+        types, sessionless = Conventions.of(counts, self.settings.event_types())
+        times = [*new["newest_time"].drop_nulls(), *filter(None, [earlier.newest_time])]
+        found = {
+            "types": types,
+            "sessionless": sessionless,
+            "counts": counts.rows(),
+            "last_serial": max([earlier.last_serial, *new["last_serial"]]),
+            "newest_time": max(times, default=None),
+        }
+        return outline.model_copy(update=found), int(new["anonymous"].sum())
+
+
+def _finish(
+    folder: Path,
+    info: SnapshotInfo,
+    readings: pl.DataFrame,
+    tables: dict[str, pl.DataFrame],
+    encoded: Sequence[EncodedColumn],
+) -> None:
+    """From the rows that were copied out, once the warehouse is free for others again."""
+    for column in encoded:
+        vectors = column.vectors(tables["attributes"][column.column])
+        tables["attributes"] = tables["attributes"].with_columns(vectors)
+    for name, table in tables.items():
+        table.write_parquet(folder / f"{name}.parquet", compression="lz4")
+    parts = sorted(folder.glob("rows/part=*"), key=lambda part: int(part.name.partition("=")[2]))
+    jobs = list(enumerate([sorted(part.iterdir()) for part in parts] or [[]]))
+    window = Window() if info.after else info.window
+    partitioner = Partitioner(
+        folder, info.kind, Conventions(info.types, info.sessionless), window, readings
+    )
+    write_window(distribute("Arrange partitions", partitioner, jobs), folder / "window")
+    shutil.rmtree(folder / "rows")
+    write_json(folder / "info.json", info.model_dump())
+
+
+def _attributes(db: Connection, column_types: Mapping[str, str], after: int = 0) -> pl.DataFrame:
     # A column at a time, because DuckDB would take `Size` and `size` for one name.
     structures = (
         {name: _json_type(type_)} for name, type_ in attribute_schema(column_types).items()
     )
-    columns = (run(db, "snapshot/attributes", structure=json.dumps(each)) for each in structures)
+    columns = (
+        run(db, "snapshot/attributes", structure=json.dumps(each), after=after)
+        for each in structures
+    )
     return pl.DataFrame([column.unnest("attributes").to_series() for column in columns])
 
 

@@ -88,7 +88,7 @@ def _loss(before: int, after: int, what: str) -> Change:
 
 def _sample(recommender: Recommender, seed: int) -> dict[str, Sampled]:
     lookups, rng = recommender.lookups, np.random.default_rng(seed)
-    users = Query(lookups.histories.take(sample(lookups.histories.cells.lengths > 0, SAMPLE, rng)))
+    users = Query(lookups.histories.sample(SAMPLE, rng))
     items = Query.about(sample(lookups.inventory.eligible, SAMPLE, rng))
     sampled = {}
     for whose, query in (("users", users), ("items", items)):

@@ -2,56 +2,93 @@
 
 import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from time import time as wall_clock
 from typing import Any
 
 import numpy as np
 
-from twinbeat.core.bundles import map_bundle, write_bundle
+from twinbeat.core.bundles import is_whole, write_bundle
 from twinbeat.core.errors import DamagedError, NotFoundError, SettingsError
-from twinbeat.core.schema import validate
-from twinbeat.core.state import Flat, flatten, restore
+from twinbeat.core.state import flatten
 from twinbeat.core.storage import finished_folders, link_or_copy, move_folder, write_json
-from twinbeat.data.dataset import Dataset
-from twinbeat.data.eligibility import Availability
-from twinbeat.data.popularity import PopularSettings, popularity
-from twinbeat.data.user_logs import UserLogs
+from twinbeat.data.arrivals import Increment
 from twinbeat.models.fitting import place
 from twinbeat.pipeline.releases.active import Lineup, Promotion, editing_active, read_active
+from twinbeat.pipeline.releases.contents import extended, folded
 from twinbeat.pipeline.releases.live import live_name, live_release, point_to, published
 from twinbeat.pipeline.releases.release import Manifest, Release
+from twinbeat.pipeline.releases.tallies import Tallies, read_tallies
 from twinbeat.pipeline.settings import Settings
-from twinbeat.pipeline.versions import ModelVersion
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.ranking.lookups import Lookups
-from twinbeat.warehouse.snapshot import Snapshot
+from twinbeat.warehouse.snapshot import Snapshot, SnapshotInfo
 
 RECENT_EVENTS = 10_000
 FEW_CATALOGUED = 0.25
+_OF_THE_SNAPSHOT = {
+    "kind",
+    "column_types",
+    "inbox",
+    "revision",
+    "last_serial",
+    "events",
+    "users",
+    "items",
+}
 
 
 def is_up_to_date(workspace: Workspace, snapshot: Snapshot) -> bool:
     live = live_release(workspace)
-    if live is None or live.manifest.name != live_name(workspace):
-        return False
-    return (
-        live.manifest.snapshot == snapshot.name
-        and live.manifest.models == read_active(workspace).models
-        and live.manifest.rules == _rules(workspace.settings)
+    return bool(
+        live
+        and _is_as_set(workspace, live)
+        and live.manifest.snapshot == snapshot.name
         and wall_clock() < (live.manifest.next_expiry or np.inf)
     )
 
 
+def _is_as_set(workspace: Workspace, release: Release) -> bool:
+    return (
+        release.manifest.name == live_name(workspace)
+        and release.manifest.models == read_active(workspace).models
+        and release.manifest.rules == _rules(workspace.settings)
+    )
+
+
+@dataclass(frozen=True)
+class Draft(Release):
+    increment: Increment | None = field(default=None, compare=False, repr=False)
+    """None if it is a new base."""
+
+
+def extensible(workspace: Workspace) -> SnapshotInfo | None:
+    """That of the live release, if a refresh can lay changes over it."""
+    live = live_release(workspace)
+    if not (live and _is_as_set(workspace, live) and is_whole(live.tallies)):
+        return None
+    if live.needs_all_data.exists():
+        return None
+    return SnapshotInfo.model_validate(read_tallies(live).snapshot)
+
+
 def start_draft(
     workspace: Workspace, snapshot: Snapshot, promotion: Promotion | None = None
-) -> Release:
+) -> Draft:
     """A draft with its manifest and lookups, and no models yet."""
-    settings, data, live = workspace.settings, snapshot.dataset(), live_release(workspace)
-    lineup, now = _lineup(workspace, snapshot, promotion), wall_clock()
-    scores = popularity(data, validate(PopularSettings, settings.models.get("popular", {})))
-    ids = snapshot.user_ids(), snapshot.item_ids()
-    lookups = Lookups.of(data, *ids, scores, settings.lists, now)
+    settings, info, now = workspace.settings, snapshot.info, wall_clock()
+    live, folder = live_release(workspace), _empty_draft(workspace).folder
+    if info.after:
+        if not live or live.manifest.snapshot != info.after:
+            raise DamagedError(
+                "The live release was damaged just now. Run `twinbeat refresh` again."
+            )
+        lineup, shared = live.manifest.models, live.lookups
+        lookups, tallies, increment = extended(live, snapshot, settings, now)
+    else:
+        lineup, shared = _lineup(workspace, snapshot, promotion), folder / "logs"
+        lookups, tallies, increment = folded(snapshot, settings, lineup, now, shared)
     manifest = Manifest(
         name=_next_name(workspace),
         drafted_at=datetime.fromtimestamp(now, UTC),
@@ -60,34 +97,39 @@ def start_draft(
         next_expiry=lookups.good_until if np.isfinite(lookups.good_until) else None,
         rules=_rules(settings),
         models=lineup,
-        column_types=snapshot.info.column_types,
-        inbox=snapshot.info.inbox,
-        revision=snapshot.info.revision,
-        posts=settings.posts()._replace(types=snapshot.info.types),
-        warnings=list(_warnings(data, lookups)),
-        **snapshot.info.model_dump(include={"kind", "last_serial", "events", "users", "items"}),
+        posts=settings.posts()._replace(types=info.types),
+        warnings=list(_warnings(tallies, lookups)),
+        **info.model_dump(include=_OF_THE_SNAPSHOT),
     )
-    draft = _empty_draft(workspace)
-    flat = flatten(lookups) | flatten(UserLogs.of(data, snapshot.marks()), "logs")
-    write_bundle(draft.lookups, flat, live.lookups if live else None)
+    draft = Draft(folder, increment)
+    write_bundle(draft.lookups, flatten(lookups), shared)
+    write_bundle(draft.tallies, flatten(tallies), live.tallies if live else None)
     write_json(draft.folder / "manifest.json", manifest.model_dump(mode="json"))
+    shutil.rmtree(folder / "logs", ignore_errors=True)
     return draft
 
 
 def place_arrivals(
-    workspace: Workspace, snapshot: Snapshot, draft: Release, name: str
+    workspace: Workspace, snapshot: Snapshot, draft: Draft, name: str
 ) -> dict[str, Any]:
     """Add one model to the draft, going on from its placement in the live release if it has one."""
     version, live = draft.manifest.models[name], live_release(workspace)
     if live and live.manifest.models.get(name) == version:
-        model = version.build(_fitted(workspace, version, live), live.read_placed(name))
-        last_serial_seen = live.manifest.last_serial
+        fitted = live.fitted_or_original(version, verify=not draft.increment)
+        model, last_serial_seen = (
+            version.build(fitted, live.read_placed(name)),
+            live.manifest.last_serial,
+        )
     else:
         model, last_serial_seen = version.load(workspace), version.last_serial
-    # An item that is not yet published must be in the index when its time comes.
-    closing = restore(Availability, map_bundle(draft.lookups), "availability").closing
-    eligible = closing > draft.manifest.drafted_at.timestamp()
-    model = place(model, snapshot.dataset(), last_serial_seen, eligible)
+    if draft.increment:
+        model = replace(model, placed=model.update(draft.increment))
+    else:
+        # An item that is not yet published must be in the index when its time comes.
+        eligible = draft.read_lookups().availability.closing > draft.manifest.drafted_at.timestamp()
+        model = place(model, snapshot.dataset(), last_serial_seen, eligible)
+    if not model.can_update:
+        draft.needs_all_data.touch()
     write_bundle(draft.fitted(name), flatten(model.fitted), live.fitted(name) if live else None)
     write_bundle(draft.placed(name), flatten(model.placed), live.placed(name) if live else None)
     return model.summary()
@@ -140,14 +182,6 @@ def _make_live(workspace: Workspace, draft: Release) -> None:
     point_to(workspace, name)
 
 
-def _fitted(workspace: Workspace, version: ModelVersion, live: Release) -> Flat:
-    """The release's copy and the version's stand in for each other."""
-    try:
-        return live.read_fitted(version.model, verify=True)
-    except DamagedError:
-        return version.fitted(workspace)
-
-
 def _lineup(workspace: Workspace, snapshot: Snapshot, promotion: Promotion | None) -> Lineup:
     lineup = _would_be_active(workspace, promotion)
     if not lineup:
@@ -166,15 +200,15 @@ def _would_be_active(workspace: Workspace, promotion: Promotion | None) -> Lineu
     return (promotion.apply(active, workspace.settings) if promotion else active).models
 
 
-def _warnings(data: Dataset, lookups: Lookups) -> Iterator[str]:
-    if strays := data.stray_values:
-        scale = data.standards.scale
+def _warnings(tallies: Tallies, lookups: Lookups) -> Iterator[str]:
+    if strays := tallies.stray_values:
+        scale = lookups.histories.standards.scale
         yield (
             f"{strays:,} of the values lie far outside the others, {scale.lowest:g} to "
             f"{scale.highest:g}, and count as the nearer end. `min_value` and `max_value` "
             "would set them aside."
         )
-    availability, newest = lookups.availability, data.events.item[-RECENT_EVENTS:]
+    availability, newest = lookups.availability, tallies.traffic.newest[-RECENT_EVENTS:]
     if not availability.uncatalogued and len(newest):
         share = float(availability.described[newest].mean())
         if share < FEW_CATALOGUED:

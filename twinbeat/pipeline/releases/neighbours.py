@@ -1,115 +1,135 @@
 """Keeping the blend's stored neighbours up to date, at a cost that follows what is new."""
 
 from dataclasses import dataclass
+from functools import reduce
 from time import monotonic
 
 import numpy as np
 
-from twinbeat.core.bundles import map_bundle, write_bundle
+from twinbeat.core.bundles import is_whole, write_bundle
 from twinbeat.core.kernels import in_threads, spans
-from twinbeat.core.rows import Arrays, Offsets, look_up
-from twinbeat.data.dataset import Dataset
+from twinbeat.core.layers import pushed
+from twinbeat.core.rows import Mask, Offsets, grown
+from twinbeat.core.state import flatten
 from twinbeat.data.query import Query
 from twinbeat.models.base import Scorer
+from twinbeat.pipeline.releases.draft import Draft
 from twinbeat.pipeline.releases.release import Release
+from twinbeat.pipeline.releases.tallies import Tallies, read_tallies
 from twinbeat.ranking.ensemble import Ensemble
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.lists import candidates_of
 from twinbeat.ranking.pool import values_at
-from twinbeat.ranking.stored import WIDTH
+from twinbeat.ranking.stored import WIDTH, NeighbourRows, StoredNeighbours
 
-THOROUGH_SECONDS, UPKEEP_SECONDS = 120, 5
-"""Rows that these leave no time for are asked of the models, until later refreshes fill them."""
+UPKEEP_SECONDS = 5
+"""Rows that this leaves no time for are asked of the models, until later refreshes fill them."""
 UPKEEP = 4_000
 """How many rows a refresh works out again, besides those of the items that changed."""
 CHANGED_SHARE = 0.25
-"""An item has changed when this share of its events came after its row was worked out."""
+"""An item has changed when this share of its takers came after its row was worked out."""
 BATCH = 256
 
 
-def store_neighbours(data: Dataset, draft: Release, live: Release | None, thorough: bool) -> int:
-    """Returns how many rows were worked out. With new models, `thorough` asks for every row."""
+def store_neighbours(draft: Draft, live: Release | None, thorough: bool) -> int:
+    """Returns how many rows were worked out. With new models, `thorough` asks for every row.
+
+    Only an item that can be listed, now or later, or that has one of the newest events gets one.
+    """
     recommender = draft.open(stored_neighbours=False)
-    default = recommender.list_model(None)
+    default, lookups = recommender.list_model(None), recommender.lookups
     if not isinstance(default, Ensemble):  # A single model is quick enough to ask.
         write_bundle(draft.neighbours, {})
         return 0
-    goes_on = live is not None and live.manifest.models == draft.manifest.models
-    earlier = map_bundle(live.neighbours) if live and goes_on else _nothing()
-    inventory, positions = recommender.lookups.inventory, np.arange(data.n_items)
-    arrays = {name: look_up(earlier[name], positions, 0) for name in earlier}
-    table = _Table(default, inventory, data, int(draft.manifest.name), arrays)
-    if goes_on:
-        changed = table.changed(len(earlier["known"]))
-        table.work_out(changed, UPKEEP_SECONDS)
-        table.work_out(
-            table.most_in_need(changed[inventory.eligible[changed]])[:UPKEEP], UPKEEP_SECONDS
-        )
-    elif thorough:
-        table.work_out(table.most_in_need(positions[:0]), THOROUGH_SECONDS)
+    tallies = read_tallies(draft)
+    wanted = lookups.availability.closing > draft.manifest.drafted_at.timestamp()
+    wanted[tallies.traffic.newest] = True
+    table = _Table(default, lookups.inventory, tallies, int(draft.manifest.name), wanted)
+    same_models = live is not None and live.manifest.models == draft.manifest.models
+    if live and same_models and is_whole(live.tallies):
+        stored = table.kept_up(live)
+    elif thorough or same_models:
+        stored = table.with_rows(table.nothing(), np.flatnonzero(wanted), np.inf)
     else:
-        table.work_out(table.most_in_need(positions[:0])[:UPKEEP], UPKEEP_SECONDS)
-    arrays["eligible"] = inventory.eligible
-    write_bundle(draft.neighbours, arrays)
-    return int(np.sum(arrays["release"] == table.release))
+        stored = table.with_rows(table.nothing(), table.oldest(table.nothing()), UPKEEP_SECONDS)
+    if not draft.increment and len(stored.layers) > 1:
+        rows = reduce(NeighbourRows.merged, stored.layers)
+        stored = StoredNeighbours(
+            [rows.take(np.flatnonzero(stored.known[rows.anchors]))], stored.known
+        )
+    write_bundle(draft.neighbours, flatten(stored), live.neighbours if live else None)
+    return sum(int(np.sum(rows.release == table.release)) for rows in stored.layers)
 
 
 @dataclass(frozen=True)
 class _Table:
     blend: Scorer
     inventory: Inventory
-    data: Dataset
+    tallies: Tallies
     release: int
-    arrays: Arrays
+    wanted: Mask
 
-    def changed(self, size_before: int) -> Offsets:
-        """New, edited or returned items, and those whose events have changed markedly."""
-        arrays, counts = self.arrays, self.data.item_counts
-        moved = np.abs(counts - arrays["events"]) > CHANGED_SHARE * counts
-        edited = self._versions() != arrays["versions"]
-        returned = self.inventory.eligible & ~arrays["eligible"]
-        new = np.arange(len(counts)) >= size_before
-        return np.flatnonzero(new | returned | (arrays["known"] & (moved | edited)))
+    def nothing(self) -> StoredNeighbours:
+        return StoredNeighbours([], np.zeros_like(self.wanted))
 
-    def most_in_need(self, changed: Offsets) -> Offsets:
-        """The neighbours of changed items, nearest first; then the oldest rows, busiest first."""
-        arrays, inventory = self.arrays, self.inventory
-        near = arrays["items"][changed[arrays["known"][changed]]].T.ravel()
-        oldest = np.lexsort((-inventory.popularity, ~inventory.eligible, arrays["release"]))
-        queue = np.concatenate([near[near >= 0], oldest])
+    def kept_up(self, live: Release) -> StoredNeighbours:
+        """First the changed items; then their neighbours, nearest first; then the oldest rows."""
+        earlier, size = live.read_neighbours(), len(self.wanted)
+        stored = StoredNeighbours(earlier.layers, grown(earlier.known, size, False) & self.wanted)
+        changed = self._changed(stored, live)
+        stored = self.with_rows(stored, changed, UPKEEP_SECONDS)
+        listed = changed[self.inventory.eligible[changed] & stored.known[changed]]
+        near = stored.column("items", listed).T.ravel() if len(listed) else listed
+        queue = np.concatenate([near[near >= 0], self.oldest(stored)])
         queue = queue[np.sort(np.unique(queue, return_index=True)[1])]
-        waiting: Offsets = queue[arrays["release"][queue] != self.release]
-        return waiting
+        waiting = queue[stored.by_item("release")[queue] != self.release]
+        return self.with_rows(stored, waiting[:UPKEEP], UPKEEP_SECONDS)
 
-    def work_out(self, anchors: Offsets, seconds: float) -> None:
-        arrays, versions, deadline = self.arrays, self._versions(), monotonic() + seconds
-        arrays["known"][anchors], arrays["release"][anchors] = False, 0
+    def oldest(self, stored: StoredNeighbours) -> Offsets:
+        """Of equally old rows, those of eligible items come first, the busiest first."""
+        items, inventory = np.flatnonzero(self.wanted), self.inventory
+        keys = 8.0 * stored.by_item("release") - 4 * inventory.eligible - inventory.popularity
+        if len(items) > UPKEEP:
+            items = items[np.argpartition(keys[items], UPKEEP)[:UPKEEP]]
+        return items[np.lexsort((items, keys[items]))]
+
+    def with_rows(
+        self, stored: StoredNeighbours, items: Offsets, seconds: float
+    ) -> StoredNeighbours:
+        anchors, deadline, shape = (
+            items.astype(np.int32),
+            monotonic() + seconds,
+            (len(items), WIDTH),
+        )
+        tables = np.full(shape, -1, np.int32), np.zeros(shape, np.float32), np.zeros(shape, np.int8)
+        rows = NeighbourRows(anchors, *tables, np.zeros_like(anchors), self.tallies.takers[anchors])
 
         def batch(span: slice) -> None:
             if monotonic() > deadline:
                 return
-            query = Query.about(own := anchors[span].astype(np.int32))
+            query = Query.about(anchors[span])
             found, credits = candidates_of(self.blend, query, query.excluded(), self.inventory)
             found = found.where(found.places < WIDTH)
-            cells = own[found.owners], found.places
-            arrays["items"][own] = -1
-            arrays["items"][cells], arrays["scores"][cells] = found.columns, found.values
-            arrays["credits"][cells] = values_at(credits or found, found)
-            arrays["known"][own], arrays["release"][own] = True, self.release
+            cells = span.start + found.owners, found.places
+            rows.items[cells], rows.scores[cells] = found.columns, found.values
+            rows.credits[cells], rows.release[span] = (
+                values_at(credits or found, found),
+                self.release,
+            )
 
         in_threads(batch, spans(len(anchors), BATCH))
-        arrays["events"][anchors] = self.data.item_counts[anchors]
-        arrays["versions"][anchors] = versions[anchors]
+        known, done = stored.known.copy(), rows.release > 0
+        known[anchors] = done
+        done_rows = rows if done.all() else rows.take(np.flatnonzero(done))
+        return StoredNeighbours(pushed(stored.layers, done_rows), known)
 
-    def _versions(self) -> Offsets:
-        return self.data.catalogue.version_counts(self.data.n_items)
-
-
-def _nothing() -> Arrays:
-    """The arrays of `StoredNeighbours`, and what was so when each row was worked out."""
-    tables = {"items": np.int32, "scores": np.float32, "credits": np.int8}
-    return {
-        **{name: np.zeros((0, WIDTH), dtype) for name, dtype in tables.items()},
-        **{name: np.zeros(0, np.bool_) for name in ("known", "eligible")},
-        **{name: np.zeros(0, np.int64) for name in ("release", "events", "versions")},
-    }
+    def _changed(self, stored: StoredNeighbours, live: Release) -> Offsets:
+        """New, edited or returned items, and those whose takers have changed markedly."""
+        takers, versions, size = self.tallies.takers, read_tallies(live).versions, len(self.wanted)
+        moved = np.abs(takers - stored.by_item("takers")) > np.float32(CHANGED_SHARE) * takers
+        edited = self.tallies.versions != grown(versions, size, 0)
+        changed = self.inventory.eligible & ~grown(
+            live.read_lookups().inventory.eligible, size, False
+        )
+        changed[len(versions) :] = True
+        return np.flatnonzero(self.wanted & (changed | (stored.known & (moved | edited))))

@@ -1,7 +1,8 @@
 """A release on disk.
 
 manifest.json          what it was made from
-directory/             ids, titles, histories, events, eligibility
+directory/             ids, the catalogue, every visitor's events, eligibility
+tallies/               what the next refresh goes on from
 neighbours/            the blend's best neighbours of each item
 models/NAME/fitted/    its own copy of the model version
 models/NAME/placed/    the new arrivals
@@ -14,7 +15,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -25,7 +26,7 @@ from twinbeat.core.storage import FORMAT, read_record
 from twinbeat.data.event_types import PostRules
 from twinbeat.data.kinds import Kind
 from twinbeat.pipeline.registry import PATHS, in_order
-from twinbeat.pipeline.upgrades.old_lookups import upgraded_logs, upgraded_lookups
+from twinbeat.pipeline.upgrades.old_lookups import upgraded_lookups, upgraded_neighbours
 from twinbeat.pipeline.upgrades.old_models import upgraded_fitted, upgraded_placed
 from twinbeat.pipeline.versions import ModelVersion
 from twinbeat.pipeline.workspace import Workspace
@@ -33,9 +34,6 @@ from twinbeat.ranking.ensemble import Scorers
 from twinbeat.ranking.lookups import Lookups
 from twinbeat.ranking.recommender import Recommender
 from twinbeat.ranking.stored import StoredNeighbours
-
-if TYPE_CHECKING:
-    from twinbeat.data.user_logs import UserLogs
 
 
 class Manifest(BaseModel, frozen=True):
@@ -78,6 +76,15 @@ class Release:
     def neighbours(self) -> Path:
         return self.folder / "neighbours"
 
+    @property
+    def tallies(self) -> Path:
+        return self.folder / "tallies"
+
+    @property
+    def needs_all_data(self) -> Path:
+        """This file exists if one of its models cannot `update`."""
+        return self.folder / "needs-all-data"
+
     def fitted(self, model: str) -> Path:
         return self.folder / "models" / model / "fitted"
 
@@ -103,24 +110,24 @@ class Release:
 
     def open(self, stored_neighbours: bool = True) -> Recommender:
         """Everything is mapped now, so that the answers outlive the pruning of the files."""
-        manifest, stored = self.manifest, map_bundle(self.lookups)
+        manifest, lookups = self.manifest, self.read_lookups().at(time.time())
         states = {
-            name: (self._fitted_or_original(version), self.read_placed(name))
+            name: (self.fitted_or_original(version), self.read_placed(name))
             for name, version in manifest.models.items()
         }
         scorers = Scorers(in_order(states), lambda name: manifest.models[name].build(*states[name]))
-        lookups = restore(Lookups, upgraded_lookups(stored, manifest.format)).at(time.time())
-        histories = replace(
-            lookups.histories, read_events=lambda: _read_logs(stored, manifest).timelines()
-        )
-        inventory = lookups.inventory
-        if stored_neighbours and (table := map_bundle(self.neighbours)):
-            inventory = replace(inventory, stored=restore(StoredNeighbours, table))
-        lookups = replace(lookups, histories=histories, inventory=inventory)
+        if stored_neighbours and (stored := self.read_neighbours()).layers:
+            lookups = replace(lookups, inventory=replace(lookups.inventory, stored=stored))
         return Recommender(manifest.name, manifest.kind, lookups, scorers, tuple(PATHS))
 
-    def logs(self) -> UserLogs:
-        return _read_logs(map_bundle(self.lookups), self.manifest)
+    def read_lookups(self) -> Lookups:
+        """As they were when it was drafted."""
+        stored, manifest = map_bundle(self.lookups), self.manifest
+        return restore(Lookups, upgraded_lookups(stored, manifest.kind, manifest.format))
+
+    def read_neighbours(self) -> StoredNeighbours:
+        stored = upgraded_neighbours(map_bundle(self.neighbours), self.manifest.format)
+        return restore(StoredNeighbours, stored)
 
     def read_fitted(self, model: str, verify: bool = False) -> Flat:
         return upgraded_fitted(model, map_bundle(self.fitted(model), verify), self.manifest.format)
@@ -128,15 +135,9 @@ class Release:
     def read_placed(self, model: str) -> Flat:
         return upgraded_placed(model, map_bundle(self.placed(model)), self.manifest.format)
 
-    def _fitted_or_original(self, version: ModelVersion) -> Flat:
+    def fitted_or_original(self, version: ModelVersion, verify: bool = False) -> Flat:
         """Releases share their copy, so if it is damaged only the version's own can stand in."""
         try:
-            return self.read_fitted(version.model)
+            return self.read_fitted(version.model, verify)
         except DamagedError:
             return version.fitted(Workspace(self.folder.parents[2]))
-
-
-def _read_logs(stored: Flat, manifest: Manifest) -> UserLogs:
-    from twinbeat.data.user_logs import UserLogs  # Most questions do without them.
-
-    return restore(UserLogs, upgraded_logs(stored, manifest.kind, manifest.format), "logs")

@@ -6,9 +6,11 @@ from itertools import compress
 import numpy as np
 
 from twinbeat.core.gates import Verdict, judge
-from twinbeat.core.rows import UNKNOWN, Offsets, Positions, sample
-from twinbeat.data.dataset import Dataset
+from twinbeat.core.rows import UNKNOWN, Offsets, Positions, places_in
+from twinbeat.data.catalogue import Catalogue
 from twinbeat.data.query import Query
+from twinbeat.data.stored_histories import StoredHistories
+from twinbeat.data.window import Window
 from twinbeat.models.base import Scorer
 from twinbeat.pipeline.releases.active import Promotion, read_active
 from twinbeat.pipeline.releases.changes import OF_LISTS, are_accepted, measure_changes
@@ -48,20 +50,19 @@ def judge_release(
 
 
 def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str, float]:
-    recommender, data = release.open(), snapshot.dataset()
+    recommender, info = release.open(), snapshot.info
     lookups, rng = recommender.lookups, np.random.default_rng(seed)
     inventory, rules = lookups.inventory, release.manifest.rules
     blocked = lookups.positions_of(rules["block"])
     found = lookups.items.find_all(snapshot.item_ids())
-    faults = Counter(
-        unanswerable_items=int(np.sum(inventory.eligible & (found != np.arange(len(found)))))
-    )
+    added = np.arange(info.items - len(found), info.items)
+    faults = Counter(unanswerable_items=int(np.sum(inventory.eligible[added] & (found != added))))
     for name, version in release.manifest.models.items():
-        users = np.append(_old_and_new(data.n_users, version.users, rng), np.int32(UNKNOWN))
-        items = _old_and_new(data.n_items, version.items, rng)
+        users = np.append(_old_and_new(info.users, version.users, rng), np.int32(UNKNOWN))
+        items = _old_and_new(info.items, version.items, rng)
         model = recommender.models[name]
         for_you = Query(lookups.histories.take(users))
-        consumed = _barred(data, users, rules["repeats"])
+        consumed = _barred(lookups.histories, users, info.items, rules["repeats"])
         faults.update(_faults(recommender, model, for_you, consumed, blocked))
         themselves = [{item} for item in items.tolist()]
         faults.update(_faults(recommender, model, Query.about(items), themselves, blocked))
@@ -70,14 +71,18 @@ def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str
 
 
 def _old_and_new(size: int, size_at_fit: int, rng: np.random.Generator) -> Positions:
-    is_new = np.arange(size) >= size_at_fit
-    return np.concatenate([sample(~is_new, SAMPLE, rng), sample(is_new, SAMPLE, rng)])
+    sizes = min(size, size_at_fit), max(size - size_at_fit, 0)
+    old, new = (rng.choice(own, min(SAMPLE, own), replace=False) for own in sizes)
+    return np.append(old, size_at_fit + new).astype(np.int32)
 
 
-def _barred(data: Dataset, users: Positions, repeats: bool) -> list[set[int]]:
-    events, bars = (
-        each[np.isin(each.user, users[users >= 0])] for each in (data.events, data.bars)
-    )
+def _barred(
+    stored: StoredHistories, users: Positions, n_items: int, repeats: bool
+) -> list[set[int]]:
+    """From the users' events themselves, not from the histories that were made of them."""
+    logs = stored.logs_of(users[users >= 0])
+    data = logs.dataset(stored.kind, n_items, Catalogue.empty(), stored.standards, Window())
+    events, bars = data.events, data.bars
     pairs = list(zip(events.user.tolist(), events.item.tolist(), strict=True))
     newest = dict(zip(pairs, events.value.tolist(), strict=True))
     consumed = compress(pairs, events.consumed)
@@ -88,7 +93,7 @@ def _barred(data: Dataset, users: Positions, repeats: bool) -> list[set[int]]:
         *zip(bars.user, bars.item, strict=True),
     ):
         barred[user].add(item)
-    return [barred[user] for user in users.tolist()]
+    return [barred[row] for row in places_in(logs.visitors, users).tolist()]
 
 
 def _faults(
@@ -127,4 +132,7 @@ def _faults(
 
 def _by_category(inventory: Inventory, items: list[int] | Offsets) -> Counter[int]:
     """With no cap, categories do not matter and all items count as having none."""
-    return Counter(inventory.categories[items].tolist() if inventory.cap else {UNKNOWN: len(items)})
+    if not inventory.cap:
+        return Counter({UNKNOWN: len(items)})
+    categories, counts = np.unique(inventory.categories[items], return_counts=True)
+    return Counter(dict(zip(categories.tolist(), counts.tolist(), strict=True)))

@@ -58,6 +58,6 @@ def barred(catalogue: CardMaker, history: Histories, start: int) -> Page[Barred]
 
 
 def busiest_users(lookups: Lookups, most: int) -> dict[str, int]:
-    lengths = lookups.histories.cells.lengths
+    lengths = lookups.histories.lengths()
     busiest = np.argsort(-lengths, kind="stable")[:most].tolist()
     return {lookups.users[user]: int(lengths[user]) for user in busiest if lengths[user]}

@@ -11,7 +11,6 @@ from twinbeat.core.ids import Texts
 from twinbeat.core.rows import UNKNOWN, Positions
 from twinbeat.ranking.facets import Facets
 from twinbeat.ranking.lookups import Lookups
-from twinbeat.serving.posted_items import FacetsWithPosts
 
 MOST_WORDS = 12
 ACCENTS = "[\u0300-\u036f]"
@@ -44,9 +43,9 @@ def search(lookups: Lookups, query: str) -> Matches:
     worst = np.full(len(lookups.items), WHOLE if words else ABSENT, np.int8)
     in_title = np.zeros_like(worst)
     for word in list(dict.fromkeys(words))[:MOST_WORDS]:
-        title = _grades(lookups.titles, word)
-        best = np.minimum(title, _grades(lookups.items, word))
-        np.minimum(best, _column_grades(lookups.facets, word), out=best)
+        title, columns = _catalogue_grades(lookups.facets, word)
+        ids = np.concatenate([_grades(layer, word) for layer in lookups.items.layers])
+        best = np.minimum.reduce([title, ids, columns])
         np.maximum(worst, best, out=worst)
         in_title += title == best
     if exact != UNKNOWN:
@@ -57,16 +56,16 @@ def search(lookups: Lookups, query: str) -> Matches:
     return Matches(found[order], int(np.count_nonzero(worst <= WHOLE)))
 
 
-def _column_grades(facets: Facets, word: str) -> Grades:
-    """For each item, the best of its values. A posted item has only its posted ones."""
-    grades = np.full(facets.n_items, ABSENT, np.int8)
-    for values, starts, items in facets.words.values():
-        of_values = _grades(values, word)
-        if (of_values < ABSENT).any():
-            np.minimum.at(grades, items, np.repeat(of_values, np.diff(starts)))
-    if isinstance(facets, FacetsWithPosts):
-        grades[facets.positions] = _column_grades(facets.posted, word)
-    return grades
+def _catalogue_grades(facets: Facets, word: str) -> tuple[Grades, Grades]:
+    """For each item, that of its title, and the best of its values."""
+    titles, columns = np.full((2, facets.n_items), ABSENT, np.int8)
+    for rows in facets.layers:
+        titles[rows.items], columns[rows.items] = _grades(rows.titles, word), ABSENT
+        for values, starts, holders in rows.words.values():
+            of_values = _grades(values, word)
+            if (of_values < ABSENT).any():
+                np.minimum.at(columns, rows.items[holders], np.repeat(of_values, np.diff(starts)))
+    return titles, columns
 
 
 def _grades(texts: Texts, word: str) -> Grades:

@@ -50,15 +50,18 @@ class EncodedColumn:
     digests: pl.DataFrame
     """Each `value` that has a vector, with its `digest`."""
     report: EncodingReport
+    values: pl.Series
+    """One for each version of the catalogue."""
 
     @property
     def name(self) -> str:
         """Other weights give another name, so a model never mistakes their vectors for its own."""
         return f"{self.column} ({self.cache.identity})"
 
-    @property
-    def fingerprint(self) -> str:
-        return digest_of((self.name + self.digests.sort("value").write_csv()).encode())
+    def fingerprint(self, rows: int | None = None) -> str:
+        """Of the vectors of the first `rows` values, or of all."""
+        known = self.digests.filter(pl.col("value").is_in(self.values[:rows].implode()))
+        return digest_of((self.name + known.sort("value").write_csv()).encode())
 
     def vectors(self, values: pl.Series) -> pl.Series:
         """Row for row; null where there is none."""
@@ -109,7 +112,7 @@ def encode_column(workspace: BaseWorkspace, column: pl.Series) -> EncodedColumn:
         **Counter(problems.values()),
     )
     table = pl.DataFrame(usable, {"value": pl.String, "digest": pl.String}, orient="row")
-    return EncodedColumn(column.name, cache, table, report)
+    return EncodedColumn(column.name, cache, table, report, column)
 
 
 def _survey_images(

@@ -1,0 +1,1 @@
+SELECT id FROM ids WHERE side = $side AND position >= $first ORDER BY position

@@ -1,0 +1,12 @@
+-- The events after a serial, by reading and type.
+SELECT
+    reading,
+    type,
+    count(*) AS rows,
+    count(session) AS filled,
+    count(*) FILTER ("user" < 0) AS anonymous,
+    max(serial) AS last_serial,
+    epoch_us(max(time)) / 1e6 AS newest_time
+FROM events
+WHERE serial > $after AND item NOT IN (SELECT item FROM missing)
+GROUP BY ALL
