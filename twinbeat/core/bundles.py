@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ from twinbeat.core.storage import read_json
 
 INDEX = "index.json"
 WRITERS = 4
+
+_reading_header = Lock()
+"""NumPy parses it with `ast`, which in Python 3.11 can fail when two threads are in it."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,8 @@ def map_bundle(folder: Path, verify: bool = False) -> Flat:
 def _map(folder: Path, name: str) -> NDArray[Any]:
     """Copy-on-write counts as writable, so kernels compile once for stored and fresh arrays."""
     try:
-        return np.asarray(np.load(folder / f"{name}.npy", "c"))
+        with _reading_header:
+            return np.asarray(np.load(folder / f"{name}.npy", "c"))
     except ValueError as error:
         raise DamagedError(f"A file in {folder} is not an array: {error}") from error
 
