@@ -7,6 +7,7 @@ user has seen one item, and one visit is a fiftieth of the log.
 """
 
 import argparse
+import json
 import os
 import re
 import subprocess
@@ -16,7 +17,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from datetime import datetime
+from datetime import UTC, datetime
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -25,16 +26,18 @@ import duckdb
 import polars as pl
 
 from benchmarks.common import best_of, report
-from twinbeat.demo.marketplace import generate
+from twinbeat.demo.marketplace import SPAN, generate
 
-NEW_SHARE = 0.001
+NEW_EVENTS = 5_000
+REGION = 10_000_000
+TIME_FORMAT = "%Y-%m-%d %H:%M:%S"
 STAGE = re.compile(r"^ *([\d.]+) s  (.*)$", re.MULTILINE)
 BARE_LOAD = "CREATE TABLE events AS SELECT DISTINCT * FROM read_csv($file)"
 
 
-def skewed_log(size: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+def skewed_log(size: int, seed: int, end: datetime) -> tuple[pl.DataFrame, pl.DataFrame]:
     users, items, endless = size // 10, size * 3 // 100, size // 50
-    events, catalogue = generate(size - users - items - endless, users, items)
+    events, catalogue = generate(size - users - items - endless, users, items, seed, end)
     middle = events["time"][len(events) // 2]
 
     def one_visit(name: str, ads: pl.Series) -> pl.DataFrame:
@@ -52,17 +55,26 @@ def skewed_log(size: int) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def write_sources(size: int, folder: Path) -> None:
-    log, catalogue = skewed_log(size)
-    new = int(NEW_SHARE * size)
+    """A large site is made of regions that share nothing, and its log is a file for each period."""
+    regions, now = -(-size // REGION), datetime.now(UTC)
     (folder / "events").mkdir(parents=True)
-    files = {
-        "events/history.csv": log.head(-new),
-        "later.csv": log.tail(new),
-        "items.csv": catalogue,
-        "pairs.csv": log.select("user", "item").sample(size // 100, seed=0),
-    }
-    for name, table in files.items():
-        table.write_csv(folder / name, datetime_format="%Y-%m-%d %H:%M:%S")
+    for region in range(regions):
+        log, catalogue = skewed_log(size // regions, region, now)
+        if region:
+            log = log.with_columns((pl.col("user", "item", "session") + f"-{region}").name.keep())
+            catalogue = catalogue.with_columns(pl.col("item") + f"-{region}")
+        new = NEW_EVENTS // regions
+        age = (now.replace(tzinfo=None) - pl.col("time")).dt.total_seconds()
+        periods = log.head(-new).group_by(period=(regions - 1 - age * regions // int(SPAN)).clip(0))
+        files = {
+            **{f"events/{period:03}.csv": rows for (period,), rows in periods},
+            "later.csv": log.tail(new),
+            "items.csv": catalogue,
+            "pairs.csv": log.select("user", "item").sample(len(log) // 100, seed=0),
+        }
+        for name, table in files.items():
+            with (folder / name).open("ab") as file:
+                table.write_csv(file, include_header=not file.tell(), datetime_format=TIME_FORMAT)
 
 
 def commands() -> dict[str, list[str]]:
@@ -71,7 +83,7 @@ def commands() -> dict[str, list[str]]:
         "init": ["init", "--events", "events", "--items", "items.csv"],
         "ingest": ["ingest"],
         "run": ["run"],
-        "refresh, 0.1% new": ["refresh"],
+        "refresh, 5,000 new": ["refresh"],
         "refresh, nothing new": ["refresh"],
         "similar": ["similar", "ad-7"],
         "recommend": ["recommend", "user-7"],
@@ -108,10 +120,24 @@ def measure(words: list[str], folder: Path) -> tuple[dict[str, object], Counter[
     }, stages
 
 
+def release_size(folder: Path, command: str) -> dict[str, float]:
+    """Of the release that the command published: all of it, and what it shares with no other."""
+    if command not in ("run", "refresh, 5,000 new"):
+        return {}
+    releases = folder / ".twinbeat/releases"
+    live = releases / (releases / "LIVE").read_text()
+    files = [file.stat() for file in live.rglob("*") if file.is_file()]
+    items = json.loads((live / "manifest.json").read_bytes())["items"]
+    return {
+        "release, kB an item": sum(file.st_size for file in files) / items / 1e3,
+        "written, MB": sum(file.st_size for file in files if file.st_nlink == 1) / 1e6,
+    }
+
+
 def bare_seconds(folder: Path) -> float:
     with tempfile.TemporaryDirectory() as scratch, duckdb.connect(f"{scratch}/bare.duckdb") as db:
         db.execute("SET enable_progress_bar = false")
-        return best_of(1, lambda: db.execute(BARE_LOAD, {"file": f"{folder}/events/history.csv"}))
+        return best_of(1, lambda: db.execute(BARE_LOAD, {"file": f"{folder}/events/*.csv"}))
 
 
 def apart(function: Callable[..., Any], *arguments: object) -> Any:
@@ -133,10 +159,10 @@ def main() -> None:
         for name in options.only:
             if name == "ingest":
                 print(f"bare DuckDB load: {apart(bare_seconds, folder):.1f} s")
-            if name == "refresh, 0.1% new":
+            if name == "refresh, 5,000 new":
                 (folder / "later.csv").rename(folder / "events/later.csv")
             figures, stages = measure(commands()[name], folder)
-            report([{"command": name, **figures}])
+            report([{"command": name, **figures, **release_size(folder, name)}])
             print(
                 "; ".join(f"{stage} {s:.1f}" for stage, s in stages.items() if s >= 0.1), flush=True
             )

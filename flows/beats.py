@@ -88,13 +88,12 @@ def _train(
     workspace: Workspace, names: list[str], force: bool, pins: ExitStack
 ) -> tuple[Training, Evaluation, Verdict]:
     """`pins` keep the new versions from being pruned, and make `forget` wait for them."""
-    with held_snapshot(workspace) as snapshot:
+    with cluster(workspace), held_snapshot(workspace) as snapshot:
         pins.enter_context(pinned(snapshot.folder))
         pins.enter_context(pinned(workspace.models))
         check_snapshot(workspace, snapshot)
         trials = StoredTrials(workspace, snapshot)
-        with cluster(workspace):
-            training = train_models(trials, names)
+        training = train_models(trials, names)
         evaluation = evaluate_new_models(workspace, trials, training)
         verdict = check_promotion(workspace, snapshot, training, evaluation, force)
     return training, evaluation, verdict

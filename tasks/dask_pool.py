@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -52,9 +52,7 @@ class DaskPool:
             self._start(run_call, common | {"part": part, "call": call})
             for part, call in enumerate(calls, 1)
         ]
-        # A task that waits gives up its thread, or its own calls might never get one.
-        with distributed.worker_client() if _on_worker() else nullcontext():
-            return [future.result() for future in futures]
+        return [future.result() for future in futures]
 
     def _start(self, task: Task[..., R], parameters: dict[str, Any]) -> PrefectFuture[R]:
         with dask.config.set(QUIET):
@@ -65,8 +63,7 @@ class DaskPool:
 def connected_pool(workspace: Workspace, address: str) -> Iterator[DaskPool]:
     """Tasks that have not started when the block ends are dropped."""
     with DaskTaskRunner(address=address, client_kwargs={"timeout": PATIENCE_SECONDS}) as runner:
-        if not _on_worker():
-            _check_reach(_workers(runner, address))
+        _check_reach(_workers(runner, address))
         try:
             yield DaskPool(workspace, runner)
         except distributed.KilledWorker as error:
@@ -112,11 +109,3 @@ def _check_reach(workers: list[str]) -> None:
             f"The Dask worker at {away[0]} cannot reach a Prefect server on this machine's "
             "loopback. Set PREFECT_API_URL to a server that every worker can reach."
         )
-
-
-def _on_worker() -> bool:
-    try:
-        distributed.get_worker()
-    except ValueError:
-        return False
-    return True

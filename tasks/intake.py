@@ -89,7 +89,7 @@ def held_snapshot(workspace: Workspace, whole: bool = True) -> Iterator[Snapshot
     """
     encoded = [encode_column(workspace, name) for name in workspace.settings.pretrained]
     with ExitStack() as held:
-        with workspace.lock("snapshots"):
+        with pinned(workspace.snapshots):
             snapshot = take_snapshot(workspace, encoded, whole)
             held.enter_context(pinned(snapshot.folder))
         yield snapshot

@@ -2,13 +2,13 @@
 
 import traceback
 from pathlib import Path
-from socket import gethostname
 
 from prefect.runtime import flow_run
 
 from twinbeat.core.errors import GateError, TwinbeatError, UnreachableError
 from twinbeat.core.gates import Verdict, judge
 from twinbeat.core.storage import write_json
+from twinbeat.core.workers import require_shared
 from twinbeat.evaluation.results import Scorecard
 from twinbeat.models.base import Scorer
 from twinbeat.models.fitting import place, unmet_need
@@ -23,7 +23,7 @@ from twinbeat.pipeline.training.stored_trials import StoredTrials
 from twinbeat.pipeline.versions import ModelVersion
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.ranking.ensemble import Scorers
-from twinbeat.tasks.cluster import cluster, submit
+from twinbeat.tasks.cluster import submit
 from twinbeat.tasks.journal import note
 from twinbeat.tasks.step import step
 from twinbeat.warehouse.snapshot import Snapshot
@@ -31,13 +31,8 @@ from twinbeat.warehouse.snapshot import Snapshot
 
 @step("Fit {name}")
 def fit_model(workspace: Workspace, trials: StoredTrials, name: str, peers: Lineup) -> Path:
-    if not trials.snapshot.folder.is_dir():
-        raise UnreachableError(
-            f"{gethostname()} cannot see {trials.snapshot.folder}. "
-            "Every worker needs the workspace on shared storage, at the same path."
-        )
-    with cluster(workspace):  # A worker, too, hands out its restarts and blocks.
-        return fit_version(trials, name, peers).folder(workspace)
+    require_shared(trials.snapshot.folder)
+    return fit_version(trials, name, peers).folder(workspace)
 
 
 @step("Model gate for {folder.parent.name}")

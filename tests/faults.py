@@ -3,7 +3,8 @@
     python -m tests.faults --kills 100 [--small-disk FOLDER]
 
 After each fault the next run must succeed and the warehouse must hold exactly the rows of the
-source files. All the while, a reader checks that every query is answered.
+source files. Half of the refreshes fold their changes into a new base.
+ All the while, a reader checks that every query is answered.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from twinbeat.pipeline.releases.active import read_active
 from twinbeat.pipeline.releases.live import published
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.prefect_server.process import Server
+from twinbeat.warehouse import snapshotting
 from twinbeat.warehouse.snapshot import Snapshot
 from twinbeat.warehouse.snapshotting import take_snapshot
 
@@ -38,11 +40,14 @@ processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(["twinbeat.flows", "great_expectations"])
 
 
-def run_flow(name, root, api_url, largest_file):
+def run_flow(name, root, api_url, largest_file, folds):
     from prefect.settings import temporary_settings
 
     from twinbeat import flows
 
+    # The log is small, so the limits are: a refresh may then lay changes over a base, or fold.
+    snapshotting.EVENTS_A_PARTITION, snapshotting.SMALLEST_BASE = 2_000, 0
+    snapshotting.CHANGED_SHARE = 0 if folds else 1
     os.dup2(os.open(os.devnull if largest_file else root / "runs.log", LOG_FLAGS), 2)
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
@@ -58,7 +63,7 @@ class Ordeal:
         self.finish(self.start("retrain"))
 
     def start(self, name, largest_file=None):
-        arguments = name, self.shop.root, self.api_url, largest_file
+        arguments = name, self.shop.root, self.api_url, largest_file, self.random.random() < 0.5
         process = processes.Process(target=run_flow, args=arguments, daemon=True)
         process.start()
         return process
@@ -89,6 +94,8 @@ class Ordeal:
             live = published(self.shop)[0]
             assert live.is_whole()
             assert live.manifest.events == len(given)
+            cells = live.read_lookups().histories.lengths().sum()
+            assert cells == given.n_unique(["user", "item"])
             assert live.manifest.models == read_active(self.shop).models
 
     def kill(self, times):

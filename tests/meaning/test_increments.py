@@ -15,7 +15,7 @@ from twinbeat.pipeline.releases.live import live_release
 from twinbeat.pipeline.releases.tallies import read_tallies
 from twinbeat.ranking.options import condition
 from twinbeat.serving.live_state import Live
-from twinbeat.warehouse import partitions, snapshotting
+from twinbeat.warehouse import snapshotting
 from twinbeat.warehouse.inbox.batches import event_batch, item_batch
 
 NOW, DAY = int(time.time()), 86_400
@@ -37,8 +37,7 @@ SHOPS = {
 def small_limits(monkeypatch):
     monkeypatch.setattr(snapshotting, "SMALLEST_BASE", 0)
     monkeypatch.setattr(snapshotting, "CHANGED_SHARE", 0.5)
-    for module in (snapshotting, partitions):
-        monkeypatch.setattr(module, "EVENTS_A_PARTITION", 150)
+    monkeypatch.setattr(snapshotting, "EVENTS_A_PARTITION", 150)
 
 
 def moment(days_ago):

@@ -21,6 +21,7 @@ from twinbeat.pipeline import exports
 from twinbeat.pipeline.releases.active import read_active
 from twinbeat.tasks import cluster as placing
 from twinbeat.tasks import dask_pool
+from twinbeat.warehouse import snapshotting
 from twinbeat.warehouse.snapshot import Snapshot
 
 SWEEP = {"item_clusters": [2, 5], "user_clusters": [2, 3], "seeds": 2}
@@ -37,6 +38,11 @@ def standing(tmp_path_factory):
 def cluster(standing):
     standing.have_two_workers()
     return standing
+
+
+@pytest.fixture(autouse=True)
+def several_partitions(monkeypatch):
+    monkeypatch.setattr(snapshotting, "EVENTS_A_PARTITION", 1_000)
 
 
 def on(address, shop):
@@ -69,7 +75,7 @@ def test_workers_fit_the_same_models_and_the_run_tells_of_them(
     assert state.result().left_out == {"svd": "It cannot be fitted: clicks have no values."}
     assert_same_models(shop, trained_once)
     assert counts["fit_model"] == 3
-    assert counts["run_call"] >= 8  # Two models, each with a trial, in two parts.
+    assert counts["run_call"] == 2
     run = {"any_": [state.state_details.flow_run_id]}
     [story] = prefect.read_artifacts(artifact_filter=ArtifactFilter(flow_run_id=run))
     assert "| c5 |" in story.data
@@ -77,7 +83,7 @@ def test_workers_fit_the_same_models_and_the_run_tells_of_them(
     def recorded():
         return {task.name for task in prefect.read_task_runs(flow_run_filter=FlowRunFilter(id=run))}
 
-    eventually(lambda: {"Fit c5", "C5 restarts, part 2", "Neighbour blocks, part 2"} <= recorded())
+    eventually(lambda: {"Fit c5", "Arrange partitions, part 2"} <= recorded())
 
 
 def test_the_sweep_is_the_same(cluster, trained):
@@ -112,8 +118,9 @@ def test_exports_are_the_same_though_a_worker_dies(cluster, trained, tmp_path, m
     assert_frame_equal(pl.read_parquet(out), alone("for-you"), check_exact=True)
 
 
-def test_models_are_the_same_though_a_worker_dies_in_a_fit(cluster, shop, trained_once, prefect):
-    with cluster.losing_the_worker_of("fit_model"):
+@pytest.mark.parametrize("task", ["run_call", "fit_model"])
+def test_models_are_the_same_though_a_worker_dies(cluster, shop, trained_once, prefect, task):
+    with cluster.losing_the_worker_of(task):
         retrain(on(cluster.address, shop).root)
     assert_same_models(shop, trained_once)
 

@@ -90,11 +90,14 @@ def move_folder(folder: Path, destination: Path) -> None:
 
 
 @contextmanager
-def pinned(folder: Path) -> Iterator[Path]:
-    """Keep `discard` away from a folder. The pin goes with the process that holds it."""
+def pinned(folder: Path, alone: bool = False) -> Iterator[Path]:
+    """Keep `discard` away from a folder. The pin goes with the process that holds it.
+
+    To be `alone`, it waits until every other pin has gone.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with opened(folder) as descriptor:
-        fcntl.flock(descriptor, fcntl.LOCK_SH)
+        fcntl.flock(descriptor, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
         yield folder
 
 

@@ -7,8 +7,10 @@ from contextvars import ContextVar
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
+from socket import gethostname
 from typing import Protocol
 
+from twinbeat.core.errors import UnreachableError
 from twinbeat.core.kernels import Job, Result, in_threads
 from twinbeat.core.threads import thread_count
 
@@ -73,6 +75,15 @@ def _run_share(
 ) -> list[Result]:
     # Arrays in a network buffer may be read-only or unaligned, which changes how they are summed.
     return run(deepcopy(work), jobs)
+
+
+def require_shared(folder: Path) -> None:
+    """A job calls this first, with what it reads of the workspace."""
+    if not folder.is_dir():
+        raise UnreachableError(
+            f"{gethostname()} cannot see {folder}. "
+            "Every worker needs the workspace on shared storage, at the same path."
+        )
 
 
 def round_size() -> int:

@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from twinbeat.data.catalogue import Catalogue
 
 
+_OF_EVENTS = ("settled", "events", "standards", "ages", "remembered_visits", "_by_user")
+
+
 class Takers(NamedTuple):
     """One entry for each item of each user and each anonymous visit, however often they took it."""
 
@@ -76,6 +79,12 @@ class Dataset:
         kept = ~self.settled[0]
         kept[~kept] = ~events
         return replace(self, log=self.log[kept])
+
+    def with_catalogue(self, catalogue: Catalogue) -> Dataset:
+        """The two share all that is derived from their events."""
+        twin = replace(self, catalogue=catalogue)
+        vars(twin).update({name: getattr(self, name) for name in _OF_EVENTS})
+        return twin
 
     def until(self, time: float) -> Dataset:
         """What was known at `time`: no later event, and no later catalogue edit."""

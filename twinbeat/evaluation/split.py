@@ -75,7 +75,7 @@ class Split:
         """The training events, with the items listed later: a refresh would have placed those."""
         if self.cutoff is None:
             return self.train
-        return replace(self.train, catalogue=self.data.catalogue.with_arrivals_after(self.cutoff))
+        return self.train.with_catalogue(self.data.catalogue.with_arrivals_after(self.cutoff))
 
     @cached_property
     def inventory(self) -> Inventory:

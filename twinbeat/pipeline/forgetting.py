@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from twinbeat.core.errors import DamagedError
-from twinbeat.core.storage import discard, discard_unfinished, finished_folders
+from twinbeat.core.storage import discard, discard_unfinished, finished_folders, pinned
 from twinbeat.pipeline.releases.active import editing_active, read_active
 from twinbeat.pipeline.releases.live import live_name, point_to
 from twinbeat.pipeline.releases.release import Release
@@ -68,7 +68,7 @@ def tainted_models(workspace: Workspace) -> list[str]:
 
 def outlast_older_runs(workspace: Workspace) -> None:
     """Delete the older snapshots. A retrain pins its own until it has activated its models."""
-    with workspace.lock("snapshots"):
+    with pinned(workspace.snapshots, alone=True):  # So none is still being taken.
         older = Horizon.of(workspace).tainted_in(workspace.snapshots, _snapshot)
     for folder in older:
         discard(folder)

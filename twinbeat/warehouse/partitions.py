@@ -14,7 +14,7 @@ from twinbeat.core.bundles import Pieces, map_bundle, write_bundle
 from twinbeat.core.rows import UNKNOWN, Arrays, Positions
 from twinbeat.core.state import flatten, restore
 from twinbeat.core.storage import building
-from twinbeat.core.workers import distribute
+from twinbeat.core.workers import distribute, require_shared
 from twinbeat.data.dataset import Standards
 from twinbeat.data.event_log import Conventions, arrange, events_of, marks_of
 from twinbeat.data.events import Events, sequence
@@ -22,7 +22,6 @@ from twinbeat.data.kinds import Kind
 from twinbeat.data.logs import Logs, is_constant
 from twinbeat.data.window import Window
 
-EVENTS_A_PARTITION = 1_000_000
 ROWS = pl.Schema(
     {
         "visitor": pl.Int64,
@@ -47,6 +46,7 @@ class Partitioner:
 
     def __call__(self, job: tuple[int, list[Path]]) -> Path:
         """Returns where its share of the window is."""
+        require_shared(self.snapshot)
         number, files = job
         rows = pl.read_parquet(files, glob=False) if files else ROWS.to_frame()
         rows = rows.hstack(self.readings.select(pl.all().gather(rows["reading"])))

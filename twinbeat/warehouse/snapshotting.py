@@ -19,10 +19,11 @@ from twinbeat.sources.input_settings import InputSettings
 from twinbeat.sources.item_files import attribute_schema
 from twinbeat.sources.pretrained.columns import EncodedColumn
 from twinbeat.warehouse.connection import Connection, connect, run, scalar
-from twinbeat.warehouse.partitions import EVENTS_A_PARTITION, Partitioner, write_window
+from twinbeat.warehouse.partitions import Partitioner, write_window
 from twinbeat.warehouse.placeholders import unknown_placeholders
 from twinbeat.warehouse.snapshot import FORMAT, Snapshot, SnapshotInfo, short_digest
 
+EVENTS_A_PARTITION = 500_000
 SMALLEST_BASE = 250_000
 """A smaller log is read whole as quickly, and a few rows could change what is usual in it."""
 CHANGED_SHARE, MOST_CHANGES = 0.1, 2_000_000

@@ -14,13 +14,17 @@ def prune(workspace: Workspace, live_snapshot: str, releases_kept: int) -> None:
     # A server may fall back on any whole release, and lays over it what that one lacks.
     reached = (release.manifest.inbox for release in published(workspace) if release.is_whole())
     Segments(workspace.inbox).delete_through(min(reached, default=0))
-    with workspace.lock("snapshots"):
-        for folder in finished_folders(workspace.snapshots):
-            if folder.name != live_snapshot:
-                discard(folder)
+    # A run pins this folder while it takes a snapshot, and then the snapshot itself.
+    unless_pinned(workspace.snapshots, lambda: _prune_snapshots(workspace, live_snapshot))
     # A retrain pins this folder, because its new versions are not on record yet.
     unless_pinned(workspace.models, lambda: _prune_versions(workspace))
     discard_unfinished(workspace.releases, workspace.snapshots, *finished_folders(workspace.models))
+
+
+def _prune_snapshots(workspace: Workspace, kept: str) -> None:
+    for folder in finished_folders(workspace.snapshots):
+        if folder.name != kept:
+            discard(folder)
 
 
 def _prune_versions(workspace: Workspace) -> None:
