@@ -7,6 +7,7 @@ import numpy as np
 
 from twinbeat.core.gates import Verdict, judge
 from twinbeat.core.rows import UNKNOWN, Offsets, Positions, places_in
+from twinbeat.core.storage import read_expendable, write_json
 from twinbeat.data.catalogue import Catalogue
 from twinbeat.data.query import Query
 from twinbeat.data.stored_histories import StoredHistories
@@ -23,6 +24,7 @@ from twinbeat.warehouse.snapshot import Snapshot
 
 SAMPLE = 16
 K = 10
+RECALL_FILE = "index-recall.json"
 
 
 def judge_release(
@@ -36,6 +38,7 @@ def judge_release(
     live, seed = live_release(workspace), workspace.settings.seed
     changes = measure_changes(draft, live, seed)
     measures = measure_release(draft, snapshot, seed)
+    measures["index_recall"] = _index_recall(draft, live if snapshot.info.after else None, seed)
     measures |= {name: change.measure for name, change in changes.items()}
     verdict = judge(workspace.expectations, "release", f"release {draft.manifest.name}", measures)
     verdict = verdict.explained({name: change.finding for name, change in changes.items()})
@@ -66,8 +69,16 @@ def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str
         faults.update(_faults(recommender, model, for_you, consumed, blocked))
         themselves = [{item} for item in items.tolist()]
         faults.update(_faults(recommender, model, Query.about(items), themselves, blocked))
-    recall = min(model.index_recall(seed + 1) for model in recommender.models.values())
-    return {**faults, "index_recall": recall}
+    return dict(faults)
+
+
+def _index_recall(draft: Release, earlier: Release | None, seed: int) -> float:
+    """Measuring it reads every vector, so changes go by the figure of their base."""
+    recall: float | None = read_expendable(earlier.folder / RECALL_FILE, None) if earlier else None
+    if recall is None:
+        recall = min(model.index_recall(seed + 1) for model in draft.open().models.values())
+    write_json(draft.folder / RECALL_FILE, recall)
+    return recall
 
 
 def _old_and_new(size: int, size_at_fit: int, rng: np.random.Generator) -> Positions:
