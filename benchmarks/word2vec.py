@@ -69,7 +69,10 @@ def gensim_run(
 
 def our_run(visits: Rows, n_items: int, steps: Steps, epochs: int) -> dict:
     settings = Word2vecSettings(dimensions=DIMENSIONS, epochs=epochs, popularity=0)
-    hit = hit_rate(learn_vectors(visits, n_items, settings, 0)[0], steps)
+    items, learnt, _ = learn_vectors(visits, n_items, settings, 0)
+    vectors = np.zeros((n_items, DIMENSIONS), np.float32)
+    vectors[items] = learnt
+    hit = hit_rate(vectors, steps)
     seconds = best_of(2, lambda: learn_vectors(visits, n_items, settings, 0))
     return {"our epochs": epochs, "our hit": hit, "our seconds": seconds}
 

@@ -3,6 +3,7 @@ import pytest
 
 from twinbeat.core.rows import Rows
 from twinbeat.models.factorisation.conjugate_gradients import Regression, descend
+from twinbeat.models.factorisation.packed import Packed
 
 HEIGHT, COLUMNS = 12, 40
 
@@ -54,3 +55,13 @@ def test_a_row_does_not_depend_on_its_batch(implicit, width):
     for row in range(HEIGHT):
         descend(cells, row, problem, ridges[row : row + 1], alone[row : row + 1], 3)
     assert np.array_equal(alone, together)
+
+
+@pytest.mark.parametrize("implicit", [False, True])
+def test_a_packed_design_gives_the_same(implicit):
+    cells, problem, ridges, plain = planted(43, implicit)
+    packed, found = Packed.zeros(COLUMNS, 43), plain.copy()
+    packed.write(slice(None), problem.design)
+    descend(cells, 0, problem._replace(design=packed.read(slice(None))), ridges, plain, 3)
+    descend(cells, 0, problem._replace(design=packed.codes, scales=packed.scales), ridges, found, 3)
+    np.testing.assert_allclose(found, plain, atol=1e-4)

@@ -29,3 +29,12 @@ def test_it_converges_to_what_dense_exact_sweeps_reach(seed):
     np.testing.assert_allclose(folded @ factors.columns.T, rows @ columns.T, atol=1e-3)
     again = fold_in_columns(transpose(sparse, 30), folded, factors.whitener)
     np.testing.assert_allclose(again, factors.columns, atol=1e-3)
+
+
+def test_positions_without_a_cell_change_nothing():
+    held = np.random.default_rng(0).random((45, 30)) < 0.3
+    dense = Rows.of_table(np.where(held, np.arange(30), -1), held)
+    spread = Rows(np.repeat(dense.starts, 1000), dense.columns * 1000, dense.values)
+    one, other = factorise(dense, 30, 4, RIDGE, 2, 0), factorise(spread, 30_000, 4, RIDGE, 2, 0)
+    assert np.array_equal(other.positions, one.positions * 1000)
+    assert np.array_equal(other.columns, one.columns)

@@ -27,8 +27,8 @@ from twinbeat.models.vectors.tiers import FittedTier
 if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
 
-CELL_BUDGET = 30_000_000
-"""Unless `sweeps` is set, a fit makes 5 to 10 sweeps, and reads about this many cells."""
+CELL_BUDGET = 10_000_000
+"""Unless `sweeps` is set, a fit makes 2 to 5 sweeps, and reads about this many cells."""
 
 
 class AlsSettings(VectorSettings):
@@ -62,12 +62,10 @@ class Als(EmbeddedModel):
         cells = baskets.cells
         confidence = settings.confidence / typical_value(cells)
         weights = _weights(cells, confidence, fading(baskets.ages, settings.decay))
-        users, items = np.count_nonzero(cells.lengths), np.count_nonzero(data.item_counts)
-        per_vector = len(cells.columns) / max(np.sqrt(users * float(items)), 1)
-        ridge = settings.regularisation * np.sqrt(settings.confidence * max(per_vector, 1))
-        sweeps = settings.sweeps or int(np.clip(CELL_BUDGET // max(len(cells.columns), 1), 5, 10))
+        ridge = natural_ridge(cells, int(np.count_nonzero(data.item_counts)), settings)
+        sweeps = settings.sweeps or int(np.clip(CELL_BUDGET // max(len(cells.columns), 1), 2, 5))
         factors = factorise(weights, data.n_items, settings.dimensions, ridge, sweeps, seed)
-        tier = FittedTier.of(factors.columns, settings.exact_up_to, seed)
+        tier = FittedTier.of(factors.columns, settings.exact_up_to, seed, factors.positions)
         return FittedAls(tier, factors.whitener, confidence, data.timed)
 
     def place(self, arrivals: Arrivals) -> PlacedVectors:
@@ -113,6 +111,14 @@ class Als(EmbeddedModel):
             faded = recency(histories, settings.recent_items, settings.recent_days)
             weights = weights.with_values(weights.values * faded)
         return newest(weights, settings.recent)
+
+
+def natural_ridge(cells: Rows, items: int, settings: AlsSettings) -> float:
+    """Grows with the root of the weight that a vector's cells have."""
+    per_vector = len(cells.columns) / max(
+        np.sqrt(np.count_nonzero(cells.lengths) * float(items)), 1
+    )
+    return float(settings.regularisation * np.sqrt(settings.confidence * max(per_vector, 1)))
 
 
 def _weights(cells: Rows, confidence: float, fade: Floats | float) -> Rows:

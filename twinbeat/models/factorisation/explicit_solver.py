@@ -11,6 +11,7 @@ import numpy as np
 from twinbeat.core.grouping import transpose
 from twinbeat.core.rows import Floats, Rows
 from twinbeat.models.factorisation.biases import Biases
+from twinbeat.models.factorisation.filled import Filled
 from twinbeat.models.factorisation.holdout import Holdout
 from twinbeat.models.factorisation.ridge import Penalty, improve
 
@@ -32,16 +33,24 @@ class BiasedFactors(NamedTuple):
 
 
 def factorise(cells: Rows, width: int, factors: int, seed: int) -> BiasedFactors:
+    """A column with no cell gets zeros."""
+    filled = Filled.of(cells, width)
+    found = _factorise_filled(filled.cells, filled.width, factors, seed)
+    columns = np.zeros((width, factors + 1), np.float32)
+    columns[filled.columns] = found.columns
+    return found._replace(columns=columns)
+
+
+def _factorise_filled(cells: Rows, width: int, factors: int, seed: int) -> BiasedFactors:
     holdout = Holdout.of(cells, seed)
     biases = Biases.tuned(holdout, width)
     size = max(len(cells.values), 1)
     spread = float(np.sqrt(np.square(biases.residuals(holdout.kept)).sum() / size)) or 1.0
-    counts = cells.lengths, np.bincount(cells.columns, minlength=width)
-    typical = [size / max(int(np.count_nonzero(side)), 1) for side in counts]
+    typical = [size / max(side, 1) for side in (cells.height, width)]
 
     rows = np.zeros((cells.height, factors + 1), np.float32)
     columns = np.random.default_rng(seed).standard_normal((width, factors + 1), np.float32)
-    columns *= 0.1 * spread**0.5 * (counts[1] > 0)[:, None]
+    columns *= 0.1 * spread**0.5
     rows[:, -1], columns[:, -1] = biases.rows, biases.columns
 
     def penalties(level: float) -> tuple[Penalty, Penalty]:

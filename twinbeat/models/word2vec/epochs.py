@@ -10,13 +10,18 @@ import numpy as np
 from twinbeat.core import progress
 from twinbeat.core.grouping import group
 from twinbeat.core.kernels import kernel
-from twinbeat.core.prefetch import CACHE_LINE
-from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
+from twinbeat.core.rows import Floats, Offsets, Positions, Rows
 from twinbeat.core.threads import thread_count
+from twinbeat.models.factorisation.aligned import aligned_zeros
+from twinbeat.models.factorisation.power_iteration import power_iterate
 from twinbeat.models.word2vec.steps import Minibatch, Rule, Weights, train_inputs, train_outputs
 
-FIRST_ENERGY = 0.1
-FIRST_LENGTH = 0.1
+POWER_ROUNDS = 4
+STRETCH = 16
+FIRST_LENGTH = 2.5
+FIRST_ENERGY = 3.0
+"""So large that AdaGrad's first steps do not undo what the power iteration found."""
+NOISE_LENGTH = 0.1
 NEVER_DROPPED = 100
 """An item with no more occurrences than this is not frequent, however small the data."""
 TOKENS_PER_ITEM = 8
@@ -31,8 +36,6 @@ Result = TypeVar("Result")
 class Embeddings(NamedTuple):
     inputs: Floats
     outputs: Floats
-    reached: Mask
-    """The items that were trained at all."""
     losses: list[float]
     """The mean loss of a token in each epoch."""
 
@@ -44,19 +47,12 @@ def train(
     rng = np.random.default_rng(seed)
     counts = np.bincount(visits.columns)
     keep = keep_chances(counts, subsample)
-    inputs, outputs = (
-        Weights(_aligned(len(counts), dimensions), np.full(len(counts), FIRST_ENERGY, np.float32))
-        for _ in range(2)
-    )
-    for vectors in (inputs.vectors, outputs.vectors):
-        rng.random(dtype=np.float32, out=vectors)
-        vectors -= 0.5
-        vectors *= FIRST_LENGTH * (12 / dimensions) ** 0.5
+    inputs, outputs = _first_weights(visits, len(counts), dimensions, rng)
     # Inputs stand still during a batch, so a batch should hold each item only a few times.
     notes_each = 2 * rule.window + 1 if rule.skip_gram else 1
     size = min(TOKENS_PER_ITEM * len(counts), LARGEST_BATCH, MOST_NOTES // notes_each)
     size = max(size, SMALLEST_BATCH)
-    notes = _aligned(size * notes_each, dimensions)
+    notes = aligned_zeros(size * notes_each, dimensions)
     losses = []
     with ThreadPoolExecutor(max(thread_count() - 1, 1)) as pool:
         for epoch in progress.track(range(epochs), "word2vec"):
@@ -70,9 +66,38 @@ def train(
                 slowed = rule._replace(rate=float(rule.rate * left))
                 loss += step(batch, slowed, inputs, outputs, notes, pool)
             losses.append(loss / max(len(items), 1))
-    return Embeddings(
-        inputs.vectors, outputs.vectors, inputs.energy > np.float32(FIRST_ENERGY), losses
-    )
+    return Embeddings(inputs.vectors, outputs.vectors, losses)
+
+
+def _first_weights(
+    visits: Rows, n_items: int, dimensions: int, rng: np.random.Generator
+) -> tuple[Weights, Weights]:
+    """Items start close to those that share their visits, with noise to part identical ones."""
+
+    def randomise(vectors: Floats) -> None:
+        rng.random(dtype=np.float32, out=vectors)
+        vectors -= 0.5
+        vectors *= NOISE_LENGTH * (12 / dimensions) ** 0.5
+
+    def lengths(vectors: Floats) -> Floats:
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) + np.float32(1e-20))
+
+    inputs, outputs = aligned_zeros(n_items, dimensions), aligned_zeros(n_items, dimensions)
+    randomise(outputs)
+    power_iterate(_stretches(visits), outputs, POWER_ROUNDS, lambda vectors, _: lengths(vectors))
+    outputs *= (FIRST_LENGTH / lengths(outputs))[:, None]
+    randomise(inputs)
+    inputs += outputs
+    energy = np.full(n_items, FIRST_ENERGY, np.float32)
+    return Weights(inputs, energy), Weights(outputs, energy.copy())
+
+
+def _stretches(visits: Rows) -> Rows:
+    """Each visit in pieces, with values of 1. The far ends of a long one have little in common."""
+    pieces = -(-visits.lengths // STRETCH)
+    numbers = np.arange(pieces.sum()) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+    starts = np.repeat(visits.starts[:-1], pieces) + STRETCH * numbers
+    return Rows(np.append(starts, visits.starts[-1]), visits.columns, np.ones_like(visits.values))
 
 
 def keep_chances(counts: Offsets, subsample: float) -> Floats:
@@ -125,13 +150,6 @@ def _share_out(
     results = [work(shares[-1])]
     results += [work(share) if job.cancel() else job.result() for share, job in offered[::-1]]
     return results[::-1]
-
-
-def _aligned(height: int, width: int) -> Floats:
-    """Zeros that start on a cache line, so that a row spans as few lines as its width allows."""
-    memory = np.zeros(height * width + CACHE_LINE, np.float32)
-    skip = -memory.ctypes.data % CACHE_LINE // memory.itemsize
-    return memory[skip : skip + height * width].reshape(height, width)
 
 
 @kernel

@@ -13,10 +13,11 @@ import numpy as np
 from pydantic import Field
 
 from twinbeat.core.errors import SettingsError
-from twinbeat.core.rows import Doubles, Floats, Mask, Rows, grown
+from twinbeat.core.rows import Doubles, Floats, Mask, Positions, Rows, grown
 from twinbeat.data.arrivals import Arrivals, Increment
 from twinbeat.data.visits import PAUSE_MINUTES, sharing_visits, visits_of
 from twinbeat.models.embedded import EmbeddedModel, FittedVectors, PlacedVectors, VectorSettings
+from twinbeat.models.factorisation.filled import Filled
 from twinbeat.models.vectors.tiers import FittedTier
 from twinbeat.models.word2vec.epochs import train
 from twinbeat.models.word2vec.placing import fold_in
@@ -25,9 +26,9 @@ from twinbeat.models.word2vec.steps import Rule
 if TYPE_CHECKING:
     from twinbeat.data.dataset import Dataset
 
-MOST_EPOCHS = 20
-TOKEN_BUDGET = 100_000_000
-"""Unless `epochs` is set, a fit reads about this many tokens at most."""
+MOST_EPOCHS = 10
+TOKEN_BUDGET = 8_000_000
+"""Unless `epochs` is set, a fit reads about this many tokens, in at least one epoch."""
 
 
 class Word2vecSettings(VectorSettings):
@@ -72,8 +73,9 @@ class Word2vec(EmbeddedModel):
                 "word2vec cannot be fitted: no visit has two different items. "
                 f"Try a pause_minutes above {settings.pause_minutes:g}."
             )
-        vectors, losses = learn_vectors(visits, data.n_items, settings, seed)
-        return FittedWord2vec(FittedTier.of(vectors, settings.exact_up_to, seed), np.array(losses))
+        items, vectors, losses = learn_vectors(visits, data.n_items, settings, seed)
+        tier = FittedTier.of(vectors, settings.exact_up_to, seed, items)
+        return FittedWord2vec(tier, np.array(losses))
 
     def place(self, arrivals: Arrivals) -> PlacedVectors:
         """Each item that has no fitted vector is placed afresh, from all of its visits."""
@@ -102,22 +104,17 @@ class Word2vec(EmbeddedModel):
 
 def learn_vectors(
     visits: Rows, n_items: int, settings: Word2vecSettings, seed: int
-) -> tuple[Floats, list[float]]:
-    """A vector for each position, of zeros if untrained, and the loss of each epoch."""
-    counts = np.bincount(visits.columns, minlength=n_items)
-    vocabulary = np.flatnonzero(counts)
-    words = (np.cumsum(counts > 0, dtype=np.int32) - 1)[visits.columns]
+) -> tuple[Positions, Floats, list[float]]:
+    """The items that are in a visit, their vectors, and the loss of each epoch."""
+    filled = Filled.of(visits, n_items)
+    counts = np.bincount(filled.cells.columns)
     rule = Rule(
         settings.method == "skip-gram", settings.window, settings.negatives, settings.learning_rate
     )
-    work = len(words) * (settings.window * 2 if rule.skip_gram else 1)
+    work = len(visits.columns) * (settings.window * 2 if rule.skip_gram else 1)
     epochs = settings.epochs or min(max(TOKEN_BUDGET // work, 1), MOST_EPOCHS)
-    trained = train(
-        visits._replace(columns=words), settings.dimensions, epochs, settings.subsample, rule, seed
-    )
+    trained = train(filled.cells, settings.dimensions, epochs, settings.subsample, rule, seed)
     sums = trained.inputs + trained.outputs
-    lengths = trained.reached * (counts[vocabulary] / counts.max()) ** settings.popularity
+    lengths = (counts / counts.max()) ** settings.popularity
     sums *= (lengths.astype(np.float32) / np.sqrt(np.einsum("ij,ij->i", sums, sums)))[:, None]
-    vectors = np.zeros((n_items, settings.dimensions), np.float32)
-    vectors[vocabulary] = sums
-    return vectors, trained.losses
+    return filled.column_positions, sums, trained.losses
