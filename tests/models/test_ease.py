@@ -2,6 +2,10 @@ import numpy as np
 import pytest
 
 from tests.models.logs import fitted, links, log, scores, two_tastes
+from twinbeat.core.errors import SettingsError
+from twinbeat.core.rows import Rows
+from twinbeat.models.ease import inversion
+from twinbeat.models.ease.autoencoder import primal_links, spectral_links
 from twinbeat.models.ease.ease import PAIR_SHARE
 from twinbeat.models.fitting import place
 
@@ -90,3 +94,41 @@ def test_anonymous_visits_count_as_users():
     anonymous = log(np.where(visits < 30, -1, visits), items, days, sessions=visits)
     one, other = (links(fitted("ease", data), 20) for data in (anonymous, log(visits, items, days)))
     np.testing.assert_allclose(one, other, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [1, 7, 8, 75])
+def test_the_inverse_by_tiles_equals_numpys(monkeypatch, size):
+    monkeypatch.setattr(inversion, "TILE", 8)
+    table = np.random.default_rng(size).random((100, size), np.float32)
+    matrix = table.T @ table + np.eye(size, dtype=np.float32)
+    expected = np.linalg.inv(matrix.astype(float))
+    inversion.invert(matrix)
+    np.testing.assert_allclose(matrix, expected, atol=1e-5)
+
+
+def test_items_that_cannot_be_told_apart_are_refused():
+    twins = Rows.repeating(np.arange(2), np.ones(2), 64)
+    with pytest.raises(SettingsError, match="regularisation"):
+        primal_links(twins, 2, ridge=1e-9)
+
+
+def ten_tastes():
+    """Everyone also takes item 0."""
+    alike = np.subtract.outer(np.arange(3000), np.arange(600)) % 10 == 0
+    taken = np.random.default_rng(0).random(alike.shape) < 0.002 + 0.2 * alike
+    taken[:, 0] = True
+    return Rows.of_table(np.where(taken, np.arange(600), -1), taken)
+
+
+def test_spectral_links_are_close_to_exact_ones_on_any_number_of_threads(monkeypatch):
+    rows, found = ten_tastes(), []
+    for threads in ("1", "3"):
+        monkeypatch.setenv("NUMBA_NUM_THREADS", threads)
+        found.append(spectral_links(rows, 600, 400.0)(slice(0, 600)) * (1 - np.eye(600)))
+    exact = primal_links(rows, 600, 400.0)(slice(0, 600)) * (1 - np.eye(600))
+    assert np.array_equal(*found)
+    assert (np.linalg.norm(found[0] - exact, axis=0) < 0.1 * np.linalg.norm(exact, axis=0)).all()
+
+
+def test_a_ridge_that_is_small_beside_the_spectrum_needs_the_inverse():
+    assert spectral_links(ten_tastes(), 600, 40.0) is None

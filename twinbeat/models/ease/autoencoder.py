@@ -6,24 +6,28 @@ With few rows the same links come from a smaller inverse, by Woodbury's identity
 
     S = Xᵀ(XXᵀ + λI)⁻¹X = I - λP      link(a, b) = S[a, b] / (1 - S[b, b])
 
-One square array is held, and inverted in place. Links are made and thinned a block at a time.
+One square array is held, and inverted in place. A large one is spared where its spectrum gives S
+closely enough. Links are made and thinned a block at a time.
 """
 
 from collections.abc import Callable
 from math import isqrt
 
 import numpy as np
-from scipy.linalg import lapack
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
 from twinbeat.core.errors import SettingsError
 from twinbeat.core.grouping import transpose
 from twinbeat.core.kernels import in_threads, kernel, spans
 from twinbeat.core.rows import Floats, Mask, Positions, Rows
 from twinbeat.core.top_k import rows_of_keys, select
+from twinbeat.models.ease.inversion import invert
+from twinbeat.models.ease.spectrum import Spectrum
 
-BLOCK = 64
+BLOCK = 128
+ALWAYS_EXACT = 2048
+"""The side of an inverse that takes too little time to be worth sparing."""
+COLUMNS_AN_EIGENVALUE = 16
 DENSE_SPEED_UP = 10
 """About how many operations of an inversion take as long as one of a sparse product."""
 
@@ -34,7 +38,7 @@ def solve_links(
     rows: Rows, width: int, ridge: float, count: int, memory_mb: float
 ) -> tuple[Rows, Mask]:
     """The `count` strongest links of each column, and which columns fitted into the memory."""
-    rows = rows.take(np.flatnonzero(rows.lengths))
+    rows = rows._replace(starts=rows.starts[np.append(True, rows.lengths > 0)])
     energy = np.bincount(rows.columns, rows.values**2, width)
     used = int(np.count_nonzero(energy))
     side = min(isqrt(int(memory_mb * 2**20) // 4), used)
@@ -45,7 +49,10 @@ def solve_links(
     if not len(chosen):
         return rows.take(places), places >= 0
     rows = rows._replace(columns=places[rows.columns]).where(places[rows.columns] >= 0)
-    links_from = (dual_links if dual else primal_links)(rows, len(chosen), ridge)
+    problem = rows, len(chosen), ridge
+    large = (rows.height if dual else len(chosen)) > ALWAYS_EXACT
+    spectral = spectral_links(*problem) if large else None
+    links_from = spectral or (dual_links if dual else primal_links)(*problem)
     everyone = np.arange(len(chosen), dtype=np.int32)
 
     def thin(block: slice) -> Rows:
@@ -73,10 +80,31 @@ def dual_links(rows: Rows, width: int, ridge: float) -> Blocks:
     def leverage(block: slice) -> Floats:
         return np.asarray(((columns[block] @ inverse) * columns[block].toarray()).sum(axis=1))
 
-    leverages = np.concatenate(in_threads(leverage, spans(width, 8 * BLOCK)))
+    leverages = np.concatenate(in_threads(leverage, spans(width, 4 * BLOCK)))
     scaled = holders.values / (1 - leverages[holders.owners])
     targets = csr_array((scaled, holders.columns, holders.starts), columns.shape)
     return lambda block: np.ascontiguousarray((targets @ (columns[block] @ inverse).T).T)
+
+
+def spectral_links(rows: Rows, width: int, ridge: float) -> Blocks | None:
+    """Nearly the same as `primal_links`, or None if they would not be."""
+    spectrum = Spectrum.of(rows, width, ridge, min(rows.height, width) // COLUMNS_AN_EIGENVALUE)
+    if spectrum is None:
+        return None
+    holders, (slope, correction) = transpose(rows, width), spectrum
+    scaled = holders.with_values(slope * holders.values)
+    energy = np.bincount(rows.columns, rows.values**2, width)
+    leverages = slope * energy - np.einsum("ij,ij->i", correction, correction)
+    # No column has more than it would have alone, though rounding may say so of a busy one.
+    scales = 1 / (1 - np.minimum(leverages, energy / (energy + ridge)).astype(np.float32))
+
+    def links(block: slice) -> Floats:
+        lines: Floats = -correction[block] @ correction.T
+        _add_gram(rows, scaled, block.start, lines)
+        lines *= scales
+        return lines
+
+    return links
 
 
 def _inverse_gram(rows: Rows, holders: Rows, ridge: float) -> Floats:
@@ -85,15 +113,13 @@ def _inverse_gram(rows: Rows, holders: Rows, ridge: float) -> Floats:
     gram = np.zeros((size, size), np.float32)
     in_threads(lambda block: _add_gram(rows, holders, block.start, gram[block]), spans(size, BLOCK))
     np.fill_diagonal(gram, gram.diagonal() + ridge)
-    with threadpool_limits(1, "blas"):  # As `one_blas_thread`, with SciPy's own too.
-        factor, failed = lapack.spotrf(gram.T, overwrite_a=True)
-        if failed:
-            raise SettingsError("The items cannot be told apart. Raise the regularisation of ease.")
-        inverse: Floats = lapack.spotri(factor, overwrite_c=True)[0].T
-    for block in spans(size, BLOCK):  # LAPACK fills one triangle.
-        inverse[block, block] += np.tril(inverse[block, block], -1).T
-        inverse[: block.start, block] = inverse[block, : block.start].T
-    return inverse
+    try:
+        invert(gram)
+    except np.linalg.LinAlgError as error:
+        raise SettingsError(
+            "The items cannot be told apart. Raise the regularisation of ease."
+        ) from error
+    return gram
 
 
 @kernel

@@ -66,7 +66,7 @@ class Ease(LinkedModel):
         from twinbeat.models.ease.autoencoder import solve_links
 
         rows = _presence(data, settings)
-        ridge = settings.regularisation * _natural_ridge(rows)
+        ridge = settings.regularisation * natural_ridge(rows)
         links, solved = solve_links(rows, data.n_items, ridge, settings.links, settings.memory_mb)
         left_out = ~solved & (data.item_counts > 0)
         if left_out.any():
@@ -104,7 +104,7 @@ def _presence(data: Dataset, settings: EaseSettings) -> Rows:
     return newest(baskets.cells.with_values(np.sqrt(weights)), settings.max_history)
 
 
-def _natural_ridge(rows: Rows) -> float:
+def natural_ridge(rows: Rows) -> float:
     """Grows with the cells that a random cell shares its user with, and its item with."""
     by_user, by_item = rows.lengths.astype(float), np.bincount(rows.columns).astype(float)
     crowding = np.sqrt((by_user @ by_user) * (by_item @ by_item)) / max(len(rows.columns), 1)
@@ -118,7 +118,9 @@ def _pair_links(rows: Rows, wanted: Mask, ridge: float, count: int) -> Rows:
     """
     energy = np.bincount(rows.columns, rows.values**2, len(wanted))
     pairs = nearest_columns(rows, wanted, min(PAIRS, count), shrinkage=0)
-    sources, targets = energy[pairs.owners], energy[pairs.columns]
-    shared = PAIR_SHARE * pairs.values * np.sqrt(sources * targets)
-    outward = pairs.with_values(shared / (sources + ridge))
-    return both_ways(outward, shared / (targets + ridge), wanted, count)
+    lengths = np.sqrt(energy).astype(np.float32)
+    shrunk = (PAIR_SHARE * lengths / (energy + ridge)).astype(np.float32)
+    outward = np.repeat(shrunk, pairs.lengths) * lengths[pairs.columns] * pairs.values
+    back = np.repeat(lengths, pairs.lengths) * shrunk[pairs.columns] * pairs.values
+    pairs = pairs.with_values(outward)
+    return both_ways(pairs, back, wanted, count)
