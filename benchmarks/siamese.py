@@ -93,7 +93,7 @@ def eager_loss(
 
 def compare(items: int, threads: int) -> dict[str, object]:
     inputs, size, pairs = generated(items)
-    frequencies = Pairs(pairs, np.ones(PAIRS)).frequencies(items)
+    frequencies = Pairs(pairs, np.ones(PAIRS, np.float32)).frequencies
     torch.set_num_threads(threads)
 
     def timed(train: Callable[..., float], pairs: Positions) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -65,9 +66,15 @@ class Featuriser:
     def fit(features: pl.DataFrame, column_types: Mapping[str, str]) -> "Featuriser":
         fields = fields_of(features, column_types)
         counts = np.zeros(1 << KEY_BITS, np.int32)
-        for chunk in spans(len(features), CHUNK):
+        counting = Lock()
+
+        def count(chunk: slice) -> None:
             for salt, field in enumerate(fields):
-                np.add.at(counts, field.read(features[chunk], salt).columns, np.int32(1))
+                buckets = field.read(features[chunk], salt).columns
+                with counting:
+                    np.add.at(counts, buckets, np.int32(1))
+
+        in_threads(count, spans(len(features), CHUNK))
         seen = np.flatnonzero(counts)
         vocabulary = seen[np.argsort(-counts[seen], kind="stable")[:MOST_INPUTS]]
         frequencies = np.append(0, counts[vocabulary])
