@@ -7,11 +7,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from twinbeat.core.grouping import transpose
+from twinbeat.core.kernels import in_threads
 from twinbeat.core.rows import UNKNOWN, Doubles, Mask, Positions, Rows
-from twinbeat.core.workers import distribute
 from twinbeat.models.c5.statistics import Blocks, Costs, Margins, Side, costs, margins, terms
 from twinbeat.models.c5.tallies import move, pool, reassign, tally
 from twinbeat.models.factorisation.biases import Biases
+from twinbeat.models.factorisation.filled import Filled
 
 SAME_OBJECTIVE = 1e-12
 """The relative difference that is only rounding."""
@@ -34,12 +35,9 @@ class Axis(NamedTuple):
 
 
 def axes_of(terms: Rows, across: Margins, down: Margins) -> tuple[Axis, Axis]:
-    has_row, has_column = across.counts > 0, down.counts > 0
-    starts, columns, values = terms
-    if not has_column.all():
-        columns = (np.cumsum(has_column, dtype=np.int32) - 1).take(columns)
-    by_row = Rows(starts[np.append(True, has_row)], columns, values)
-    by_column = transpose(by_row, int(has_column.sum()))
+    filled = Filled.of(terms, len(down.counts))
+    by_row, has_row, has_column = filled
+    by_column = transpose(by_row, filled.width)
     return (
         Axis(by_row, across.means[has_row], has_row),
         Axis(by_column, down.means[has_column], has_column),
@@ -177,8 +175,7 @@ def train(
     problem: Trainable, shape: tuple[int, int], restarts: int, iterations: int, seed: int
 ) -> list[Run]:
     """Every restart's result, for `shape` row and column clusters. Restarts run side by side."""
-    restart = partial(_restart, problem, shape, iterations, seed)
-    return distribute("C5 restarts", restart, range(restarts))
+    return in_threads(partial(_restart, problem, shape, iterations, seed), range(restarts))
 
 
 def _restart(
