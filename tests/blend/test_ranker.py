@@ -4,6 +4,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from scipy.stats import rankdata, zscore
 
+from twinbeat.blend import linear
 from twinbeat.blend.boosting import grow
 from twinbeat.blend.forest import MISSING, Forest
 from twinbeat.blend.item_facts import Fact
@@ -72,3 +73,15 @@ def test_the_users_columns_equal_a_plain_calculation():
     expected = np.fmax(np.column_stack([[2, 2, 0, 1], idle, ages - idle]), MISSING)
     table = feature_table(Query(who), pools, [], facts)
     np.testing.assert_array_equal(table[:, 3 * FACTS :], expected)
+
+
+def test_blocks_change_nothing_and_a_constant_column_gets_no_weight(monkeypatch):
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(2000, 8, 3)).astype(np.float32)
+    taken = rng.multinomial(3, np.exp(log_softmax(design @ [1.0, -0.2, 0.0], axis=1)))
+    design[..., 2] = 1
+    task = Rows.of_table(np.zeros((2000, 8), int), taken), design.reshape(-1, 3), 5
+    whole = fit_linear(*task).weights
+    monkeypatch.setattr(linear, "ROWS_A_BLOCK", 100)
+    np.testing.assert_allclose(fit_linear(*task).weights, whole, atol=1e-3)
+    assert abs(whole[2]) < 1e-3

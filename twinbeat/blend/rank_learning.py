@@ -10,10 +10,10 @@ import numpy as np
 from twinbeat.blend.boosting import grow, softmax, softmax_objective
 from twinbeat.blend.examples import Examples, gather
 from twinbeat.blend.forest import MISSING, Forest
-from twinbeat.blend.linear import fit_linear
+from twinbeat.blend.linear import ROWS_A_BLOCK, fit_linear
 from twinbeat.blend.rank_features import PER_MEMBER, RANK_OFFSET, design_columns, linear_design
 from twinbeat.blend.ranker import BoostedScore, Ranker, asks_about_new_items, reciprocal_ranks
-from twinbeat.core.kernels import in_threads
+from twinbeat.core.kernels import in_threads, spans
 from twinbeat.core.rows import Floats
 from twinbeat.evaluation.split import Questions
 from twinbeat.models.base import Scorer
@@ -73,6 +73,7 @@ def learn_ranker(
     weights = [max(alone[name] / alone[names[0]], 0.1) ** 8 for name in names]
     rule = Ranker(names, np.array(weights, np.float32), [], knows_new)
 
+    del examples  # Its table is the largest thing here.
     examples = gather([models[name] for name in names], questions, inventory, facts)
     halves = [examples.of(examples.askers % 2 != fold) for fold in (0, 1)]
     if not all(half.pools.height for half in halves):
@@ -81,13 +82,18 @@ def learn_ranker(
         lambda part: _fit_score(part, len(names), trees, seed), [examples, *halves]
     )
     trial = rule._replace(folds=folds)
-    askers = examples.askers[examples.pools.owners]
-    learned, simple = (
-        examples.gain(r.score(examples.table, askers), inventory) for r in (trial, rule)
-    )
+    del halves
+    learned, simple = (examples.gain(_scores(r, examples), inventory) for r in (trial, rule))
     if learned < simple:
         return Learned(rule, rule)
     return Learned(rule._replace(folds=[final]), trial)
+
+
+def _scores(ranker: Ranker, examples: Examples) -> Floats:
+    """A block at a time, since scoring copies the table."""
+    table, askers = examples.table, examples.askers[examples.pools.owners]
+    blocks = spans(len(table), ROWS_A_BLOCK)
+    return np.concatenate(in_threads(lambda rows: ranker.score(table[rows], askers[rows]), blocks))
 
 
 def _gains_alone(examples: Examples, members: int, inventory: Inventory) -> list[float]:
@@ -129,5 +135,6 @@ def _fit_score(examples: Examples, members: int, trees: int, seed: int) -> Boost
     chances[pools.values > 0] = 1
     drawn = np.random.default_rng(seed).random(len(chances)) < chances
     objective = softmax_objective(pools.where(drawn), (linear - np.log(chances))[drawn])
+    del design
     table = np.column_stack([examples.table[drawn], linear[drawn]])
     return BoostedScore(weights, Forest.of(grow(table, objective, trees, seed, **TREE_OPTIONS)))
