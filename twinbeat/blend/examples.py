@@ -43,7 +43,7 @@ def gather(
 ) -> Examples:
     def batch(span: slice) -> Examples:
         rows = np.arange(span.start, span.stop)
-        query = questions.query.take(rows)
+        query = questions.query.take(rows).remembering()
         pools = pool(members, query, query.excluded(), inventory, DEPTH)
         pools = pools.with_values(values_at(questions.truth.take(rows), pools))
         scores = [scores_of(member, query, pools) for member in members]

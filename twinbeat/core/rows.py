@@ -49,6 +49,8 @@ class Rows(NamedTuple):
     def repeating(columns: NDArray[Any], values: NDArray[Any], height: int) -> "Rows":
         """The same row `height` times."""
         lengths = np.full(height, len(columns))
+        if height == 1:
+            return Rows.of_lengths(lengths, np.array(columns), np.array(values))
         return Rows.of_lengths(lengths, np.tile(columns, height), np.tile(values, height))
 
     @staticmethod
@@ -128,7 +130,7 @@ class Rows(NamedTuple):
         return Rows.stack([self, others]).take(order)
 
     def with_values(self, values: NDArray[Any]) -> "Rows":
-        return self._replace(values=np.ascontiguousarray(values, np.float32))
+        return Rows(self.starts, self.columns, np.ascontiguousarray(values, np.float32))
 
 
 def locate(starts: Offsets, rows: NDArray[Any]) -> tuple[Offsets, Offsets]:
@@ -146,7 +148,7 @@ def _bounds(starts: Offsets, rows: NDArray[Any]) -> tuple[Offsets, Offsets]:
 
 def starts_of(lengths: NDArray[Any]) -> Offsets:
     starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    lengths.cumsum(out=starts[1:])
     return starts
 
 

@@ -1,14 +1,18 @@
 """The one question that every list answers, always asked in batches."""
 
+from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from twinbeat.core.rows import Positions, Rows
 from twinbeat.data.histories import Histories
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,19 @@ class Query:
         who = None if self.who is None else self.who.take(rows)
         viewing = None if self.viewing is None else self.viewing[rows]
         return Query(who, viewing, self.candidates, self.unwanted, self.view_value)
+
+    def remembering(self) -> "Query":
+        """A copy for one round of an ensemble, which asks each member to propose and to score."""
+        query = copy(self)
+        vars(query)["_memory"] = {}
+        return query
+
+    def once(self, model: object, work: Callable[["Query"], Result]) -> Result:
+        """What a model makes of the query before it looks at any candidate."""
+        memory: dict[int, Result] = vars(self).get("_memory", {})
+        if id(model) not in memory:
+            memory[id(model)] = work(self)
+        return memory[id(model)]
 
     @cached_property
     def histories(self) -> Histories:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from twinbeat.core.rows import Floats, Rows
+from twinbeat.core.kernels import kernel
+from twinbeat.core.rows import Floats, Offsets, Rows
 from twinbeat.data.histories import Histories
 
 OLDEST = 0.02
@@ -28,6 +29,15 @@ def newer_entries(rows: Rows) -> Floats:
 
 def recency(histories: Histories, items: float, days: float) -> Floats:
     """1 / √((1 + n/items) · (1 + d/days)), n items and d days before the history's own newest."""
-    cells, ages = histories.cells, histories.ages
-    earlier = np.maximum(ages - ages[np.repeat(cells.starts[1:] - 1, cells.lengths)], 0)
-    return np.asarray(((1 + newer_entries(cells) / items) * (1 + earlier / days)) ** -0.5)
+    return _recency(histories.cells.starts, histories.ages, np.float32(items), np.float32(days))
+
+
+@kernel
+def _recency(starts: Offsets, ages: Floats, items: np.float32, days: np.float32) -> Floats:
+    weights, one = np.empty(len(ages), np.float32), np.float32(1)
+    for row in range(len(starts) - 1):
+        last = starts[row + 1] - 1
+        for entry in range(starts[row], last + 1):
+            newer, earlier = np.float32(last - entry), max(ages[entry] - ages[last], np.float32(0))
+            weights[entry] = one / np.sqrt((one + newer / items) * (one + earlier / days))
+    return weights

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from twinbeat.core.kernels import vector_kernel
+from twinbeat.core.kernels import kernel, vector_kernel
+from twinbeat.core.row_arithmetic import dot
 from twinbeat.core.rows import Floats, Mask, Offsets, Positions, Rows
 from twinbeat.core.schema import Section
 from twinbeat.data.histories import Histories
@@ -86,33 +87,26 @@ class EmbeddedModel(Model):
         Where order means nothing, more of the items count, and all alike.
         """
         cells = histories.cells
-        from_end = np.repeat(cells.lengths, cells.lengths) - cells.places
-        weights = type_weights(cells, self.kind) * from_end ** (-0.5 * histories.ordered)
-        return cells.with_values(weights).where(from_end <= self._reach(histories))
+        fading = -0.5 if histories.ordered else 0.0
+        weights = cells.with_values(type_weights(cells, self.kind))
+        return Rows(*_faded(weights, self._reach(histories), fading))
 
     def propose(self, query: Query, depth: int) -> Rows:
-        return self.tiers.search(self._query_vectors(query), depth, self._slack(query))
+        return self.tiers.search(query.once(self, self._query_vectors), depth, self._slack(query))
 
     def propose_among(self, query: Query, depth: int, eligible: Mask) -> Rows:
-        return self.tiers.search(self._query_vectors(query), depth, self._slack(query), eligible)
+        return self.tiers.search(
+            query.once(self, self._query_vectors), depth, self._slack(query), eligible
+        )
 
     def score(self, query: Query, candidates: Rows) -> Floats:
-        return self.tiers.dots(self._query_vectors(query), candidates)
+        return self.tiers.dots(query.once(self, self._query_vectors), candidates)
 
     def evidence(self, history: Histories, items: Positions) -> Rows:
         """A recent item that is close to the listed one contributes its weight · closeness."""
         _, recent, weights = self.history_weights(self.seeds(history))
         listed, taken = self.vectors_of(items), self.anchor_vectors(recent)
-        closeness = np.einsum("id,jd->ij", listed, taken)
-        squares = np.einsum("id,id->i", listed, listed)[:, None] * np.einsum(
-            "jd,jd->j", taken, taken
-        )
-        closest = closeness.max(axis=1, keepdims=True, initial=0)
-        close = closeness >= np.maximum(LEAST_COSINE * np.sqrt(squares), LEAST_CLOSENESS * closest)
-        shares = closeness * close * weights
-        order = np.argsort(-shares, axis=1, kind="stable")
-        shares = np.take_along_axis(shares, order, 1)
-        return Rows.of_table(np.where(shares > 0, recent[order], -1), shares)
+        return Rows(*_contributions(listed, taken, recent, weights))
 
     def index_recall(self, seed: int) -> float:
         """It reads every vector that can be found."""
@@ -155,6 +149,53 @@ class EmbeddedModel(Model):
 def _sample(positions: Offsets | Positions, seed: int) -> Positions:
     rng, size = np.random.default_rng(seed), min(RECALL_SAMPLE, len(positions))
     return rng.choice(positions, size, replace=False).astype(np.int32)
+
+
+@kernel
+def _faded(weights: Rows, reach: int, exponent: float) -> tuple[Offsets, Positions, Floats]:
+    """The last `reach` entries of each row, the n-th from the end times n ** exponent."""
+    starts = np.zeros(len(weights.starts), np.int64)
+    items, faded = (
+        np.empty(len(weights.columns), np.int32),
+        np.empty(len(weights.columns), np.float32),
+    )
+    size = 0
+    for row in range(len(starts) - 1):
+        end = weights.starts[row + 1]
+        for entry in range(max(weights.starts[row], end - reach), end):
+            items[size] = weights.columns[entry]
+            faded[size] = weights.values[entry] * float(end - entry) ** exponent
+            size += 1
+        starts[row + 1] = size
+    return starts, items[:size], faded[:size]
+
+
+@vector_kernel
+def _contributions(
+    listed: Floats, taken: Floats, items: Positions, weights: Floats
+) -> tuple[Offsets, Positions, Floats]:
+    """For each listed vector, the `items` whose vectors are close to it, strongest first."""
+    starts, size = np.zeros(len(listed) + 1, np.int64), 0
+    causes = np.empty(len(listed) * len(taken), np.int32)
+    shares = np.empty(len(causes), np.float32)
+    closeness = np.empty(len(taken), np.float32)
+    for row in range(len(listed)):
+        closest, square = 0.0, dot(listed, row, listed, row)
+        for cause in range(len(taken)):
+            closeness[cause] = dot(listed, row, taken, cause)
+            closest = max(closest, closeness[cause])
+        for cause in range(len(taken)):
+            share = closeness[cause] * weights[cause]
+            if not (share > 0 and closeness[cause] >= LEAST_CLOSENESS * closest):
+                continue
+            if closeness[cause] >= LEAST_COSINE * np.sqrt(square * dot(taken, cause, taken, cause)):
+                place, size = size, size + 1
+                while place > starts[row] and shares[place - 1] < share:
+                    causes[place], shares[place] = causes[place - 1], shares[place - 1]
+                    place -= 1
+                causes[place], shares[place] = items[cause], share
+        starts[row + 1] = size
+    return starts, causes[:size], shares[:size]
 
 
 @vector_kernel

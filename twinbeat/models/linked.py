@@ -126,10 +126,12 @@ class LinkedModel(Model):
         if (anchors := query.anchors) is not None:
             links = self.links_of(anchors)
             return links.where(links.values > 0)
-        return propose_linked(self.tables, self._weighted(query), depth, self._totals())
+        return propose_linked(self.tables, query.once(self, self._weighted), depth, self._totals())
 
     def score(self, query: Query, candidates: Rows) -> Floats:
-        return score_linked(self.tables, self._weighted(query), candidates, self._totals())
+        return score_linked(
+            self.tables, query.once(self, self._weighted), candidates, self._totals()
+        )
 
     def evidence(self, history: Histories, items: Positions) -> Rows:
         wanted = np.ascontiguousarray(items, np.int32)

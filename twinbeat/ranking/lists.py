@@ -152,6 +152,7 @@ def candidates_of(
     members = _members(model, query)
     if members is None:
         return shortlist(model, query, excluded, inventory, size), None
+    query = query.remembering()
     credits = pool(members, query, excluded, inventory, size)
     scored = credits.with_values(model.score(query, credits))
     return best_of(scored, excluded, inventory, size)[0], credits

@@ -96,7 +96,10 @@ class Als(EmbeddedModel):
         return self._folded(self._confidences(histories))
 
     def _folded(self, weights: Rows) -> Floats:
-        items, places = np.unique(weights.columns, return_inverse=True)
+        if weights.height == 1:  # One history holds no item twice.
+            items, places = weights.columns, np.arange(len(weights.columns))
+        else:
+            items, places = np.unique(weights.columns, return_inverse=True)
         return fold_in(weights._replace(columns=places.astype(np.int32)), self.vectors_of(items))
 
     def history_weights(self, histories: Histories) -> Rows:

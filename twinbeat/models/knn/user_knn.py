@@ -106,10 +106,14 @@ class UserKnn(Model):
         return replace(self.placed, changes=changes, changed_users=changed.users)
 
     def propose(self, query: Query, depth: int) -> Rows:
-        return propose_linked(self._tables, self._neighbours(query), depth, self._totals())
+        return propose_linked(
+            self._tables, query.once(self, self._neighbours), depth, self._totals()
+        )
 
     def score(self, query: Query, candidates: Rows) -> Floats:
-        return score_linked(self._tables, self._neighbours(query), candidates, self._totals())
+        return score_linked(
+            self._tables, query.once(self, self._neighbours), candidates, self._totals()
+        )
 
     def values_of(self, histories: Histories, askers: Positions, items: Positions) -> Predictions:
         return self._estimates(histories, askers, items).predictions(self.name)
