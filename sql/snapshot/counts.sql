@@ -8,5 +8,5 @@ SELECT
     max(serial) AS last_serial,
     epoch_us(max(time)) / 1e6 AS newest_time
 FROM events
-WHERE serial > $after AND item NOT IN (SELECT item FROM missing)
+WHERE serial > $after AND NOT list_contains($missing::INTEGER[], item)
 GROUP BY ALL

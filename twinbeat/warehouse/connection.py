@@ -12,6 +12,7 @@ from twinbeat.core.sql import SQL_FOLDER, statement
 from twinbeat.sources.base_workspace import BaseWorkspace
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
+STREAMED_ROWS = 2_000_000
 _OF_THE_FILE = (
     duckdb.IOException,
     duckdb.SerializationException,
@@ -53,6 +54,12 @@ def run(db: Connection, name: str, /, **arguments: object) -> pl.DataFrame:
     for key in tables:
         db.unregister(key)
     return result
+
+
+def stream(db: Connection, name: str, /, **parameters: object) -> Iterator[pl.DataFrame]:
+    """As `run`, a part of the result at a time."""
+    for batch in db.execute(statement(name), parameters).to_arrow_reader(STREAMED_ROWS):
+        yield pl.DataFrame(batch)
 
 
 def scalar(db: Connection, name: str, /, **arguments: object) -> Any:

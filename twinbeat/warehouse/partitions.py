@@ -1,6 +1,7 @@
 """The log in partitions by visitor. Work on it is a map over those, and a small reduce."""
 
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
@@ -34,9 +35,17 @@ ROWS = pl.Schema(
 )
 
 
+def deal_out(batches: Iterable[pl.DataFrame], snapshot: Path) -> None:
+    """Each row goes to the folder of its `part`."""
+    for number, batch in enumerate(batches):
+        for (part,), rows in batch.partition_by("part", as_dict=True, include_key=False).items():
+            (folder := snapshot / "rows" / str(part)).mkdir(parents=True, exist_ok=True)
+            rows.write_ipc(folder / f"{number:06}.arrow", compression="lz4")
+
+
 @dataclass(frozen=True)
 class Partitioner:
-    """Turns the rows that the warehouse wrote for one partition into arrays."""
+    """Turns the rows that were dealt out into a snapshot's partitions and its window."""
 
     snapshot: Path
     kind: Kind
@@ -44,11 +53,23 @@ class Partitioner:
     window: Window
     readings: pl.DataFrame
 
-    def __call__(self, job: tuple[int, list[Path]]) -> Path:
+    def arrange_all(self) -> None:
+        parts = sorted(self.snapshot.glob("rows/*"), key=lambda part: int(part.name))
+        jobs = enumerate([sorted(part.iterdir()) for part in parts] or [[]])
+        _write_window(
+            distribute("Arrange partitions", self._arrange, jobs), self.snapshot / "window"
+        )
+        shutil.rmtree(self.snapshot / "rows")
+
+    def _arrange(self, job: tuple[int, list[Path]]) -> Path:
         """Returns where its share of the window is."""
         require_shared(self.snapshot)
         number, files = job
-        rows = pl.read_parquet(files, glob=False) if files else ROWS.to_frame()
+        rows = (
+            pl.concat(pl.read_ipc(file.read_bytes()) for file in files)
+            if files
+            else ROWS.to_frame()
+        )
         rows = rows.hstack(self.readings.select(pl.all().gather(rows["reading"])))
         # A batch of posts has an order, though a reading of a file may have none.
         batch = pl.when(pl.col("source").is_null()).then(-1 - pl.col("serial")).otherwise("reading")
@@ -71,7 +92,7 @@ def read_partition(folder: Path) -> Logs:
     return restore(Logs, map_bundle(folder / "arrays"))
 
 
-def write_window(shares: list[Path], folder: Path) -> None:
+def _write_window(shares: list[Path], folder: Path) -> None:
     """A column at a time, so that only a few are ever in memory."""
 
     def joined(name: str) -> NDArray[Any]:

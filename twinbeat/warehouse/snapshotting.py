@@ -1,7 +1,6 @@
 """Copying a snapshot out of the warehouse, and the gate that it must pass."""
 
 import json
-import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -11,19 +10,18 @@ import polars as pl
 
 from twinbeat.core.gates import Verdict, judge
 from twinbeat.core.storage import building, read_expendable, write_json
-from twinbeat.core.workers import distribute
 from twinbeat.data.event_log import Conventions
 from twinbeat.data.window import Window
 from twinbeat.sources.base_workspace import BaseWorkspace
 from twinbeat.sources.input_settings import InputSettings
 from twinbeat.sources.item_files import attribute_schema
 from twinbeat.sources.pretrained.columns import EncodedColumn
-from twinbeat.warehouse.connection import Connection, connect, run, scalar
-from twinbeat.warehouse.partitions import Partitioner, write_window
+from twinbeat.warehouse.connection import Connection, connect, run, scalar, stream
+from twinbeat.warehouse.partitions import Partitioner, deal_out
 from twinbeat.warehouse.placeholders import unknown_placeholders
 from twinbeat.warehouse.snapshot import FORMAT, Snapshot, SnapshotInfo, short_digest
 
-EVENTS_A_PARTITION = 500_000
+EVENTS_A_PARTITION = 1_000_000
 SMALLEST_BASE = 250_000
 """A smaller log is read whole as quickly, and a few rows could change what is usual in it."""
 CHANGED_SHARE, MOST_CHANGES = 0.1, 2_000_000
@@ -53,8 +51,8 @@ def take_snapshot(
     with ExitStack() as unfinished:
         with connect(workspace) as db:
             placeholders = pl.DataFrame({"id": unknown_placeholders(db)}, {"id": pl.String})
-            missing = run(db, "ids/find", side="item", wanted=placeholders).select(item="position")
-            info = _outline(db, settings, encoded, ordered, sorted(missing["item"]))
+            missing = sorted(run(db, "ids/find", side="item", wanted=placeholders)["position"])
+            info = _outline(db, settings, encoded, ordered, missing)
             folder = workspace.snapshots / info.name
             source = _Source(db, settings, run(db, "snapshot/readings", ordered=ordered), missing)
             increment = after and source.increment(info, after, encoded)
@@ -66,7 +64,7 @@ def take_snapshot(
             earlier = after if after and increment else info.model_copy(update=_NOTHING)
             info, anonymous = increment or source.whole(info, earlier)
             scratch = unfinished.enter_context(building(folder))
-            tables = source.copy_out(info, earlier, anonymous, scratch / "rows")
+            tables = source.copy_out(info, earlier, anonymous, scratch)
         _finish(scratch, info, source.readings, tables, encoded)
     return folder
 
@@ -106,7 +104,7 @@ class _Source:
     db: Connection
     settings: InputSettings
     readings: pl.DataFrame
-    missing: pl.DataFrame
+    missing: list[int]
     """The items that are only placeholders."""
 
     def whole(self, outline: SnapshotInfo, nothing: SnapshotInfo) -> tuple[SnapshotInfo, int]:
@@ -139,21 +137,21 @@ class _Source:
         return info.model_copy(update=kept), anonymous
 
     def copy_out(
-        self, info: SnapshotInfo, earlier: SnapshotInfo, anonymous: int, rows: Path
+        self, info: SnapshotInfo, earlier: SnapshotInfo, anonymous: int, folder: Path
     ) -> dict[str, pl.DataFrame]:
-        """Write the events that came after `earlier` to `rows`, and return the other tables."""
+        """Write the events that came after `earlier` to `folder`, and return the other tables."""
         db, types = self.db, self.settings.column_types
         events = sum(each[2] for each in info.counts) - sum(each[2] for each in earlier.counts)
         user_parts = (events - anonymous) // EVENTS_A_PARTITION + 1
-        run(
+        batches = stream(
             db,
             "snapshot/events",
             after=earlier.last_serial,
             missing=self.missing,
             visit_parts=anonymous // EVENTS_A_PARTITION + 1,
             users_a_part=info.users // user_parts + 1,
-            folder=str(rows),
         )
+        deal_out(batches, folder)
         return {
             "versions": run(db, "snapshot/versions", after=earlier.versions),
             "users": run(db, "ids/after", side="user", first=earlier.users),
@@ -193,14 +191,9 @@ def _finish(
         tables["attributes"] = tables["attributes"].with_columns(vectors)
     for name, table in tables.items():
         table.write_parquet(folder / f"{name}.parquet", compression="lz4")
-    parts = sorted(folder.glob("rows/part=*"), key=lambda part: int(part.name.partition("=")[2]))
-    jobs = list(enumerate([sorted(part.iterdir()) for part in parts] or [[]]))
     window = Window() if info.after else info.window
-    partitioner = Partitioner(
-        folder, info.kind, Conventions(info.types, info.sessionless), window, readings
-    )
-    write_window(distribute("Arrange partitions", partitioner, jobs), folder / "window")
-    shutil.rmtree(folder / "rows")
+    conventions = Conventions(info.types, info.sessionless)
+    Partitioner(folder, info.kind, conventions, window, readings).arrange_all()
     write_json(folder / "info.json", info.model_dump())
 
 

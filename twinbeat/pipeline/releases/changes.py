@@ -36,8 +36,7 @@ class Sampled(NamedTuple):
 
 def measure_changes(draft: Release, live: Release | None, seed: int) -> dict[str, Change]:
     """Both are opened at this moment, so an item that has merely expired is no loss."""
-    new = draft.open()
-    eligible = len(new.lookups.inventory.fillers)
+    eligible = len(draft.open().lookups.inventory.fillers)
     changes = dict.fromkeys((*OF_DATA, *OF_LISTS), Change(0.0))
     finding = (
         f"The items that can be listed number {eligible:,}" if eligible else "No item can be listed"
@@ -45,14 +44,15 @@ def measure_changes(draft: Release, live: Release | None, seed: int) -> dict[str
     changes["eligible_items"] = Change(eligible, finding)
     if live is None:
         return changes
-    old = live.open()
-    changes["eligible_lost"] = _loss(len(old.lookups.inventory.fillers), eligible, "items to list")
+    listable = len(live.open().lookups.inventory.fillers)
+    changes["eligible_lost"] = _loss(listable, eligible, "items to list")
     changes["events_lost"] = _loss(live.manifest.events, draft.manifest.events, "events")
-    try:
-        befores = _sample(old, seed)
+    try:  # One is open at a time, which halves the memory that is mapped.
+        befores = _sample(live.open(), seed)
     except Exception:  # A new release is how live models that no longer work are replaced.
         return changes
-    for (whose, before), after in zip(befores.items(), _sample(new, seed).values(), strict=True):
+    afters = _sample(draft.open(), seed).values()
+    for (whose, before), after in zip(befores.items(), afters, strict=True):
         if min(before.lists, after.lists) < FEWEST_LISTS:
             continue
         fillers = Change(
