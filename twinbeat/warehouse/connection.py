@@ -58,8 +58,8 @@ def run(db: Connection, name: str, /, **arguments: object) -> pl.DataFrame:
 
 def stream(db: Connection, name: str, /, **parameters: object) -> Iterator[pl.DataFrame]:
     """As `run`, a part of the result at a time."""
-    for batch in db.execute(statement(name), parameters).to_arrow_reader(STREAMED_ROWS):
-        yield pl.DataFrame(batch)
+    batches = db.execute(statement(name), parameters).to_arrow_reader(STREAMED_ROWS)
+    return map(pl.DataFrame, batches or ())
 
 
 def scalar(db: Connection, name: str, /, **arguments: object) -> Any:
