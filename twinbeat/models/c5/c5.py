@@ -43,6 +43,8 @@ SOURCES = np.array(
     ["c5:global-mean", "c5:item-mean", "c5:user-mean", "c5:both-means", "c5"], object
 )
 AVERAGED_RESTARTS, RESTARTS = 32, 8
+CELL_BUDGET = 16_000_000
+"""Where only the best restart is kept, they read about this many cells between them."""
 FALLBACK_REASON = "does well with users in general"
 
 
@@ -58,7 +60,7 @@ class C5Settings(Section):
         None,
         ge=1,
         le=1000,
-        description="Random starts; by default 32 for shrunk, squared C5, else 8.",
+        description="Random starts; by default 32 for shrunk, squared C5, else 2 to 8.",
     )
     iterations: int = Field(20, ge=1, le=1000, description="The most sweeps from each start.")
     min_cells: int = Field(3, ge=1, description="Cells that a new arrival needs to get a cluster.")
@@ -88,8 +90,9 @@ class C5(Model):
             settings.member(data.kind),
             (settings.user_clusters, settings.item_clusters),
         )
+        affordable = int(np.clip(CELL_BUDGET // max(len(data.cells.columns), 1), 2, RESTARTS))
         restarts = settings.restarts or (
-            AVERAGED_RESTARTS if member.averages_restarts else RESTARTS
+            AVERAGED_RESTARTS if member.averages_restarts else affordable
         )
         return fit_clusters(data, member, shape, restarts, settings.iterations, seed)
 
