@@ -119,9 +119,12 @@ class Rows(NamedTuple):
 
     def beside(self, other: "Rows") -> "Rows":
         """Each row followed by the same row of `other`."""
-        interleaved = np.arange(2 * self.height).reshape(2, -1).T.ravel()
-        both = Rows.stack([self, other]).take(interleaved)
-        return both._replace(starts=self.starts + other.starts)
+        runs = np.column_stack([self.lengths, other.lengths]).ravel()
+        own = np.repeat(np.tile([True, False], self.height), runs)
+        columns, values = np.empty(len(own), np.int32), np.empty(len(own), np.float32)
+        for part, places in ((self, own), (other, ~own)):
+            columns[places], values[places] = part.columns, part.values
+        return Rows(self.starts + other.starts, columns, values)
 
     def replacing(self, rows: NDArray[Any], others: "Rows") -> "Rows":
         """With the rows of `others` in the place of these."""

@@ -167,8 +167,7 @@ def both_ways(outward: Rows, back: Floats, new: Mask, count: int) -> Rows:
     """The links from the new items, and for each other item its `count` best links `back`."""
     size = len(new)
     inward = transpose(outward.with_values(back).where(~new[outward.columns]), size)
-    inward = best_of_rows(inward, min(count, size))
-    return Rows.stack([inward, outward]).take(np.arange(size) + new * size)
+    return best_of_rows(inward, min(count, size)).beside(outward)
 
 
 def propose_linked(tables: Tables, histories: Rows, depth: int, totals: Floats) -> Rows:
