@@ -12,6 +12,7 @@ from prefect.runtime import task_run
 
 from twinbeat.core import progress
 from twinbeat.core.errors import GateError
+from twinbeat.core.memory import release_free_memory
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.tasks.journal import note
 from twinbeat.tasks.prefect_server.keys import resource_id, workspace_key
@@ -40,6 +41,7 @@ def step(run_name: str) -> Callable[[Callable[P, R]], Task[P, R]]:
                 note(refusal.report)
                 _announce(task_run.parameters["workspace"], refusal)
                 raise
+            release_free_memory()
             note(result)
             return result
 

@@ -45,13 +45,19 @@ class Query:
     def take(self, rows: NDArray[Any]) -> "Query":
         who = None if self.who is None else self.who.take(rows)
         viewing = None if self.viewing is None else self.viewing[rows]
-        return Query(who, viewing, self.candidates, self.unwanted, self.view_value)
+        query = Query(who, viewing, self.candidates, self.unwanted, self.view_value)
+        return query.remembering() if self.from_ensemble else query
 
     def remembering(self) -> "Query":
         """A copy for one round of an ensemble, which asks each member to propose and to score."""
         query = copy(self)
         vars(query)["_memory"] = {}
         return query
+
+    @property
+    def from_ensemble(self) -> bool:
+        """If so, other models propose too, and one need not search long for its very best."""
+        return "_memory" in vars(self)
 
     def once(self, model: object, work: Callable[["Query"], Result]) -> Result:
         """What a model makes of the query before it looks at any candidate."""

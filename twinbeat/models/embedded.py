@@ -18,7 +18,7 @@ from twinbeat.data.query import Query
 from twinbeat.models.base import Arrivals, Model
 from twinbeat.models.preparation import type_weights
 from twinbeat.models.vectors.recall import enough_slack, recall_meter
-from twinbeat.models.vectors.tiers import FittedTier, PlacedTier, Tiers, Tuning
+from twinbeat.models.vectors.tiers import EVERYTHING, FittedTier, PlacedTier, Tiers, Tuning
 
 RECALL_AT = 10
 RECALL_AT_FOR_USERS = 30
@@ -92,12 +92,11 @@ class EmbeddedModel(Model):
         return Rows(*_faded(weights, self._reach(histories), fading))
 
     def propose(self, query: Query, depth: int) -> Rows:
-        return self.tiers.search(query.once(self, self._query_vectors), depth, self._slack(query))
+        return self.propose_among(query, depth, EVERYTHING)
 
     def propose_among(self, query: Query, depth: int, eligible: Mask) -> Rows:
-        return self.tiers.search(
-            query.once(self, self._query_vectors), depth, self._slack(query), eligible
-        )
+        vectors, slack = query.once(self, self._query_vectors), self._slack(query)
+        return self.tiers.search(vectors, depth, slack, eligible, brief=query.from_ensemble)
 
     def score(self, query: Query, candidates: Rows) -> Floats:
         return self.tiers.dots(query.once(self, self._query_vectors), candidates)

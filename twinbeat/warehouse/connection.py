@@ -58,8 +58,8 @@ def run(db: Connection, name: str, /, **arguments: object) -> pl.DataFrame:
 
 def stream(db: Connection, name: str, /, **parameters: object) -> Iterator[pl.DataFrame]:
     """As `run`, a part of the result at a time."""
-    batches = db.execute(statement(name), parameters).to_arrow_reader(STREAMED_ROWS)
-    return map(pl.DataFrame, batches or ())
+    batches = db.sql(statement(name), params=parameters).to_arrow_reader(STREAMED_ROWS)
+    return map(pl.DataFrame, batches)
 
 
 def scalar(db: Connection, name: str, /, **arguments: object) -> Any:

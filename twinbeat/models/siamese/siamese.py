@@ -46,9 +46,10 @@ class Siamese(EmbeddedModel):
         )
         visits = visits_of(data, settings.pause_minutes)
         learnt = learn(visits, features, data.catalogue.column_types, described, settings, seed)
-        vectors = learnt.embedder.embed(features)
-        vectors[~described] = 0
-        tier, encoder = FittedTier.of(vectors, settings.exact_up_to, seed), learnt.embedder.encoder
+        items, encoder = np.flatnonzero(described).astype(np.int32), learnt.embedder.encoder
+        tier = FittedTier.of(
+            learnt.embedder.embed(features[items]), settings.exact_up_to, seed, items
+        )
         return FittedSiamese(tier, encoder, _stamps(data), learnt.losses, learnt.contributions)
 
     def place(self, arrivals: Arrivals) -> PlacedSiamese:

@@ -59,9 +59,9 @@ def search(
     queries: Floats,
     depth: int,
     slack: float,
-    least_read: int,
+    reads: tuple[int, int],
 ) -> Rows:
-    """Each query's `depth` best items, in no order. The first `least_read` are read regardless."""
+    """Each query's `depth` best items, in no order. `reads` bounds how many vectors are read."""
     lists = len(tables[0].starts) - 1
     cursors, heap = np.empty(len(tables) * lists, np.int64), np.empty(len(tables) * lists, np.int64)
     queue = Queue(np.empty(lists, np.float32), cursors, heap, np.empty(BLOCK + STRIDE, np.int64))
@@ -70,7 +70,7 @@ def search(
         starts[query + 1] = first = starts[query]
         if 0 < _bound_lists(index, queries, query, slack, queue.bounds) < np.inf:
             best = keys[first : first + depth]
-            starts[query + 1] += _read(tables, scope, queue, queries, query, least_read, best)
+            starts[query + 1] += _read(tables, scope, queue, queries, query, reads, best)
     return rows_of_keys(starts, keys)
 
 
@@ -82,14 +82,14 @@ def _read(
     queue: Queue,
     queries: Floats,
     query: int,
-    least_read: int,
+    reads: tuple[int, int],
     best: Offsets,
 ) -> int:
     """Fill `best`, a heap with the worst on top, and return how many it holds."""
     bounds, cursors, heap, block = queue
     queued, found, read = _queue_lists(tables, queue), 0, 0
     floor = bar = np.float32(-np.inf)
-    while queued and score_of(~heap[0]) > bar:
+    while queued and score_of(~heap[0]) > bar and read < reads[1]:
         source = position_of(~heap[0])
         number, own = divmod(source, len(bounds))
         items, codes, scales, lengths, starts, _ = tables[number]
@@ -108,7 +108,7 @@ def _read(
                 found = _keep(best, found, key_of(level_of(score), items[block[place]]))
                 floor = score_of(best[0]) if found == len(best) else floor
         read += size
-        bar, cursors[source] = floor if read >= least_read else bar, row
+        bar, cursors[source] = floor if read >= reads[0] else bar, row
         if row < end and lengths[row] * bound > bar:
             heap[0] = ~key_of(level_of(lengths[row] * bound), source)
         else:

@@ -22,6 +22,8 @@ MOST_GROWTH = 4
 """An index is made anew once it holds this many times the vectors that it was made for."""
 FEW_QUERIES = 8
 """For more than these, an exact search is quicker by matrix products."""
+READ_A_RESULT, LISTS_READ = 24, 4
+"""How far a brief search reads."""
 LEAST_READ = 1024
 LEAST_READ_UNDER_A_FILTER = 2048
 """Slack is tuned without a filter, and the items that one leaves may all lie far from the query."""
@@ -136,10 +138,12 @@ class Tiers:
         slack: float = np.inf,
         eligible: Mask = EVERYTHING,
         margin: bool = True,
+        brief: bool = False,
     ) -> Rows:
         """The best dot products of each vector. Without `slack`, the search is exact.
 
-        With the `margin`, it reads on where the slack alone would have stopped it after a few.
+        With the `margin`, it reads on where the slack alone would have stopped it after a few. A
+        `brief` one gives up early on a query that nothing is close to, and would read everything.
         """
         vectors, depth = np.ascontiguousarray(vectors, np.float32), min(depth, self._size)
         scope = Scope(self.placed.findable, np.ascontiguousarray(eligible))
@@ -150,7 +154,10 @@ class Tiers:
         else:
             least = LEAST_READ_UNDER_A_FILTER if len(eligible) else LEAST_READ
             least *= margin and self.approximate
-            found = search(self._tables, self._base.lists, scope, vectors, depth, slack, least)
+            index = self._base.lists
+            most = READ_A_RESULT * depth + LISTS_READ * index.lists  # √n lists, of √n vectors each.
+            reads = least, most if brief and self.approximate else self._size + 1
+            found = search(self._tables, index, scope, vectors, depth, slack, reads)
         # Each way rounds differently, and a score must not depend on the way.
         return Rows(found.starts, found.columns, dots_in(self._tables, vectors, found))
 
