@@ -1,8 +1,10 @@
 """Prefect flows. Each takes the workspace folder first, and can be called like a function."""
 
+from twinbeat.core.memory import share_heaps
 from twinbeat.tasks.prefect_server import turn_telemetry_off
 
 turn_telemetry_off()
+share_heaps()  # Before any thread has made its own.
 
 from twinbeat.flows import forget_request  # noqa: E402
 from twinbeat.flows.analyse import analyse  # noqa: E402

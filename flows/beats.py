@@ -1,5 +1,6 @@
 """The two beats, and undoing a retrain."""
 
+import gc
 from contextlib import ExitStack
 from typing import Annotated
 
@@ -48,6 +49,7 @@ def retrain(workspace: Folder, models: Models = None, force: Force = False) -> R
     ingest_what_passes(place)
     with ExitStack() as pins:
         training, evaluation, verdict = _train(place, names, force, pins)
+        gc.collect()  # Prefect's records of the tasks refer to each other, and to all the data.
         promotion = promotion_of(training, evaluation.scorecard, force)
         with correcting_report(place, training, evaluation):
             ingest_what_passes(place)

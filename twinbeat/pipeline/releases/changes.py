@@ -9,7 +9,6 @@ from twinbeat.core.storage import read_expendable, write_json
 from twinbeat.data.query import Query
 from twinbeat.pipeline.releases.release import Release
 from twinbeat.pipeline.workspace import Workspace
-from twinbeat.ranking.recommender import Recommender
 from twinbeat.warehouse.connection import connect, run
 from twinbeat.warehouse.losses import Loss
 
@@ -48,10 +47,10 @@ def measure_changes(draft: Release, live: Release | None, seed: int) -> dict[str
     changes["eligible_lost"] = _loss(listable, eligible, "items to list")
     changes["events_lost"] = _loss(live.manifest.events, draft.manifest.events, "events")
     try:  # One is open at a time, which halves the memory that is mapped.
-        befores = _sample(live.open(), seed)
+        befores = _sample(live, seed)
     except Exception:  # A new release is how live models that no longer work are replaced.
         return changes
-    afters = _sample(draft.open(), seed).values()
+    afters = _sample(draft, seed).values()
     for (whose, before), after in zip(befores.items(), afters, strict=True):
         if min(before.lists, after.lists) < FEWEST_LISTS:
             continue
@@ -86,10 +85,11 @@ def _loss(before: int, after: int, what: str) -> Change:
     return Change(Loss(before, after).share, finding)
 
 
-def _sample(recommender: Recommender, seed: int) -> dict[str, Sampled]:
-    lookups, rng = recommender.lookups, np.random.default_rng(seed)
-    users = Query(lookups.histories.sample(SAMPLE, rng))
-    items = Query.about(sample(lookups.inventory.eligible, SAMPLE, rng))
+def _sample(release: Release, seed: int) -> dict[str, Sampled]:
+    """The logs are mapped apart, and let go before the models are read."""
+    rng = np.random.default_rng(seed)
+    users, recommender = Query(release.read_lookups().histories.sample(SAMPLE, rng)), release.open()
+    items = Query.about(sample(recommender.lookups.inventory.eligible, SAMPLE, rng))
     sampled = {}
     for whose, query in (("users", users), ("items", items)):
         lists = recommender.rank(recommender.list_model(None), query, K)

@@ -53,8 +53,8 @@ def judge_release(
 
 
 def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str, float]:
-    recommender, info = release.open(), snapshot.info
-    lookups, rng = recommender.lookups, np.random.default_rng(seed)
+    lookups, info = release.read_lookups(), snapshot.info
+    rng = np.random.default_rng(seed)
     inventory, rules = lookups.inventory, release.manifest.rules
     blocked = lookups.positions_of(rules["block"])
     found = lookups.items.find_all(snapshot.item_ids())
@@ -63,9 +63,12 @@ def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str
     for name, version in release.manifest.models.items():
         users = np.append(_old_and_new(info.users, version.users, rng), np.int32(UNKNOWN))
         items = _old_and_new(info.items, version.items, rng)
+        stored = release.read_lookups().histories
+        for_you = Query(stored.take(users))
+        consumed = _barred(stored, users, info.items, rules["repeats"])
+        del stored  # Only what one model reads stays mapped.
+        recommender = release.open()
         model = recommender.models[name]
-        for_you = Query(lookups.histories.take(users))
-        consumed = _barred(lookups.histories, users, info.items, rules["repeats"])
         faults.update(_faults(recommender, model, for_you, consumed, blocked))
         themselves = [{item} for item in items.tolist()]
         faults.update(_faults(recommender, model, Query.about(items), themselves, blocked))
