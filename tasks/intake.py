@@ -18,7 +18,7 @@ from twinbeat.sources.pretrained import columns
 from twinbeat.sources.pretrained.columns import EncodedColumn
 from twinbeat.tasks.journal import note
 from twinbeat.tasks.step import step
-from twinbeat.warehouse import intake, posts, snapshotting
+from twinbeat.warehouse import intake, posts, snapshot_gate, snapshotting
 from twinbeat.warehouse.intake import FileReport, SiblingCache, SourceFile
 from twinbeat.warehouse.snapshot import Snapshot
 
@@ -78,7 +78,7 @@ def take_snapshot(workspace: Workspace, encoded: Sequence[EncodedColumn], whole:
 
 @step("Snapshot gate")
 def check_snapshot(workspace: Workspace, snapshot: Snapshot) -> Verdict:
-    return record(workspace, snapshotting.check_snapshot(workspace, snapshot.folder)).enforce()
+    return record(workspace, snapshot_gate.check_snapshot(workspace, snapshot.folder)).enforce()
 
 
 @contextmanager

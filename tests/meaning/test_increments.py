@@ -88,7 +88,7 @@ def state(workspace):
         "events": [*histories.events.items, *histories.events[1:]],
         "eligible": [inventory.eligible, sorted(inventory.fillers), inventory.text_rank],
         "availability": lookups.availability.closing,
-        "catalogue": [(lookups.titles[item], lookups.facets.of_item(item)) for item in items],
+        "catalogue": [(lookups.facets.title(item), lookups.facets.of_item(item)) for item in items],
         "categories": [at >= 0 and lookups.category_ids[at] for at in inventory.categories],
         "filtered": lookups.facets.matching(cheap if lookups.facets.columns else []),
         "counts": [tallies.takers, tallies.versions, release.manifest.events],

@@ -1,4 +1,6 @@
+import gc
 import json
+import weakref
 
 import polars as pl
 
@@ -49,3 +51,18 @@ def test_an_edited_item_moves():
     edit = ITEMS.filter(item="ad-101").with_columns(item=pl.lit("ad-6"))
     [result] = posting(released, edit).similar("ad-101", 1)["results"]
     assert (result["item"], result["title"]) == ("ad-6", edit["title"].item())
+
+
+def test_many_posts_keep_few_layers_and_no_earlier_state():
+    recommender = twinbeat.fit(["blend", "siamese", "popular"], MARKET.events, ITEMS)
+    rows = ITEMS.head(60).with_columns(item="new-" + pl.col("item"))
+    recommender = posting(recommender, rows[:1])
+    first = weakref.ref(recommender.models["siamese"])
+
+    recommender = posting(recommender, rows[1:])
+
+    gc.collect()
+    lookups = recommender.lookups
+    assert first() is None
+    assert len(lookups.items.layers) <= 4 and len(lookups.facets.layers) <= 4
+    assert [recommender.describe(item)["title"] for item in rows["item"]] == rows["title"].to_list()

@@ -5,7 +5,7 @@ import numpy as np
 
 from tests.warehouse.shop import LOG, START, TOTALS, Shop
 from twinbeat.warehouse.connection import connect
-from twinbeat.warehouse.snapshotting import check_snapshot
+from twinbeat.warehouse.snapshot_gate import check_snapshot
 
 
 def check(shop, snapshot=None):

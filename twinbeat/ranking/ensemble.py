@@ -30,7 +30,12 @@ class Scorers(Mapping[str, Scorer]):
 
     @staticmethod
     def of(scorers: Mapping[str, Scorer]) -> "Scorers":
-        return Scorers(scorers, scorers.__getitem__)
+        """An ensemble lets go of those that it was served with before."""
+        alone = {
+            name: replace(scorer, models={}) if isinstance(scorer, Ensemble) else scorer
+            for name, scorer in scorers.items()
+        }
+        return Scorers(alone, alone.__getitem__)
 
     def __getitem__(self, name: str) -> Scorer:
         if name not in self._ready:

@@ -52,6 +52,7 @@ class Facets:
         return self.layers[0].images
 
     def title(self, position: int) -> str:
+        """Empty where there is none."""
         rows, row = self._row(position)
         return "" if rows is None else rows.titles[row]
 
@@ -86,13 +87,3 @@ class Facets:
     @cached_property
     def _changes(self) -> Slots:
         return Slots.of([rows.items for rows in self.layers[1:]], self.n_items)
-
-
-class Titles:
-    """By position, and empty where there is none."""
-
-    def __init__(self, facets: Facets) -> None:
-        self._title = facets.title
-
-    def __getitem__(self, position: int) -> str:
-        return self._title(position)

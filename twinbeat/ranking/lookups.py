@@ -17,7 +17,7 @@ from twinbeat.core.rows import UNKNOWN, Floats, Mask, Positions, grown
 from twinbeat.data.eligibility import Availability, Sightings
 from twinbeat.data.histories import Histories
 from twinbeat.data.stored_histories import StoredHistories
-from twinbeat.ranking.facets import Facets, Titles
+from twinbeat.ranking.facets import Facets
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.narrowing import Narrowing
 from twinbeat.ranking.rules import Rules, categories_of
@@ -125,10 +125,6 @@ class Lookups:
         """Distinct, each where it is last named. Unknown ids are left out."""
         last_first = dict.fromkeys(map(self.items.find, reversed(items)))
         return np.array([item for item in reversed(last_first) if item != UNKNOWN], np.int32)
-
-    @cached_property
-    def titles(self) -> Titles:
-        return Titles(self.facets)
 
     @cached_property
     def inventory_for(self) -> Narrowing:

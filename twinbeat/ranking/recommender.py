@@ -71,7 +71,7 @@ class Recommender:
         inventory = lookups.inventory_for(asked.where)
         if inventory.cap or inventory.new_share or not stored.known[position]:
             return None
-        ids, titles, sources = lookups.items, lookups.titles, self._stored_sources
+        ids, title, sources = lookups.items, lookups.facets.title, self._stored_sources
         row = stored.row(position, inventory.eligible)
         if unwanted := set(map(text_of, asked.exclude)):
             row = [entry for entry in row if ids[entry[0]] not in unwanted]
@@ -80,7 +80,7 @@ class Recommender:
         results: list[Result] = [
             {
                 "item": ids[at],
-                "title": titles[at] or None,
+                "title": title(at) or None,
                 "score": score,
                 "source": sources[credit],
             }
@@ -139,7 +139,7 @@ class Recommender:
         facts = {name: self.models[name].describe_item(position) for name in self.models}
         return {
             "item": self.lookups.items[position],
-            "title": self.lookups.titles[position] or None,
+            "title": self.lookups.facets.title(position) or None,
             "eligible": bool(self.lookups.inventory.eligible[position]),
             **{name: fact for name, fact in facts.items() if fact},
         }
@@ -242,11 +242,11 @@ class Recommender:
         return math.log1p(1) if self.kind == "counts" else 1.0
 
     def _results(self, model: Scorer, query: Query, lists: Lists) -> list[Result]:
-        ids, titles, (_, items, scores) = self.lookups.items, self.lookups.titles, lists.rows
+        ids, title, (_, items, scores) = self.lookups.items, self.lookups.facets.title, lists.rows
         sources = lists.sources(model, query)
         entries = zip(items.tolist(), scores.tolist(), sources, strict=True)
         results: list[Result] = [
-            {"item": ids[item], "title": titles[item] or None, "score": score, "source": source}
+            {"item": ids[item], "title": title(item) or None, "score": score, "source": source}
             for item, score, source in entries
         ]
         if query.who is not None:

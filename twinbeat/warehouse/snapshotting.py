@@ -1,4 +1,4 @@
-"""Copying a snapshot out of the warehouse, and the gate that it must pass."""
+"""Copying a snapshot out of the warehouse: all of it, or what came after another."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -8,8 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from twinbeat.core.gates import Verdict, judge
-from twinbeat.core.storage import building, read_expendable, write_json
+from twinbeat.core.storage import building, write_json
 from twinbeat.data.event_log import Conventions
 from twinbeat.data.window import Window
 from twinbeat.sources.base_workspace import BaseWorkspace
@@ -19,7 +18,7 @@ from twinbeat.sources.pretrained.columns import EncodedColumn
 from twinbeat.warehouse.connection import Connection, connect, run, scalar, stream
 from twinbeat.warehouse.partitions import Partitioner, deal_out
 from twinbeat.warehouse.placeholders import unknown_placeholders
-from twinbeat.warehouse.snapshot import FORMAT, Snapshot, SnapshotInfo, short_digest
+from twinbeat.warehouse.snapshot import FORMAT, SnapshotInfo, short_digest
 
 EVENTS_A_PARTITION = 1_000_000
 SMALLEST_BASE = 250_000
@@ -53,15 +52,13 @@ def take_snapshot(
             placeholders = pl.DataFrame({"id": unknown_placeholders(db)}, {"id": pl.String})
             missing = sorted(run(db, "ids/find", side="item", wanted=placeholders)["position"])
             info = _outline(db, settings, encoded, ordered, missing)
-            folder = workspace.snapshots / info.name
             source = _Source(db, settings, run(db, "snapshot/readings", ordered=ordered), missing)
-            increment = after and source.increment(info, after, encoded)
-            folder = (
-                folder.with_name(f"{info.name}+{after.name}") if after and increment else folder
-            )
-            if folder.is_dir():
+            if after and (increment := source.increment(info, after, encoded)):
+                earlier, name = after, f"{info.name}+{after.name}"
+            else:
+                earlier, name, increment = info.model_copy(update=_NOTHING), info.name, None
+            if (folder := workspace.snapshots / name).is_dir():
                 return folder
-            earlier = after if after and increment else info.model_copy(update=_NOTHING)
             info, anonymous = increment or source.whole(info, earlier)
             scratch = unfinished.enter_context(building(folder))
             tables = source.copy_out(info, earlier, anonymous, scratch)
@@ -213,27 +210,3 @@ def _json_type(dtype: object) -> object:
     if isinstance(dtype, pl.List):
         return [_json_type(dtype.inner)]
     return "DOUBLE" if dtype == pl.Float64 else "VARCHAR"
-
-
-def check_snapshot(workspace: BaseWorkspace, folder: Path) -> Verdict:
-    """Compare with the last snapshot that passed, which is remembered outside the warehouse."""
-    snapshot, memory = Snapshot(folder), workspace.state / "last-snapshot.json"
-    info = snapshot.info
-    with workspace.lock("snapshot-gate"):
-        last = SnapshotInfo.model_validate(read_expendable(memory, info))
-        with connect(workspace) as db:
-            related = all(scalar(db, "warehouse/has_stamp", stamp=s.stamp) for s in (info, last))
-        # A retrain may bring its snapshot after a refresh has passed a later one.
-        late = related and info.revision < last.revision
-        older, newer = (info, last) if late else (last, info)
-        explained = max(newer.removed - older.removed, 0)
-        measures = {
-            "events": info.events,
-            "unexplained_loss": max(older.events - explained - newer.events, 0),
-            "warehouse_replaced": int(info.warehouse != last.warehouse),
-            "warehouse_rolled_back": int(info.warehouse == last.warehouse and not related),
-        }
-        verdict = judge(workspace.expectations, "snapshot", f"snapshot {snapshot.name}", measures)
-        if verdict.passed and not late:
-            write_json(memory, info.model_dump())
-    return verdict

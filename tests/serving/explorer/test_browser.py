@@ -110,7 +110,9 @@ def test_a_user_has_a_history_a_list_and_reasons_by_title(page, odd):
     reasons = [live.describe(item)["title"] for item in answer["results"][0]["because"]]
     shown = page.locator(".reason").first.get_by_role("link")
     expect(shown).to_contain_text([title[:100] for title in reasons])
-    expect(page.locator("#history li a").first).to_contain_text(live.lookups.titles[newest][:100])
+    expect(page.locator("#history li a").first).to_contain_text(
+        live.lookups.facets.title(newest)[:100]
+    )
     page.get_by_text("Compare with 2 other models").click()
     with page.expect_navigation():
         page.get_by_role("link", name="popular").click()

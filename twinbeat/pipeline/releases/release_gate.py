@@ -20,7 +20,7 @@ from twinbeat.pipeline.releases.release import Release
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.ranking.inventory import Inventory
 from twinbeat.ranking.recommender import Recommender
-from twinbeat.warehouse.snapshot import Snapshot
+from twinbeat.warehouse.snapshot import Snapshot, SnapshotInfo
 
 SAMPLE = 16
 K = 10
@@ -53,26 +53,30 @@ def judge_release(
 
 
 def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str, float]:
-    lookups, info = release.read_lookups(), snapshot.info
-    rng = np.random.default_rng(seed)
-    inventory, rules = lookups.inventory, release.manifest.rules
-    blocked = lookups.positions_of(rules["block"])
+    questions, recommender = _questions(release, snapshot.info, seed), release.open()
+    lookups, listed = recommender.lookups, snapshot.info.items
+    blocked = lookups.positions_of(release.manifest.rules["block"])
     found = lookups.items.find_all(snapshot.item_ids())
-    added = np.arange(info.items - len(found), info.items)
-    faults = Counter(unanswerable_items=int(np.sum(inventory.eligible[added] & (found != added))))
+    added = np.arange(listed - len(found), listed)
+    lost = lookups.inventory.eligible[added] & (found != added)
+    faults = Counter(unanswerable_items=int(lost.sum()))
+    for name, query, barred in questions:
+        faults.update(_faults(recommender, recommender.models[name], query, barred, blocked))
+    return dict(faults)
+
+
+def _questions(
+    release: Release, info: SnapshotInfo, seed: int
+) -> list[tuple[str, Query, list[set[int]]]]:
+    """For each model, with what their lists must not hold. The logs are let go once read."""
+    stored, rng, questions = release.read_lookups().histories, np.random.default_rng(seed), []
     for name, version in release.manifest.models.items():
         users = np.append(_old_and_new(info.users, version.users, rng), np.int32(UNKNOWN))
         items = _old_and_new(info.items, version.items, rng)
-        stored = release.read_lookups().histories
-        for_you = Query(stored.take(users))
-        consumed = _barred(stored, users, info.items, rules["repeats"])
-        del stored  # Only what one model reads stays mapped.
-        recommender = release.open()
-        model = recommender.models[name]
-        faults.update(_faults(recommender, model, for_you, consumed, blocked))
-        themselves = [{item} for item in items.tolist()]
-        faults.update(_faults(recommender, model, Query.about(items), themselves, blocked))
-    return dict(faults)
+        consumed = _barred(stored, users, info.items, release.manifest.rules["repeats"])
+        questions.append((name, Query(stored.take(users)), consumed))
+        questions.append((name, Query.about(items), [{item} for item in items.tolist()]))
+    return questions
 
 
 def _index_recall(draft: Release, earlier: Release | None, seed: int) -> float:

@@ -52,7 +52,7 @@ class CardMaker:
 
     def _make_card(self, position: int) -> Card:
         lookups = self.live.lookups
-        title, values = lookups.titles[position], lookups.facets.of_item(position)
+        title, values = lookups.facets.title(position), lookups.facets.of_item(position)
         images = {name: values.pop(name) for name in lookups.facets.images if name in values}
         pictures = [name for name, (path,) in images.items() if self._file(path)]
         fields = {name: ", ".join(map(figure, values[name])) for name in values}
