@@ -104,7 +104,10 @@ def _train(
 def _bring_up_to_date(
     workspace: Workspace, force: bool = False, promotion: Promotion | None = None
 ) -> ReleaseSummary:
-    with workspace.lock("refresh"), held_snapshot(workspace, whole=bool(promotion)) as snapshot:
+    with (
+        workspace.lock("refresh"),
+        held_snapshot(workspace, whole=force or bool(promotion)) as snapshot,
+    ):
         if not promotion and is_up_to_date(workspace, snapshot):
             # A retrain may have been refused this very snapshot, and only a pass ends that.
             if any(problem.gate == "snapshot" for problem in standing_problems(workspace)):

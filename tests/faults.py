@@ -23,6 +23,7 @@ import polars as pl
 
 import twinbeat
 from tests.support import MARKET, Shop, listed
+from twinbeat.pipeline.releases import draft
 from twinbeat.pipeline.releases.active import read_active
 from twinbeat.pipeline.releases.live import published
 from twinbeat.pipeline.workspace import Workspace
@@ -47,7 +48,7 @@ def run_flow(name, root, api_url, largest_file, folds):
 
     # The log is small, so the limits are: a refresh may then lay changes over a base, or fold.
     snapshotting.EVENTS_A_PARTITION, snapshotting.SMALLEST_BASE = 2_000, 0
-    snapshotting.CHANGED_SHARE = 0 if folds else 1
+    snapshotting.CHANGED_SHARE = draft.CHANGED_LOGS_SHARE = 0 if folds else 9
     os.dup2(os.open(os.devnull if largest_file else root / "runs.log", LOG_FLAGS), 2)
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))

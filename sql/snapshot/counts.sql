@@ -4,7 +4,6 @@ SELECT
     type,
     count(*) AS rows,
     count(session) AS filled,
-    count(*) FILTER ("user" < 0) AS anonymous,
     max(serial) AS last_serial,
     epoch_us(max(time)) / 1e6 AS newest_time
 FROM events

@@ -1,12 +1,7 @@
--- The events after a serial, each with its partition. The first partitions hold anonymous visits, by
--- a hash of their session, and the others hold ranges of users.
+-- The events after a serial, or a sample of one in `step`. An anonymous visit is a negative visitor.
 -- Posts, and rows from before placeholders were quarantined, may have one for an item.
 SELECT
     if("user" >= 0, "user", -1 - (md5_number_lower(session) >> 1)::BIGINT) AS visitor,
-    CASE
-        WHEN "user" >= 0 THEN $visit_parts + "user" // $users_a_part
-        ELSE $visit_parts - 1 - (-1 - visitor) // (9223372036854775807 // $visit_parts)
-    END AS part,
     "user",
     item,
     epoch_us(time) / 1e6 AS time,
@@ -17,4 +12,4 @@ SELECT
     serial,
     reading
 FROM events
-WHERE serial > $after AND NOT list_contains($missing::INTEGER[], item)
+WHERE serial > $after AND serial % $step = 0 AND NOT list_contains($missing::INTEGER[], item)

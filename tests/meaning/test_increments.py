@@ -11,7 +11,11 @@ import pytest
 
 from tests.meaning import beats
 from tests.warehouse.shop import CATALOGUE, Shop
+from twinbeat.models import BUILT_IN
+from twinbeat.pipeline.problems import Problem, report
+from twinbeat.pipeline.releases import draft
 from twinbeat.pipeline.releases.live import live_release
+from twinbeat.pipeline.releases.release_gate import measure_release
 from twinbeat.pipeline.releases.tallies import read_tallies
 from twinbeat.ranking.options import condition
 from twinbeat.serving.live_state import Live
@@ -37,6 +41,7 @@ SHOPS = {
 def small_limits(monkeypatch):
     monkeypatch.setattr(snapshotting, "SMALLEST_BASE", 0)
     monkeypatch.setattr(snapshotting, "CHANGED_SHARE", 0.5)
+    monkeypatch.setattr(draft, "CHANGED_LOGS_SHARE", 9)
     monkeypatch.setattr(snapshotting, "EVENTS_A_PARTITION", 150)
 
 
@@ -148,6 +153,37 @@ def test_a_refresh_shares_the_base_until_it_must_fold(tmp_path):
 
     shop.configure(TIMED, consumed=["view", "purchase"])
     assert not beats.refresh(shop).info.after
+    assert beats.refresh(shop).info.after
+
+    report(shop.workspace, Problem(gate="run", subject="refresh", reason="It failed."))
+    assert not beats.refresh(shop).info.after
+
+
+def test_every_model_keeps_the_promises_through_odd_increments_and_a_fold(tmp_path):
+    rng, catalogue = random.Random(0), {}
+    lists = {"max_per_category": 3, "new_share": 0.2}
+    shop = Shop(tmp_path, TIMED, kind="ratings", items=ITEMS, lists=lists)
+    write_events(shop, "0", random_events(rng, 600, 0, True))
+    write_items(shop, rng, catalogue, 0)
+    beats.retrain(shop, *BUILT_IN, "blend")
+
+    def events(step, **changes):
+        write_events(shop, step, [each | changes for each in random_events(rng, 20, step, True)])
+
+    for change in (
+        lambda: None,
+        lambda: events(1, user=""),
+        lambda: events(2, type="return"),
+        lambda: write_items(shop, rng, catalogue, 3),
+        lambda: events(4),
+        lambda: shutil.rmtree(live_release(shop.workspace).tallies),
+        lambda: events(5),
+    ):
+        change()
+        snapshot, live = beats.refresh(shop), live_release(shop.workspace)
+        assert not any(measure_release(live, snapshot, seed=0).values())
+        assert 1 <= live.open().predict("u1", "i2", "user-knn")["value"] <= 5
+    assert snapshot.info.after
 
 
 @pytest.mark.parametrize("source", [TIMED, COLUMNS])

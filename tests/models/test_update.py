@@ -115,3 +115,15 @@ def test_sums_that_are_added_to_are_those_of_the_whole_log(kind):
 
     np.testing.assert_allclose(sums.facts(), ItemSums.of(after).facts(), atol=1e-3)
     np.testing.assert_allclose(popularity.scores, Popularity.of(after, settings).scores, atol=0.02)
+
+
+def test_a_fold_after_updates_recounts_only_the_rows_that_have_changed():
+    before, after = upto("clicks", STEPS[0]), upto("clicks", STEPS[-1])
+    model = fitted("next-item", before)
+
+    folded = place(updated(model, "clicks"), after, after.last_serial)
+    aged = place(model, before.keeping(slice(500, None)), before.last_serial, only_aged=True)
+
+    at_once = place(model, after, before.last_serial).placed.recounted
+    assert folded.placed.recounted.any() and not (folded.placed.recounted & ~at_once).any()
+    assert not aged.placed.recounted.any()

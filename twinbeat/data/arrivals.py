@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from twinbeat.core.rows import Mask, Positions
@@ -21,6 +21,8 @@ class Arrivals:
     """Over `data.events`. Events may also have been removed since."""
     eligible: Mask
     """Over the items. An index may drop the others, but they can still be asked about."""
+    only_aged: bool = field(default=False, kw_only=True)
+    """Whether the events that it lacks since then have all merely left the window."""
 
 
 @dataclass(frozen=True)

@@ -45,21 +45,31 @@ class Clock(NamedTuple):
         return Clock(times[bends], (mirrored[last - bends] - mirrored[0]) / SECONDS_A_DAY, *leeways)
 
     def extended(self, times: Doubles, visitors: Positions) -> Clock:
-        """Moved on to the last of these further events. What it said of earlier times holds."""
-        later = times > self.times[-1]
+        """Moved on by these further events, which ascend. Settled spans stay."""
+        kept = self._settled_before(times)
+        later = times > self.times[kept - 1]
         if not later.any():
             return self
-        times = np.append(self.times[-1], times[later])
+        moments = np.append(self.times[kept - 1], times[later])
         visitors = np.append(0, 1 + np.unique(visitors[later], return_inverse=True)[1])
-        closed, late = _close_last_gaps(times, visitors, self.event_leeway, self.visitor_leeway)
-        bends, ages = (
-            np.union1d(late[late > 0], len(times) - 1),
-            (closed[-1] - closed) / SECONDS_A_DAY,
-        )
+        closed, late = _close_last_gaps(moments, visitors, self.event_leeway, self.visitor_leeway)
+        bends = np.union1d(late[late > 0], len(moments) - 1)
+        ages = (closed[-1] - closed) / SECONDS_A_DAY
+        if (days := ages[0] - self.ages[kept - 1]) < 0:
+            return self
         return self._replace(
-            times=np.append(self.times, times[bends]),
-            ages=np.append(self.ages + ages[0], ages[bends]),
+            times=np.append(self.times[:kept], moments[bends]),
+            ages=np.append(self.ages[:kept] + days, ages[bends]),
         )
+
+    def _settled_before(self, times: Doubles) -> int:
+        """How many bends stay. A gap before the last strays opens if most events are in it."""
+        times = times[~np.isnan(times)]
+        end = int(self.times.searchsorted(np.median(times))) if len(times) else 0
+        if not 0 < end < len(self.times) or self.ages[end] > min(1, self.ages[0] / 2):
+            return len(self.times)
+        counted = (self.ages[end - 1] - self.ages[end]) * SECONDS_A_DAY
+        return end if 2 * counted < self.times[end] - self.times[end - 1] else len(self.times)
 
     def reaching_back(self) -> Clock:
         """For the events before those that it was made from."""

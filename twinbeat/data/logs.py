@@ -151,7 +151,7 @@ class Logs:
         log.session[own] = np.unique(named, return_inverse=True)[1]
         log.serial[:] = self.columns.get("fresh", 0)
         order = sequence(self.visitors[owners], log.item, log.time, log.ordered)
-        log = log[order[(window.holds(log.time, self.visitors[owners]) | (log.serial > 0))[order]]]
+        log = log[order[window.holds(log.time, self.visitors[owners])[order]]]
         users = self.visitors[anonymous:].astype(np.int32)
         return Dataset(kind, len(users), n_items, log, catalogue, standards, users)
 

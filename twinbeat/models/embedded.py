@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -69,6 +69,11 @@ class EmbeddedModel(Model):
     def tiers(self) -> Tiers:
         fitted = self.fitted.tier
         return Tiers(fitted, self.placed.tier if self.placed else PlacedTier.empty(fitted))
+
+    @property
+    def unplaced(self) -> Self:
+        """With only the vectors of the fit."""
+        return type(self)(self.settings, self.kind, self.fitted)
 
     def vectors_of(self, items: Positions) -> Floats:
         return self.tiers.vectors_of(items)

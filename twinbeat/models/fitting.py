@@ -21,10 +21,14 @@ def fit_model(cls: type[ModelT], data: Dataset, settings: Section, seed: int) ->
 
 
 def place(
-    scorer: ScorerT, data: Dataset, last_serial_seen: int, eligible: Mask | None = None
+    scorer: ScorerT,
+    data: Dataset,
+    last_serial_seen: int,
+    eligible: Mask | None = None,
+    only_aged: bool = False,
 ) -> ScorerT:
     eligible = np.ones(data.n_items, np.bool_) if eligible is None else eligible
-    arrivals = Arrivals(data, data.events.serial > last_serial_seen, eligible)
+    arrivals = Arrivals(data, data.events.serial > last_serial_seen, eligible, only_aged=only_aged)
     return replace(scorer, placed=scorer.place(arrivals))
 
 

@@ -8,7 +8,7 @@ score(u, b) = Σ link(a, b) / (1 + n / recent_items), over u's items a, n from t
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -97,7 +97,9 @@ class NextItem(LinkedModel):
         before = self.fitted.event_counts if last.event_counts is None else last.event_counts
         arrived = np.bincount(data.events.item[arrivals.fresh], minlength=data.n_items)
         lost = data.item_counts != look_up(before, items, 0) + arrived
-        if lost.any():  # The steps to a removed event are no longer in any visit.
+        if (
+            lost.any() and not arrivals.only_aged
+        ):  # The steps to a removed event are no longer in any visit.
             stale |= lost
             for span in spans(len(items), ITEMS_A_SHARD):
                 fitted = self.fitted.tables.take(items[span])
@@ -114,10 +116,12 @@ class NextItem(LinkedModel):
     def update(self, increment: Increment) -> RecountedLinks:
         """Add the new steps to their items' rows."""
         size, last, settings = increment.data.n_items, self.placed, self.settings
+        counts = self.fitted.event_counts if last.event_counts is None else last.event_counts
+        counts = grown(counts, size, 0) + increment.data.item_counts - increment.before.item_counts
         gained = self._gained_steps(increment)
         items = np.flatnonzero(gained.lengths).astype(np.int32)
         if not len(items):
-            return last
+            return replace(last, event_counts=counts)
         earlier = self.fitted.totals if last.totals is None else last.totals
         assert earlier is not None
         totals, links = grown(earlier, size, 0), self.links_of(items)
@@ -128,7 +132,7 @@ class NextItem(LinkedModel):
         recounted = grown(last.recounted, size, False)
         recounted[items] = True
         links = last.links.padded(size).replacing(items, rows)
-        return RecountedLinks(links, recounted, last.event_counts, totals)
+        return RecountedLinks(links, recounted, counts, totals)
 
     @property
     def can_update(self) -> bool:

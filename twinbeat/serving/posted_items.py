@@ -39,7 +39,7 @@ class ItemNews:
 def with_items(
     base: Recommender, news: ItemNews, column_types: Mapping[str, str], blocked: Collection[str]
 ) -> Recommender:
-    """The work follows the news, whatever was laid over `base` before."""
+    """It takes a few passes over the items, however much was laid over `base` before."""
     old, now = base.lookups, time.time()
     found = {id: old.items.find(id) for id in (*news.posted, *news.withdrawn, *news.first_events)}
     new = [id for id, position in found.items() if position == UNKNOWN]

@@ -50,12 +50,13 @@ class Workers:
         return all(slot.stage == Stage.SERVING for slot in self._slots)
 
     def check(self) -> None:
-        """Replaces a worker that has ended. Raises if one ended before it could serve."""
+        """Replaces a worker that has ended. Raises if one cannot start, and none stands in."""
         for number, (child, slot) in enumerate(zip(self._children, self._slots, strict=True)):
             try:
                 child.check()
             except TwinbeatError as error:
-                if slot.stage != Stage.SERVING:
+                serving = any(each.stage == Stage.SERVING for each in self._slots)
+                if slot.stage == Stage.STARTING or not serving:
                     raise TwinbeatError(f"{error} It had not begun to serve.") from None
                 logger.warning("%s Another takes its place.", error)
                 slot.stage = Stage.RESTARTING

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from twinbeat.core.bundles import Pieces, map_bundle, write_bundle
-from twinbeat.core.rows import UNKNOWN, Arrays, Positions
+from twinbeat.core.rows import UNKNOWN, Arrays, Offsets, Positions
 from twinbeat.core.state import flatten, restore
 from twinbeat.core.storage import building
 from twinbeat.core.workers import distribute, require_shared
@@ -35,9 +35,10 @@ ROWS = pl.Schema(
 )
 
 
-def deal_out(batches: Iterable[pl.DataFrame], snapshot: Path) -> None:
-    """Each row goes to the folder of its `part`."""
+def deal_out(batches: Iterable[pl.DataFrame], bounds: Offsets, snapshot: Path) -> None:
+    """Each row goes to the folder of its visitor's range. `bounds` are where ranges begin."""
     for number, batch in enumerate(batches):
+        batch = batch.with_columns(part=bounds.searchsorted(batch["visitor"].to_numpy(), "right"))
         for (part,), rows in batch.partition_by("part", as_dict=True, include_key=False).items():
             (folder := snapshot / "rows" / str(part)).mkdir(parents=True, exist_ok=True)
             rows.write_ipc(folder / f"{number:06}.arrow", compression="lz4")

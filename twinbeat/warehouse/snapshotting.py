@@ -4,8 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from twinbeat.core.storage import building, write_json
@@ -21,12 +23,14 @@ from twinbeat.warehouse.placeholders import unknown_placeholders
 from twinbeat.warehouse.snapshot import FORMAT, SnapshotInfo, short_digest
 
 EVENTS_A_PARTITION = 1_000_000
+SAMPLE_A_PARTITION = 100
+"""Events, from which the ranges of visitors are cut."""
 SMALLEST_BASE = 250_000
 """A smaller log is read whole as quickly, and a few rows could change what is usual in it."""
 CHANGED_SHARE, MOST_CHANGES = 0.1, 2_000_000
 """Past either, the rows that were added to a base are folded into a new one."""
 _COUNTS = pl.Schema({"source": pl.String, "type": pl.String, "rows": pl.Int64, "filled": pl.Int64})
-_NOTHING = {"last_serial": -1, "users": 0, "items": 0, "versions": 0, "counts": []}
+_NOTHING = {"last_serial": -1, "events": 0, "users": 0, "items": 0, "versions": 0, "counts": []}
 
 
 def read_attribute(workspace: BaseWorkspace, name: str) -> pl.Series:
@@ -59,9 +63,9 @@ def take_snapshot(
                 earlier, name, increment = info.model_copy(update=_NOTHING), info.name, None
             if (folder := workspace.snapshots / name).is_dir():
                 return folder
-            info, anonymous = increment or source.whole(info, earlier)
+            info = increment or source.whole(info, earlier)
             scratch = unfinished.enter_context(building(folder))
-            tables = source.copy_out(info, earlier, anonymous, scratch)
+            tables = source.copy_out(info, earlier, scratch)
         _finish(scratch, info, source.readings, tables, encoded)
     return folder
 
@@ -104,18 +108,17 @@ class _Source:
     missing: list[int]
     """The items that are only placeholders."""
 
-    def whole(self, outline: SnapshotInfo, nothing: SnapshotInfo) -> tuple[SnapshotInfo, int]:
-        """Also returns how many of its events are anonymous."""
-        (info, anonymous), window = self._counted(outline, nothing), Window()
+    def whole(self, outline: SnapshotInfo, nothing: SnapshotInfo) -> SnapshotInfo:
+        info, window = self._counted(outline, nothing), Window()
         if info.events > self.settings.window:
             minutes, counts = (own.to_numpy() for own in run(self.db, "snapshot/minutes"))
             window = Window.of(minutes, counts, self.settings.window)
         base = {"window": window, "base_rows": info.events + info.versions}
-        return info.model_copy(update=base), anonymous
+        return info.model_copy(update=base)
 
     def increment(
         self, outline: SnapshotInfo, earlier: SnapshotInfo, encoded: Sequence[EncodedColumn]
-    ) -> tuple[SnapshotInfo, int] | None:
+    ) -> SnapshotInfo | None:
         """None unless rows were only added, are few, and leave the others' meaning as it was."""
         base = earlier.base_rows
         changes = outline.events + outline.versions - base
@@ -127,28 +130,28 @@ class _Source:
             and [column.fingerprint(earlier.versions) for column in encoded] == earlier.fingerprints
         ):
             return None
-        info, anonymous = self._counted(outline, earlier)
+        info = self._counted(outline, earlier)
         if (info.types.usual, info.sessionless) != (earlier.types.usual, earlier.sessionless):
             return None
         kept = {"window": earlier.window, "base_rows": base, "after": earlier.name}
-        return info.model_copy(update=kept), anonymous
+        return info.model_copy(update=kept)
 
     def copy_out(
-        self, info: SnapshotInfo, earlier: SnapshotInfo, anonymous: int, folder: Path
+        self, info: SnapshotInfo, earlier: SnapshotInfo, folder: Path
     ) -> dict[str, pl.DataFrame]:
         """Write the events that came after `earlier` to `folder`, and return the other tables."""
         db, types = self.db, self.settings.column_types
-        events = sum(each[2] for each in info.counts) - sum(each[2] for each in earlier.counts)
-        user_parts = (events - anonymous) // EVENTS_A_PARTITION + 1
-        batches = stream(
-            db,
-            "snapshot/events",
-            after=earlier.last_serial,
-            missing=self.missing,
-            visit_parts=anonymous // EVENTS_A_PARTITION + 1,
-            users_a_part=info.users // user_parts + 1,
+        events = partial(
+            stream, db, "snapshot/events", after=earlier.last_serial, missing=self.missing
         )
-        deal_out(batches, folder)
+        bounds = np.zeros(0, np.int64)
+        if (parts := (info.events - earlier.events) // EVENTS_A_PARTITION + 1) > 1:
+            drawn = [
+                rows["visitor"] for rows in events(step=EVENTS_A_PARTITION // SAMPLE_A_PARTITION)
+            ]
+            visitors = np.sort(np.concatenate([bounds, *drawn]))
+            bounds = visitors[:: len(visitors) // parts + 1][1:]
+        deal_out(events(step=1), bounds, folder)
         return {
             "versions": run(db, "snapshot/versions", after=earlier.versions),
             "users": run(db, "ids/after", side="user", first=earlier.users),
@@ -156,7 +159,7 @@ class _Source:
             **({"attributes": _attributes(db, types, earlier.versions)} if types else {}),
         }
 
-    def _counted(self, outline: SnapshotInfo, earlier: SnapshotInfo) -> tuple[SnapshotInfo, int]:
+    def _counted(self, outline: SnapshotInfo, earlier: SnapshotInfo) -> SnapshotInfo:
         new = run(self.db, "snapshot/counts", after=earlier.last_serial, missing=self.missing)
         new = new.with_columns(self.readings["source"].gather(new["reading"]))
         counts = pl.concat(
@@ -172,7 +175,7 @@ class _Source:
             "last_serial": max([earlier.last_serial, *new["last_serial"]]),
             "newest_time": max(times, default=None),
         }
-        return outline.model_copy(update=found), int(new["anonymous"].sum())
+        return outline.model_copy(update=found)
 
 
 def _finish(

@@ -31,7 +31,8 @@ def with_items(
 ) -> PlacedC5:
     """`takers` has a row for each of the items, which have no cluster yet."""
     means, transitional = _means(placed, state, shrinkage, takers), len(state.columns.sizes) - 1
-    view = replace(state, columns=Side(items, means, state.columns.sizes)).transposed
+    waiting = Side(np.full_like(items, transitional), means, state.columns.sizes)
+    view = replace(state, columns=waiting).transposed
     clusters = view.best_clusters(takers, means, min_cells)
     view = replace(view, rows=view.rows._replace(clusters=clusters))
     columns = with_members(placed.columns, items, clusters, means, placed.unseen_mean)

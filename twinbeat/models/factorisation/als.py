@@ -70,24 +70,22 @@ class Als(EmbeddedModel):
 
     def place(self, arrivals: Arrivals) -> PlacedVectors:
         """Solve the items that have no fitted vector, afresh, from the users who took them."""
-        return Als(self.settings, self.kind, self.fitted)._solved(
-            arrivals.data.item_counts > 0, arrivals
-        )
+        return self.unplaced._solved(arrivals.data.item_counts > 0, arrivals)
 
     def update(self, increment: Increment) -> PlacedVectors:
         return self._solved(increment.due, increment)
 
     def _solved(self, wanted: Mask, arrivals: Arrivals) -> PlacedVectors:
-        data, unplaced = arrivals.data, Als(self.settings, self.kind, self.fitted)
+        data = arrivals.data
         new = ~grown(self.fitted.tier.present, data.n_items, False)
         changed = new & wanted
         items = np.flatnonzero(changed).astype(np.int32)
-        vectors = unplaced.vectors_of(items)
+        vectors = self.unplaced.vectors_of(items)
         if len(items):
             cells = baskets_of(data).liked.cells
             cells = cells.take(np.unique(cells.owners[changed[cells.columns]]))
             weights = _weights(cells, self.fitted.confidence, 1.0)
-            users = unplaced._folded(weights.where(~new[weights.columns]))
+            users = self.unplaced._folded(weights.where(~new[weights.columns]))
             holders = transpose(weights.where(changed[weights.columns]), data.n_items).take(items)
             vectors = fold_in_columns(holders, users, self.fitted.whitener)
         return PlacedVectors(self.place_vectors(items, vectors, arrivals))

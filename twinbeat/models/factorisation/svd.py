@@ -76,8 +76,7 @@ class Svd(EmbeddedModel):
         """Items that the fit did not see are solved afresh, so a removed event leaves no trace."""
         values = arrivals.data.cells.values
         values = values if len(values) else np.array([self.fitted.mean])
-        unplaced = Svd(self.settings, self.kind, self.fitted)
-        return unplaced._solved(np.ones(arrivals.data.n_items, np.bool_), arrivals, values)
+        return self.unplaced._solved(np.ones(arrivals.data.n_items, np.bool_), arrivals, values)
 
     def update(self, increment: Increment) -> PlacedSvd:
         values = np.append(increment.data.cells.values, self.placed.value_range)
@@ -85,13 +84,12 @@ class Svd(EmbeddedModel):
 
     def _solved(self, wanted: Mask, arrivals: Arrivals, values: NDArray[Any]) -> PlacedSvd:
         data, cells = arrivals.data, arrivals.data.cells
-        unplaced = Svd(self.settings, self.kind, self.fitted)
         new = wanted & ~grown(self.fitted.rated, data.n_items, False)
         theirs = cells.where(new[cells.columns])
         raters = np.flatnonzero(theirs.lengths)
         by_item = transpose(theirs.take(raters), data.n_items)
         items = np.flatnonzero(by_item.lengths).astype(np.int32)
-        vectors = self._solve(by_item.take(items), unplaced._users(cells.take(raters)), axis=1)
+        vectors = self._solve(by_item.take(items), self.unplaced._users(cells.take(raters)), axis=1)
         tier = self.place_vectors(items, vectors, arrivals)
         return PlacedSvd(tier, (float(values.min()), float(values.max())))
 

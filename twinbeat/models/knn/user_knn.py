@@ -102,7 +102,9 @@ class UserKnn(Model):
 
     def update(self, increment: Increment) -> PlacedUsers:
         changed = increment.changed_users
-        changes = self._matrix(changed, increment.data.n_items)
+        if not len(changed):
+            return self.placed
+        changes = self._matrix(changed, increment.data.n_items, self.placed.value_range)
         return replace(self.placed, changes=changes, changed_users=changed.users)
 
     def propose(self, query: Query, depth: int) -> Rows:
@@ -125,11 +127,13 @@ class UserKnn(Model):
     def summary(self) -> dict[str, Any]:
         return {"searched_cells": len(self.placed.by_item.columns)}
 
-    def _matrix(self, histories: Histories, n_items: int) -> UserMatrix:
+    def _matrix(
+        self, histories: Histories, n_items: int, usual: tuple[float, float] = (0, 0)
+    ) -> UserMatrix:
         cells, settings = histories.cells, self.settings
         liking, limit = strengths(cells, self.kind), min(settings.max_entries, settings.max_reads)
         faded = liking.with_values(liking.values * fading(histories.ages, settings.decay))
-        values = cells.values if len(cells.values) else np.zeros(1)
+        values = cells.values if len(cells.values) else np.array(usual)
         return UserMatrix(
             by_item=newest(transpose(cells, n_items), limit),
             by_user=newest(faded, limit),

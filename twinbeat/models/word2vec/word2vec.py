@@ -79,8 +79,7 @@ class Word2vec(EmbeddedModel):
 
     def place(self, arrivals: Arrivals) -> PlacedVectors:
         """Each item that has no fitted vector is placed afresh, from all of its visits."""
-        unplaced = Word2vec(self.settings, self.kind, self.fitted)
-        return unplaced._folded(arrivals.data.item_counts > 0, arrivals)
+        return self.unplaced._folded(arrivals.data.item_counts > 0, arrivals)
 
     def update(self, increment: Increment) -> PlacedVectors:
         return self._folded(increment.due, increment)
@@ -96,7 +95,7 @@ class Word2vec(EmbeddedModel):
         theirs = events[sharing_visits(data, new[events.item])]
         touched = replace(data, log=theirs, borrowed=data.standards)
         visits = visits_of(touched, self.settings.pause_minutes)
-        known = Word2vec(self.settings, self.kind, self.fitted).vectors_of
+        known = self.unplaced.vectors_of
         vectors = fold_in(visits, items, known, self.settings.window)
         found = vectors.any(axis=1)
         return PlacedVectors(self.place_vectors(items[found], vectors[found], arrivals))

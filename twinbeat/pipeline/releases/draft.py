@@ -15,18 +15,22 @@ from twinbeat.core.state import flatten
 from twinbeat.core.storage import finished_folders, link_or_copy, move_folder, write_json
 from twinbeat.data.arrivals import Increment
 from twinbeat.models.fitting import place
+from twinbeat.pipeline.problems import standing_problems
 from twinbeat.pipeline.releases.active import Lineup, Promotion, editing_active, read_active
 from twinbeat.pipeline.releases.contents import extended, folded
 from twinbeat.pipeline.releases.live import live_name, live_release, point_to, published
 from twinbeat.pipeline.releases.release import Manifest, Release
 from twinbeat.pipeline.releases.tallies import Tallies, read_tallies
 from twinbeat.pipeline.settings import Settings
+from twinbeat.pipeline.versions import ModelVersion
 from twinbeat.pipeline.workspace import Workspace
 from twinbeat.ranking.lookups import Lookups
 from twinbeat.warehouse.snapshot import Snapshot, SnapshotInfo
 
 RECENT_EVENTS = 10_000
 FEW_CATALOGUED = 0.25
+CHANGED_LOGS_SHARE, MOST_CHANGED_LOGS = 0.5, 10_000_000
+"""A refresh passes over the events of all changed visitors, so past either it folds."""
 _OF_THE_SNAPSHOT = {
     "kind",
     "column_types",
@@ -64,11 +68,20 @@ class Draft(Release):
 
 
 def extensible(workspace: Workspace) -> SnapshotInfo | None:
-    """That of the live release, if a refresh can lay changes over it."""
+    """That of the live release, if a refresh can lay changes over it.
+
+    After a failed refresh the next one folds, in case the changes were at fault.
+    """
     live = live_release(workspace)
     if not (live and _is_as_set(workspace, live) and is_whole(live.tallies)):
         return None
-    if live.needs_all_data.exists():
+    failed = any(
+        problem.key == ("run", "refresh") or (problem.gate == "release" and not problem.models)
+        for problem in standing_problems(workspace)
+    )
+    base, *changes = map(len, live.read_lookups().histories.layers)
+    outgrown = sum(changes) > min(CHANGED_LOGS_SHARE * base, MOST_CHANGED_LOGS)
+    if failed or outgrown or live.needs_all_data.exists():
         return None
     return SnapshotInfo.model_validate(read_tallies(live).snapshot)
 
@@ -113,21 +126,21 @@ def place_arrivals(
     workspace: Workspace, snapshot: Snapshot, draft: Draft, name: str
 ) -> dict[str, Any]:
     """Add one model to the draft, going on from its placement in the live release if it has one."""
-    version, live = draft.manifest.models[name], live_release(workspace)
+    version, live, info = draft.manifest.models[name], live_release(workspace), snapshot.info
+    seen: Manifest | ModelVersion
     if live and live.manifest.models.get(name) == version:
         fitted = live.fitted_or_original(version, verify=not draft.increment)
-        model, last_serial_seen = (
-            version.build(fitted, live.read_placed(name)),
-            live.manifest.last_serial,
-        )
+        model, seen = version.build(fitted, live.read_placed(name)), live.manifest
     else:
-        model, last_serial_seen = version.load(workspace), version.last_serial
+        model, seen = version.load(workspace), version
     if draft.increment:
         model = replace(model, placed=model.update(draft.increment))
     else:
         # An item that is not yet published must be in the index when its time comes.
         eligible = draft.read_lookups().availability.closing > draft.manifest.drafted_at.timestamp()
-        model = place(model, snapshot.dataset(), last_serial_seen, eligible)
+        none_removed = info.events - seen.events == info.last_serial - seen.last_serial
+        only_aged = none_removed and not info.window.is_everything
+        model = place(model, snapshot.dataset(), seen.last_serial, eligible, only_aged)
     if not model.can_update:
         draft.needs_all_data.touch()
     write_bundle(draft.fitted(name), flatten(model.fitted), live.fitted(name) if live else None)
