@@ -23,7 +23,8 @@ def test_ids_added_in_any_batches_are_those_of_one_map(texts, sizes):
     assert (changes[:-1] > GROWTH * changes[1:]).all()
 
 
-def test_a_mapped_array_is_linked_under_any_name_but_a_part_of_it_is_not(tmp_path):
+def test_a_mapped_array_is_linked_under_any_name_but_a_part_of_it_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr("twinbeat.core.bundles.LARGEST_READ", 0)
     pieces = Pieces(np.dtype(np.int32), 5, lambda: [np.arange(2), np.arange(2, 5)])
     write_bundle(tmp_path / "first", {"numbers": pieces})
     numbers = map_bundle(tmp_path / "first", verify=True)["numbers"]

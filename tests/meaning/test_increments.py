@@ -181,7 +181,7 @@ def test_every_model_keeps_the_promises_through_odd_increments_and_a_fold(tmp_pa
     ):
         change()
         snapshot, live = beats.refresh(shop), live_release(shop.workspace)
-        assert not any(measure_release(live, snapshot, seed=0).values())
+        assert not any(measure_release(live, shop.snapshot(), seed=0).values())
         assert 1 <= live.open().predict("u1", "i2", "user-knn")["value"] <= 5
     assert snapshot.info.after
 

@@ -19,6 +19,8 @@ from twinbeat.core.storage import read_json
 
 INDEX = "index.json"
 WRITERS = 4
+LARGEST_READ = 1 << 18
+"""In bytes. A small array is read, since each map holds a file open and layers have many."""
 
 _reading_header = Lock()
 """NumPy parses it with `ast`, which in Python 3.11 can fail when two threads are in it."""
@@ -91,7 +93,8 @@ def map_bundle(folder: Path, verify: bool = False) -> Flat:
     index = _index(folder)
 
     def read(name: str) -> Any:
-        return index[name]["value"] if "value" in index[name] else _map(folder, name)
+        entry = index[name]
+        return entry["value"] if "value" in entry else _map(folder, name, entry["bytes"])
 
     # Each array is verified through a map of its own, which frees its pages when it is dropped.
     if verify and any(digest_of(read(name)) != index[name]["sha256"] for name in index):
@@ -99,11 +102,11 @@ def map_bundle(folder: Path, verify: bool = False) -> Flat:
     return {name: read(name) for name in index}
 
 
-def _map(folder: Path, name: str) -> NDArray[Any]:
+def _map(folder: Path, name: str, size: int) -> NDArray[Any]:
     """Copy-on-write counts as writable, so kernels compile once for stored and fresh arrays."""
     try:
         with _reading_header:
-            return np.asarray(np.load(folder / f"{name}.npy", "c"))
+            return np.asarray(np.load(folder / f"{name}.npy", "c" if size > LARGEST_READ else None))
     except ValueError as error:
         raise DamagedError(f"A file in {folder} is not an array: {error}") from error
 

@@ -150,6 +150,7 @@ def best_of_rows(rows: Rows, count: int) -> Rows:
     keys = np.empty(len(rows.columns), np.int64)
     for row in range(len(starts) - 1):
         span = slice(rows.starts[row], rows.starts[row + 1])
-        size = select(rows.columns[span], rows.values[span], count, keys[starts[row] :])
-        starts[row + 1] = starts[row] + size
+        starts[row + 1] = first = starts[row]
+        if span.stop > span.start:
+            starts[row + 1] += select(rows.columns[span], rows.values[span], count, keys[first:])
     return rows_of_keys(starts, keys)

@@ -49,7 +49,8 @@ class Popular(Model):
     @cached_property
     def _best_first(self) -> Positions:
         scores = self.placed.popularity
-        return np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)].astype(np.int32)
+        items = np.flatnonzero(scores > 0).astype(np.int32)
+        return items[np.argsort(-scores[items], kind="stable")]
 
     def propose(self, query: Query, depth: int) -> Rows:
         best = self._best_first[:depth]

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from twinbeat.core.rows import Doubles, Positions, Rows, look_up
-from twinbeat.models.c5.statistics import Blocks, Margins, Side, costs, margins, terms
+from twinbeat.models.c5.statistics import Blocks, Costs, Margins, Side, costs, margins, terms
 from twinbeat.models.factorisation.biases import Biases
 
 ROUNDS = 3
@@ -48,6 +48,10 @@ class Placement:
             return self.learned
         return np.pad(self.blocks.interactions[:-1, :-1], (0, 1))
 
+    @cached_property
+    def _costs(self) -> Costs:
+        return costs(self.interactions, self.columns, self.blocks.mean, self.whole)
+
     def best_clusters(self, cells: Rows, means: Doubles, min_cells: int) -> Positions:
         """Each row's cluster of least error, given `min_cells` cells in clustered columns."""
         mean = self.blocks.mean
@@ -55,7 +59,7 @@ class Placement:
         tallies = tally_table(
             terms(cells, means, self.columns.means, mean, self.whole), self.columns
         )
-        weights, offsets = costs(self.interactions, self.columns, mean, self.whole)
+        weights, offsets = self._costs
         errors = np.einsum("us,gs->ug", tallies.reshape(-1, weights.shape[1]), weights) + offsets
         errors[:, self.rows.sizes == 0] = np.inf
         ready = tallies[:, :-1, 0].sum(axis=1) >= min_cells

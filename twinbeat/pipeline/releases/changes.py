@@ -1,5 +1,6 @@
 """How a draft differs from the live release, so that one that guts the lists is held back."""
 
+import time
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ class Sampled(NamedTuple):
 
 def measure_changes(draft: Release, live: Release | None, seed: int) -> dict[str, Change]:
     """Both are opened at this moment, so an item that has merely expired is no loss."""
-    eligible = len(draft.open().lookups.inventory.fillers)
+    eligible = _eligible(draft)
     changes = dict.fromkeys((*OF_DATA, *OF_LISTS), Change(0.0))
     finding = (
         f"The items that can be listed number {eligible:,}" if eligible else "No item can be listed"
@@ -43,8 +44,7 @@ def measure_changes(draft: Release, live: Release | None, seed: int) -> dict[str
     changes["eligible_items"] = Change(eligible, finding)
     if live is None:
         return changes
-    listable = len(live.open().lookups.inventory.fillers)
-    changes["eligible_lost"] = _loss(listable, eligible, "items to list")
+    changes["eligible_lost"] = _loss(_eligible(live), eligible, "items to list")
     changes["events_lost"] = _loss(live.manifest.events, draft.manifest.events, "events")
     try:  # One is open at a time, which halves the memory that is mapped.
         befores = _sample(live, seed)
@@ -78,6 +78,12 @@ def accept_changes(workspace: Workspace) -> None:
 def are_accepted(workspace: Workspace, live: Release | None) -> bool:
     accepted: int = read_expendable(workspace.releases / "accepted.json", 0)
     return live is not None and accepted > live.manifest.revision
+
+
+def _eligible(release: Release) -> int:
+    if time.time() < (release.manifest.next_expiry or np.inf):
+        return release.manifest.eligible
+    return len(release.read_lookups().at(time.time()).inventory.fillers)
 
 
 def _loss(before: int, after: int, what: str) -> Change:
