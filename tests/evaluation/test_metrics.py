@@ -14,7 +14,7 @@ from twinbeat.evaluation.bootstrap import Tally, estimate
 from twinbeat.evaluation.measuring import measure_lists, measure_values, predictions_of
 from twinbeat.evaluation.metrics import accuracy, lists_of
 from twinbeat.evaluation.split import choose_split
-from twinbeat.models.popular import Popularity
+from twinbeat.models.popular import Counted
 from twinbeat.pipeline.frames import from_frames
 from twinbeat.ranking.rules import Rules
 
@@ -146,6 +146,6 @@ def test_a_pair_on_both_sides_of_the_cut_off_follows_the_seen_filter(repeats, re
 def test_ties_earn_no_credit_from_the_order_of_positions():
     split = choose_split(from_frames(EVENTS)[0])
     level = np.ones(split.data.n_items, np.float32)
-    tied = replace(trial("popular", split), placed=Popularity(level))
+    tied = replace(trial("popular", split), placed=Counted(level))
     hit_rate = measure_lists(tied, split, "similar").quality.metrics["hit_rate"]
     assert hit_rate.low < 20 / split.inventory.eligible.sum()

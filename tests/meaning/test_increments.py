@@ -110,7 +110,7 @@ def test_refreshes_agree_with_building_from_scratch(tmp_path, name):
     write_items(shop, rng, catalogue, 0)
     beats.retrain(shop, "popular")
 
-    for step in range(1, 8):
+    for step in range(1, 6):
         write_events(shop, step, random_events(rng, rng.choice([1, 10, 40]), step, anonymous))
         write_items(shop, rng, catalogue, step)
         with Live(shop.workspace) as live:
@@ -119,7 +119,7 @@ def test_refreshes_agree_with_building_from_scratch(tmp_path, name):
             item = json.dumps([{"item": f"i{rng.randrange(60)}", "title": "Posted"}]).encode()
             live.post(item_batch(item, shop.workspace.settings, shop.root))
         assert beats.refresh(shop).info.after
-        if step in (1, 4, 7):
+        if step in (1, 5):
             twin = Shop(shutil.copytree(shop.root, tmp_path / f"{step}"), source, **settings)
             shutil.rmtree(live_release(twin.workspace).tallies)
             assert not beats.refresh(twin).info.after

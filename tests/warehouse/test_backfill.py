@@ -6,7 +6,7 @@ import pytest
 from tests.warehouse.shop import LOG, TOTALS, D, Shop, backfill, day
 from twinbeat.core.errors import SettingsError
 from twinbeat.warehouse.backfill import Window
-from twinbeat.warehouse.snapshotting import check_snapshot
+from twinbeat.warehouse.snapshot_gate import check_snapshot
 
 WITH_IDS = LOG | {"event_id": "e"}
 

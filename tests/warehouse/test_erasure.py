@@ -6,7 +6,7 @@ from tests.warehouse.shop import CATALOGUE, LOG, START, Shop
 from twinbeat.core.errors import SettingsError
 from twinbeat.pipeline.overview import quarantined_rows
 from twinbeat.warehouse.erasure import erase
-from twinbeat.warehouse.snapshotting import check_snapshot
+from twinbeat.warehouse.snapshot_gate import check_snapshot
 from twinbeat.warehouse.tombstones import add_tombstone
 
 pytestmark = pytest.mark.usefixtures("open_gate")

@@ -11,7 +11,7 @@ from twinbeat.warehouse import intake, matching
 from twinbeat.warehouse.connection import connect
 from twinbeat.warehouse.erasure import erase
 from twinbeat.warehouse.intake import pending_files
-from twinbeat.warehouse.snapshotting import check_snapshot
+from twinbeat.warehouse.snapshot_gate import check_snapshot
 from twinbeat.warehouse.tombstones import add_tombstone
 
 pytestmark = pytest.mark.usefixtures("open_gate")
