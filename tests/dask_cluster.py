@@ -37,7 +37,6 @@ class Cluster(ExitStack):
         self.client = self.enter_context(Client(self.address, set_as_default=False))
 
     def have_two_workers(self):
-        """Of one thread each, which is where tasks that wait for tasks could deadlock."""
         while sum(process.poll() is None for process in self.processes.values()) < 3:
             name = f"worker-{len(self.processes)}"
             options = "--name", name, "--nthreads", "1", "--no-nanny", "--memory-limit", "0"
@@ -45,8 +44,8 @@ class Cluster(ExitStack):
         self.client.wait_for_workers(2, 90)
 
     @contextmanager
-    def losing_the_worker_of(self, task, during="run_call"):
-        """Kills a worker that holds a `task`, at a moment when a `during` is under way."""
+    def losing_the_worker_of(self, task):
+        """Kills a worker that holds a `task`."""
 
         def holder(name):
             held = self.client.processing().items()
@@ -54,7 +53,7 @@ class Cluster(ExitStack):
 
         def kill():
             while not over:
-                if holder(during) and (address := holder(task)):
+                if address := holder(task):
                     process = self.processes[workers[address]["name"]]
                     process.kill()
                     return process.wait()
