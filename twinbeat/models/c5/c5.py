@@ -31,7 +31,7 @@ from twinbeat.models.c5.family import Basis, Loss, Member
 from twinbeat.models.c5.family_predictor import FamilyPredictor, column_terms
 from twinbeat.models.c5.newcomers import with_items, with_members
 from twinbeat.models.c5.placement import Placement, place
-from twinbeat.models.c5.predictor import Predictor, UserItems
+from twinbeat.models.c5.predictor import Predictor, UserItems, Users
 from twinbeat.models.c5.shrunk_predictor import ShrunkPredictor
 from twinbeat.models.c5.statistics import Side, ratio
 from twinbeat.models.factorisation.biases import Biases
@@ -175,12 +175,12 @@ class C5(Model):
     def propose(self, query: Query, depth: int) -> Rows:
         if (anchors := query.anchors) is not None:
             return self.placed.cohorts.nearest(anchors, depth)
-        return self._predictor.propose(query.histories, depth)
+        return self._predictor.propose(self._askers(query), depth)
 
     def score(self, query: Query, candidates: Rows) -> Floats:
         if (anchors := query.anchors) is not None:
             return self.placed.cohorts.closeness(anchors[candidates.owners], candidates.columns)
-        pairs = self._pairs(query.histories, candidates.owners, candidates.columns)
+        pairs = UserItems(self._askers(query), candidates.owners, candidates.columns)
         known = np.logical_and(*self._predictor.known(pairs))
         return np.where(known, self._predictor.scores(pairs), np.nan).astype(np.float32)
 
@@ -256,6 +256,9 @@ class C5(Model):
             return FamilyPredictor(*known, self._member, placed.column_terms)
         restarts = shrinkage.restarts._replace(columns=placed.restart_columns)
         return ShrunkPredictor(*known, shrinkage._replace(restarts=restarts), placed.unseen_mean)
+
+    def _askers(self, query: Query) -> Users:
+        return query.once(self, lambda asked: self._predictor.users(asked.histories))
 
     def _pairs(self, histories: Histories, rows: Positions, items: Positions) -> UserItems:
         return UserItems(self._predictor.users(histories), rows, items)

@@ -77,8 +77,7 @@ class Predictor(ABC):
         both: Mask = (user_clusters < rows) & (self.item_clusters(items) < columns)
         return both
 
-    def propose(self, histories: Histories, depth: int) -> Rows:
-        users = self.users(histories)
+    def propose(self, users: Users, depth: int) -> Rows:
         width = sum(min(depth, len(group)) for group in self._groups)
         orders = np.zeros((len(self.state.rows.sizes), width), np.int32)
         for cluster in np.unique(users.clusters[users.known]):

@@ -53,29 +53,31 @@ def judge_release(
 
 
 def measure_release(release: Release, snapshot: Snapshot, seed: int) -> dict[str, float]:
-    questions, recommender = _questions(release, snapshot.info, seed), release.open()
-    lookups, listed = recommender.lookups, snapshot.info.items
+    questions = _questions(release, snapshot.info, seed)
+    lookups, listed = release.read_lookups(), snapshot.info.items
     blocked = lookups.positions_of(release.manifest.rules["block"])
     found = lookups.items.find_all(snapshot.item_ids())
     added = np.arange(listed - len(found), listed)
     lost = lookups.inventory.eligible[added] & (found != added)
     faults = Counter(unanswerable_items=int(lost.sum()))
-    for name, query, barred in questions:
-        faults.update(_faults(recommender, recommender.models[name], query, barred, blocked))
+    for name, own in questions.items():
+        recommender = release.open()  # Anew, so that only what one model reads is in memory.
+        for query, barred in own:
+            faults.update(_faults(recommender, recommender.models[name], query, barred, blocked))
     return dict(faults)
 
 
 def _questions(
     release: Release, info: SnapshotInfo, seed: int
-) -> list[tuple[str, Query, list[set[int]]]]:
+) -> dict[str, list[tuple[Query, list[set[int]]]]]:
     """For each model, with what their lists must not hold. The logs are let go once read."""
-    stored, rng, questions = release.read_lookups().histories, np.random.default_rng(seed), []
+    stored, rng, questions = release.read_lookups().histories, np.random.default_rng(seed), {}
     for name, version in release.manifest.models.items():
         users = np.append(_old_and_new(info.users, version.users, rng), np.int32(UNKNOWN))
         items = _old_and_new(info.items, version.items, rng)
         consumed = _barred(stored, users, info.items, release.manifest.rules["repeats"])
-        questions.append((name, Query(stored.take(users)), consumed))
-        questions.append((name, Query.about(items), [{item} for item in items.tolist()]))
+        themselves = [{item} for item in items.tolist()]
+        questions[name] = [(Query(stored.take(users)), consumed), (Query.about(items), themselves)]
     return questions
 
 
