@@ -21,19 +21,28 @@ CELLS = 1_000_000
 SHAPES = {"small": (6_000, 4_000), "large": (50_000, 100_000)}
 SETTINGS = ItemKnnSettings(neighbours=200, shrinkage=0, max_history=CELLS)
 REPEATS = 3
+ROUNDING = 0.008
+"""Of the largest value in a packed row."""
 
 
 def as_scipy(rows: Rows, width: int) -> sparse.csr_matrix:
     return sparse.csr_matrix((rows.values, rows.columns, rows.starts), (rows.height, width))
 
 
-def agreement(ours: sparse.csr_matrix, theirs: sparse.csr_matrix) -> float:
-    """The share of items whose similarities, sorted, are equal. Ties may name other neighbours."""
+def agreement(ours: sparse.csr_matrix, theirs: sparse.csr_matrix, packed: bool) -> float:
+    """The share of items whose similarities, sorted, are equal. Ties may name other neighbours.
+
+    A packed table is equal if it is within its rounding.
+    """
     theirs = sparse.csr_matrix(theirs)
     theirs.setdiag(0)
     theirs.eliminate_zeros()
     pairs = zip(*(np.split(side.data, side.indptr[1:-1]) for side in (ours, theirs)), strict=True)
-    same = [len(a) == len(b) and np.allclose(np.sort(a), np.sort(b), atol=1e-4) for a, b in pairs]
+    same = [
+        len(a) == len(b)
+        and np.allclose(np.sort(a), np.sort(b), atol=1e-4 + packed * ROUNDING * b.max(initial=0))
+        for a, b in pairs
+    ]
     return float(np.mean(same))
 
 
@@ -56,7 +65,8 @@ def compare(catalogue: str, users: int, items: int) -> list[dict]:
         model.fit(doubles, show_progress=False)
         return model.similarity
 
-    ours = as_scipy(fit_twinbeat().tables.take(np.arange(data.n_items)), data.n_items)
+    fitted = fit_twinbeat()
+    ours = as_scipy(fitted.tables.take(np.arange(data.n_items)), data.n_items)
     our_seconds = best_of(REPEATS, fit_twinbeat)
     rows = []
     for peer, fit in {"similaripy": fit_similaripy, "implicit": fit_implicit}.items():
@@ -69,7 +79,7 @@ def compare(catalogue: str, users: int, items: int) -> list[dict]:
                 "peer s": seconds,
                 "twinbeat s": our_seconds,
                 "times faster": seconds / our_seconds,
-                "agreement": agreement(ours, fit()),
+                "agreement": agreement(ours, fit(), packed=not len(fitted.links.columns)),
             }
         )
     return rows
