@@ -15,11 +15,11 @@ demo: install
 	@echo "To put twinbeat on your PATH first: . $(BIN)/activate"
 
 test: install
-	$(BIN)/pytest -q -n 2 --dist loadfile --ignore tests/flows --ignore tests/operation
+	$(BIN)/pytest -q -n 2 --dist loadfile --ignore tests/flows --ignore tests/meaning --ignore tests/operation
 
-# Whole flows and commands, against a real Prefect server.
+# Whole flows and commands, against a real Prefect server, and long runs of beats.
 test-flows: install
-	$(BIN)/pytest -q -n 2 --dist loadfile tests/flows
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/flows tests/meaning
 
 # These start `twinbeat up`, workers or a Dask cluster, or kill runs.
 test-operation: install
